@@ -1,0 +1,1 @@
+from graftwood.criteria.base cimport Criteria, Summary
