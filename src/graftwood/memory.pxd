@@ -1,0 +1,14 @@
+cimport cython
+
+
+@cython.final
+cdef class Buffer:
+    cdef void* data
+    cdef size_t capacity
+
+    cdef void* _grow(self, size_t n_bytes) except NULL nogil
+
+
+cdef inline void* reserve(Buffer buffer, size_t n_bytes) except NULL nogil:
+    """Return room for `n_bytes`. The contents are kept, but may move."""
+    return buffer.data if n_bytes < buffer.capacity else buffer._grow(n_bytes)

@@ -1,0 +1,32 @@
+"""Run compiled work on threads that end when their caller does."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from graftwood import interrupts
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """Apply `function` to each item. After an error or Ctrl-C, no thread is left running."""
+    if n_threads == 1 or len(items) == 1:
+        return [function(item) for item in items]
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=interrupts.obey, initargs=(stop,))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def spans(n_items: int, n_spans: int) -> list[slice]:
+    """Cut `range(n_items)` into at most `n_spans` nearly equal slices."""
+    n_spans = max(1, min(n_spans, n_items))
+    return [slice(n_items * i // n_spans, n_items * (i + 1) // n_spans) for i in range(n_spans)]

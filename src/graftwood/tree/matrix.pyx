@@ -1,0 +1,66 @@
+"""The rows to be routed, from a float64 array or a CSR matrix with sorted indices."""
+
+cimport cython
+from libc.math cimport isnan
+
+from graftwood.tree.rules cimport MISSING_LEFT, sends_left
+
+from numpy import ndarray
+
+
+@cython.final
+cdef class Matrix:
+    def __init__(self, X):
+        self.n_rows, self.n_features = X.shape
+        self.is_sparse = not isinstance(X, ndarray)
+        if self.is_sparse:
+            self.data, self.indices, self.indptr = X.data, X.indices, X.indptr
+        else:
+            self.dense = X
+
+    cdef double value(self, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
+        if not self.is_sparse:
+            return self.dense[row, feature]
+        cdef Py_ssize_t middle, low = self.indptr[row], high = self.indptr[row + 1]
+        while low < high:
+            middle = (low + high) >> 1
+            if self.indices[middle] == feature:
+                return self.data[middle]
+            if self.indices[middle] < feature:
+                low = middle + 1
+            else:
+                high = middle
+        return 0
+
+    cdef bint goes_left(
+        self, Py_ssize_t row, const Rule* rule, const uint16_t* levels
+    ) noexcept nogil:
+        """Follow a split's rule, or else the first of its surrogates whose value is there."""
+        cdef Py_ssize_t i
+        cdef double value
+        for i in range(1 + rule.n_surrogates):
+            value = self.value(row, rule[i].feature)
+            if not isnan(value):
+                return sends_left(&rule[i], levels, value)
+            levels += rule[i].n_levels
+        return rule.flags & MISSING_LEFT
+
+    cdef void round_rows(self, Py_ssize_t start, Py_ssize_t stop, float* out) noexcept nogil:
+        """Write the rows as float32. For a sparse matrix, `out` must hold zeros."""
+        cdef Py_ssize_t row, i
+        for row in range(start, stop):
+            if self.is_sparse:
+                for i in range(self.indptr[row], self.indptr[row + 1]):
+                    out[self.indices[i]] = <float>self.data[i]
+            else:
+                for i in range(self.n_features):
+                    out[i] = <float>self.dense[row, i]
+            out += self.n_features
+
+    cdef void clear_rows(self, Py_ssize_t start, Py_ssize_t stop, float* out) noexcept nogil:
+        """Make `out` ready for the next call of `round_rows`."""
+        cdef Py_ssize_t row, i
+        if self.is_sparse:
+            for row in range(start, stop):
+                for i in range(self.indptr[row], self.indptr[row + 1]):
+                    out[(row - start) * self.n_features + self.indices[i]] = 0

@@ -1,0 +1,93 @@
+"""Single passes over nodes in preorder. Going backwards meets children before their parent."""
+
+from libc.stdint cimport int32_t, uint8_t
+
+from graftwood.tree.rules cimport Rule
+
+import numpy as np
+
+ctypedef fused Amount:
+    int32_t
+    double
+
+
+def right_children(const uint8_t[::1] is_split):
+    """Each node's right child; -1 at leaves."""
+    cdef Py_ssize_t node, n_waiting = 0, n_nodes = is_split.shape[0]
+    result = np.full(n_nodes, -1, np.intp)
+    cdef Py_ssize_t[::1] right = result, waiting = np.empty(n_nodes, np.intp)
+    for node in range(n_nodes):
+        if is_split[node]:
+            waiting[n_waiting] = node
+            n_waiting += 1
+        elif n_waiting:
+            n_waiting -= 1
+            right[waiting[n_waiting]] = node + 1
+    return result
+
+
+def depths(const Py_ssize_t[::1] right):
+    result = np.zeros(right.shape[0], np.int32)
+    cdef int32_t[::1] depth = result
+    cdef Py_ssize_t node
+    for node in range(right.shape[0]):
+        if right[node] >= 0:
+            depth[node + 1] = depth[right[node]] = depth[node] + 1
+    return result
+
+
+def subtree_sums(const uint8_t[::1] is_split, const Amount[::1] at_leaves):
+    """For each node, the total of an amount over the leaves below it."""
+    cdef Py_ssize_t node, n_open = 0, leaf = at_leaves.shape[0]
+    result = np.empty(is_split.shape[0])
+    cdef double[::1] total = result, open_totals = np.empty(leaf)
+    for node in reversed(range(is_split.shape[0])):
+        if is_split[node]:
+            n_open -= 1
+            open_totals[n_open - 1] += open_totals[n_open]
+        else:
+            leaf -= 1
+            open_totals[n_open] = at_leaves[leaf]
+            n_open += 1
+        total[node] = open_totals[n_open - 1]
+    return result
+
+
+def average_upward(const Py_ssize_t[::1] right, const double[::1] weight, double[:, ::1] value):
+    """Set each split's value to the weighted mean of its children's."""
+    cdef Py_ssize_t node, k
+    cdef double left_share, right_share
+    for node in reversed(range(right.shape[0])):
+        if right[node] >= 0:
+            left_share = weight[node + 1] / weight[node]
+            right_share = weight[right[node]] / weight[node]
+            for k in range(value.shape[1]):
+                value[node, k] = (
+                    left_share * value[node + 1, k] + right_share * value[right[node], k]
+                )
+
+
+def primary_rules(const Rule[::1] rules):
+    """The positions of the rules that are not surrogates."""
+    cdef Py_ssize_t rule = 0, n_found = 0
+    result = np.empty(rules.shape[0], np.intp)
+    cdef Py_ssize_t[::1] found = result
+    while rule < rules.shape[0]:
+        found[n_found] = rule
+        n_found += 1
+        rule += 1 + rules[rule].n_surrogates
+    return result[:n_found]
+
+
+def paths(const Py_ssize_t[::1] right, const Py_ssize_t[::1] ends, const Py_ssize_t[::1] offsets):
+    """The nodes from the root to each of `ends`. Path i starts at `offsets[i]` in the result."""
+    result = np.empty(offsets[ends.shape[0]], np.intp)
+    cdef Py_ssize_t[::1] visited = result
+    cdef Py_ssize_t i, step, node
+    with nogil:
+        for i in range(ends.shape[0]):
+            node = 0
+            for step in range(offsets[i], offsets[i + 1]):
+                visited[step] = node
+                node = right[node] if ends[i] >= right[node] else node + 1
+    return result

@@ -1,0 +1,181 @@
+"""The arrays of one fitted tree."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftwood.tree import topology
+
+#: The struct in rules.pxd, which explains the fields and the flags.
+RULE = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("feature", "i4"),
+        ("n_levels", "u2"),
+        ("flags", "u1"),
+        ("n_surrogates", "u1"),
+    ]
+)
+MISSING_LEFT, REVERSED = 1, 2
+
+NO_CHILD, UNDEFINED = -1, -2
+
+
+def _read_only(array: NDArray) -> NDArray:
+    array.setflags(write=False)
+    return array
+
+
+@dataclass(eq=False, repr=False)
+class Tree:
+    """A fitted tree, as read-only arrays.
+
+    Nodes are in preorder: a split is followed by its left subtree, then its right. Splits and
+    leaves are also counted apart, each in that order. The fields hold only what cannot be
+    derived; the arrays with scikit-learn's names have an entry for every node, and are made on
+    first use.
+
+    Attributes
+    ----------
+    n_features : int
+    is_split : bool array of shape (n_nodes,)
+    impurity : array of shape (n_nodes,)
+    rules : structured array
+        Each split's rule, followed by its surrogates.
+    levels : uint16 array
+        The category codes that the rules list, one rule after another.
+    leaf_sizes, leaf_weights : arrays of shape (n_leaves,)
+        The number and the weight of the rows that the leaf was grown on.
+    leaf_bounds : array of shape (n_leaves, 2) or None
+        The range that monotonic constraints leave to each leaf.
+    leaf_values : array of shape (n_leaves, n_outputs, width)
+        What each leaf stores: class shares, a mean, coefficients, and so on.
+    split_values : array of shape (n_splits, n_outputs, width) or None
+        The same for the splits. None means the weighted mean of the leaves below.
+    """
+
+    n_features: int
+    is_split: NDArray[np.bool_]
+    impurity: NDArray[np.float64]
+    rules: NDArray[np.void]
+    levels: NDArray[np.uint16]
+    leaf_sizes: NDArray[np.int32]
+    leaf_weights: NDArray[np.float64]
+    leaf_bounds: NDArray[np.float64] | None
+    leaf_values: NDArray[np.float64]
+    split_values: NDArray[np.float64] | None = None
+
+    def __post_init__(self) -> None:
+        # Compiled code follows these arrays without checking them.
+        for array in self.__dict__.values():
+            if type(array) is np.ndarray:
+                array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree, tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
+
+    @property
+    def node_count(self) -> int:
+        return len(self.is_split)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaf_sizes)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.leaf_values.shape[1]
+
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self.node_depths.max())
+
+    @cached_property
+    def node_depths(self) -> NDArray[np.int32]:
+        """The number of splits above each node."""
+        return _read_only(topology.depths(self.children_right))
+
+    @property
+    def leaf_nodes(self) -> NDArray[np.intp]:
+        """The node number of each leaf."""
+        return np.flatnonzero(~self.is_split)
+
+    @cached_property
+    def children_left(self) -> NDArray[np.intp]:
+        return _read_only(np.where(self.is_split, np.arange(1, self.node_count + 1), NO_CHILD))
+
+    @cached_property
+    def children_right(self) -> NDArray[np.intp]:
+        return _read_only(topology.right_children(self.is_split))
+
+    @cached_property
+    def node_rules(self) -> NDArray[np.intp]:
+        """Where each node's rule is in `rules`; -1 at leaves."""
+        return self._at_splits(topology.primary_rules(self.rules), -1, np.intp)
+
+    @cached_property
+    def feature(self) -> NDArray[np.intp]:
+        return self._at_splits(self._primary_rules["feature"], UNDEFINED, np.intp)
+
+    @cached_property
+    def threshold(self) -> NDArray[np.float64]:
+        """Values up to this go left. NaN at a categorical split."""
+        return self._at_splits(self._primary_rules["threshold"], UNDEFINED, np.float64)
+
+    @cached_property
+    def missing_go_to_left(self) -> NDArray[np.uint8]:
+        return self._at_splits(self._primary_rules["flags"] & MISSING_LEFT, 0, np.uint8)
+
+    @cached_property
+    def n_node_samples(self) -> NDArray[np.intp]:
+        return _read_only(topology.subtree_sums(self.is_split, self.leaf_sizes).astype(np.intp))
+
+    @cached_property
+    def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        return _read_only(topology.subtree_sums(self.is_split, self.leaf_weights))
+
+    @cached_property
+    def value(self) -> NDArray[np.float64]:
+        """What each node would store as a leaf, of shape (n_nodes, n_outputs, width)."""
+        value = np.empty((self.node_count, *self.leaf_values.shape[1:]))
+        value[~self.is_split] = self.leaf_values
+        if self.split_values is None:
+            topology.average_upward(
+                self.children_right, self.weighted_n_node_samples, value.reshape(len(value), -1)
+            )
+        else:
+            value[self.is_split] = self.split_values
+        return _read_only(value)
+
+    def rule_levels(self, rule: int) -> NDArray[np.uint16]:
+        """The category codes that `rules[rule]` lists. They go left unless it is reversed."""
+        return self.levels[self._level_offsets[rule] : self._level_offsets[rule + 1]]
+
+    def impurity_decreases(self) -> NDArray[np.float64]:
+        """The fall in impurity that each feature's splits bring, per unit of the root's weight."""
+        weight = topology.subtree_sums(self.is_split, self.leaf_weights)
+        cost = weight / weight[0] * self.impurity
+        splits = np.flatnonzero(self.is_split)
+        right = topology.right_children(self.is_split)[splits]
+        decrease = np.maximum(cost[splits] - cost[splits + 1] - cost[right], 0)
+        totals = np.bincount(self._primary_rules["feature"], decrease, self.n_features)
+        return totals.astype(np.float64)
+
+    @property
+    def _primary_rules(self) -> NDArray[np.void]:
+        return self.rules[topology.primary_rules(self.rules)]
+
+    @cached_property
+    def _level_offsets(self) -> NDArray[np.intp]:
+        return np.concatenate([[0], np.cumsum(self.rules["n_levels"], dtype=np.intp)])
+
+    def _at_splits(self, values: NDArray, at_leaves: int, dtype: type) -> NDArray:
+        result: NDArray = np.full(self.node_count, at_leaves, dtype)
+        result[self.is_split] = values
+        return _read_only(result)
