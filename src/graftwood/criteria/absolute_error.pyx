@@ -1,0 +1,90 @@
+"""The absolute error around the median."""
+
+from graftwood.criteria.base cimport Summary
+from graftwood.criteria.medians cimport Median, Point, find_median, prefix_costs, sort_points
+
+import numpy as np
+
+
+cdef class AbsoluteError(PrefixCosts):
+    """The error around the weighted median, (1/W) Σ w |y − median|, averaged over the outputs.
+
+    Leaves predict the median.
+    """
+
+    def prepare(self, data):
+        n_rows = len(data.y)
+        doubles = (n_rows + 2) * (sizeof(Point) // sizeof(double))
+        self._sorted = np.empty((self.n_outputs, doubles))
+        self._medians = np.empty((self.n_outputs, sizeof(Median) // sizeof(double)))
+        self._spare = np.empty((2, doubles))
+        self._places = np.empty((self.n_outputs, n_rows), dtype=np.int32)
+        self._scan = np.empty(n_rows, dtype=np.int32)
+        self._costs = np.empty(n_rows)
+        self._plain = self._is_plain(AbsoluteError)
+
+    cdef int start_node(self, const Summary* node) except? -1 nogil:
+        cdef Point* points
+        cdef Py_ssize_t i, k
+        for k in range(self.n_outputs):
+            points = <Point*> &self._sorted[k, 0]
+            median_of(self, k)[0] = sort_output(self, node, k, points)
+            for i in range(node.n_rows):
+                self._places[k, points[i].row] = i
+        self._n_sorted = node.n_rows
+        return 0
+
+    cdef double impurity(self, const Summary* node) except? -1 nogil:
+        cdef double cost = 0
+        cdef Py_ssize_t k
+        for k in range(self.n_outputs):
+            if self._plain and node.n_rows == self._n_sorted:
+                cost += median_of(self, k).cost
+            else:
+                cost += sort_output(self, node, k, <Point*> &self._spare[1, 0]).cost
+        return cost / (node.weight * self.n_outputs)
+
+    cdef int start_scan(self, const Summary* node) except? -1 nogil:
+        cdef Py_ssize_t i, k, n = node.n_rows
+        if not self._plain:
+            return 0
+        if n != self._n_sorted:
+            self.start_node(node)
+        for i in range(n):
+            self.first_cost[i] = self.last_cost[i] = 0
+        for k in range(self.n_outputs):
+            for i in range(n):
+                self._scan[i] = self._places[k, node.rows[i]]
+            add_costs(self, k, &self._scan[0], 1, &self.first_cost[0])
+            add_costs(self, k, &self._scan[n - 1], -1, &self.last_cost[0])
+        return 0
+
+
+cdef inline Median* median_of(AbsoluteError self, Py_ssize_t output) noexcept nogil:
+    return <Median*> &self._medians[output, 0]
+
+
+cdef Median sort_output(
+    AbsoluteError self, const Summary* node, Py_ssize_t output, Point* points
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int32_t row
+    for i in range(node.n_rows):
+        row = node.rows[i]
+        points[i] = Point(self.y[row, output], self.sample_weight[row], row)
+    sort_points(points, node.n_rows, <Point*> &self._spare[0, 0])
+    return find_median(points, node.n_rows)
+
+
+cdef void add_costs(
+    AbsoluteError self, Py_ssize_t output, const int32_t* places, Py_ssize_t step, double* total
+) noexcept nogil:
+    cdef double* costs = &self._costs[0]
+    cdef double share = 1.0 / self.n_outputs
+    cdef Py_ssize_t i
+    prefix_costs(
+        <Point*> &self._sorted[output, 0], self._n_sorted, median_of(self, output)[0],
+        places, step, costs, <Point*> &self._spare[0, 0],
+    )
+    for i in range(1, self._n_sorted):
+        total[i] += share * costs[i]

@@ -1,0 +1,52 @@
+"""Criteria of a node's weighted class shares P, averaged over the outputs."""
+
+from libc.math cimport log2
+
+from graftwood.criteria.base cimport Summary
+
+
+cdef class ClassCounts(Criteria):
+    """Base of criteria whose statistics are the weights of the classes."""
+
+    task = "classification"
+
+    def prepare(self, data):
+        if self.n_classes == 0:
+            raise ValueError("it needs class labels, so it only works in a classifier")
+        self._plain = self._is_plain(GiniIndex) or self._is_plain(Entropy)
+
+    cdef Py_ssize_t n_statistics(self) except? -1 nogil:
+        return self.n_outputs * self.n_classes
+
+    cdef void row_statistics(self, Py_ssize_t row, double* out) except * nogil:
+        cdef Py_ssize_t output
+        for output in range(self.n_outputs):
+            out[output * self.n_classes + <Py_ssize_t> self.y[row, output]] = 1
+
+    cdef bint can_prune(self) except? -1 nogil:
+        return self._plain
+
+
+cdef class GiniIndex(ClassCounts):
+    """The Gini index, 1 − Σ P[k]²."""
+
+    cdef double impurity(self, const Summary* node) except? -1 nogil:
+        cdef double total = 0, scale = 1 / node.weight
+        cdef Py_ssize_t k
+        for k in range(self.n_outputs * self.n_classes):
+            # As Σ P(1 − P), so that a pure node gives exactly 0.
+            total += (node.sums[k] * scale) * ((node.weight - node.sums[k]) * scale)
+        return max(total, 0.0) / self.n_outputs
+
+
+cdef class Entropy(ClassCounts):
+    """The entropy in bits, −Σ P[k] log₂ P[k]."""
+
+    cdef double impurity(self, const Summary* node) except? -1 nogil:
+        cdef double total = 0, share
+        cdef Py_ssize_t k
+        for k in range(self.n_outputs * self.n_classes):
+            share = node.sums[k] / node.weight
+            if 0 < share < 1:
+                total -= share * log2(share)
+        return total / self.n_outputs

@@ -1,0 +1,49 @@
+"""The variance of the response."""
+
+from graftwood.criteria.base cimport Summary
+from graftwood.criteria.centring cimport node_mean
+
+import numpy as np
+
+
+cdef class SquaredError(Criteria):
+    """The weighted variance, (1/W) Σ w (y − ȳ)², averaged over the outputs."""
+
+    task = "regression"
+
+    def prepare(self, data):
+        self.centre = np.zeros(self.n_outputs)
+        self._plain = self._is_plain(SquaredError)
+
+    cdef int start_node(self, const Summary* node) except? -1 nogil:
+        cdef Py_ssize_t k
+        for k in range(self.n_outputs):
+            self.centre[k] = node_mean(node, &self.y[0, k], self.y.strides[0], self.sample_weight)
+        return 0
+
+    cdef Py_ssize_t n_statistics(self) except? -1 nogil:
+        return self.n_outputs + 1
+
+    cdef void row_statistics(self, Py_ssize_t row, double* out) except * nogil:
+        cdef double residual, squares = 0
+        cdef Py_ssize_t k
+        for k in range(self.n_outputs):
+            residual = self.y[row, k] - self.centre[k]
+            out[k] = residual
+            squares += residual * residual
+        out[self.n_outputs] = squares
+
+    cdef double impurity(self, const Summary* node) except? -1 nogil:
+        cdef double squares = node.sums[self.n_outputs] - explained(node, self.n_outputs)
+        return max(squares, 0.0) / (node.weight * self.n_outputs)
+
+    cdef bint can_prune(self) except? -1 nogil:
+        return self._plain
+
+
+cdef inline double explained(const Summary* node, Py_ssize_t n_outputs) noexcept nogil:
+    cdef double total = 0, scale = 1 / node.weight
+    cdef Py_ssize_t k
+    for k in range(n_outputs):
+        total += node.sums[k] * scale * node.sums[k]
+    return total
