@@ -2,7 +2,9 @@
 
 from graftwood.criteria.absolute_error import AbsoluteError
 from graftwood.criteria.base import Criteria
+from graftwood.criteria.checking import check_criteria
 from graftwood.criteria.classification import ClassCounts, Entropy, GiniIndex
+from graftwood.criteria.compiler import CompileError, compile_criteria
 from graftwood.criteria.data import TrainingData
 from graftwood.criteria.faults import CriterionError
 from graftwood.criteria.names import resolve
@@ -15,6 +17,7 @@ from graftwood.criteria.vectorised import NumpyCriteria
 __all__ = [
     "AbsoluteError",
     "ClassCounts",
+    "CompileError",
     "Criteria",
     "CriterionError",
     "Entropy",
@@ -27,5 +30,7 @@ __all__ = [
     "Poisson",
     "SquaredError",
     "TrainingData",
+    "check_criteria",
+    "compile_criteria",
     "resolve",
 ]

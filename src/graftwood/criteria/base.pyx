@@ -30,6 +30,7 @@ ctypedef void (*RowStatistics)(Criteria, Py_ssize_t, double*) noexcept nogil
 
 cdef enum:
     MAX_STATISTICS = 100_000
+    SPARE_STATISTICS = 1024  # room for a row_statistics that writes more than it declared
     CHUNK = 128  # rows tabulated together, so that three passes over them stay in cache
 
 COMPILED_METHODS = (
@@ -46,7 +47,8 @@ def __getattr__(name):
     if name.startswith("Layout"):
         raise ImportError(
             f"This criterion was compiled against another version of graftwood ({name}; the "
-            f"installed one has {Layout1.__name__}). Please recompile it."
+            f"installed one has {Layout1.__name__}). Please recompile it (in a notebook, with "
+            "%%cython --force)."
         )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -162,7 +164,7 @@ cdef class Criteria:
         """
         from graftwood.criteria.probe import Probe  # which is built on this module
 
-        data = gather(y, X, sample_weight, sample_data, self.task == "classification")
+        data = gather(y, X, sample_weight, sample_data, self.task)
         bound = self._bound(*data)
         with faults.named(bound):
             return Probe(bound, np.flatnonzero(data.sample_weight)).impurity()
@@ -179,21 +181,17 @@ cdef class Criteria:
     def __sklearn_clone__(self):
         return copy.deepcopy(self)
 
-    def __copy__(self):
-        twin = parameters.construct(type(self), self._call)
-        return parameters.assign(twin, parameters.attributes(self))
-
-    def __deepcopy__(self, memo):
-        call, values = copy.deepcopy((self._call, parameters.attributes(self)), memo)
-        return parameters.assign(parameters.construct(type(self), call), values)
-
     def __reduce__(self):
-        return shipping.restore, (
-            shipping.portable(type(self)), self._call, parameters.attributes(self)
-        )
+        cls = shipping.portable(type(self))
+        return parameters.construct, (cls, self._call), parameters.attributes(self)
+
+    def __setstate__(self, attributes):
+        parameters.assign(self, attributes)
 
     def __repr__(self):
-        shown = self._call.kwargs | parameters.assigned(self)
+        shown = self._call.kwargs | {
+            name: value for name, value in parameters.assigned(self).items() if name[0] != "_"
+        }
         arguments = [*map(repr, self._call.args), *(f"{k}={v!r}" for k, v in sorted(shown.items()))]
         return f"{type(self).__name__}({', '.join(arguments)})"
 
@@ -207,15 +205,14 @@ cdef class Criteria:
 
     def _bound(self, X, y, sample_weight, sample_data, n_classes, feature_names):
         """Return a copy that is ready to grow one tree on these arrays."""
-        cdef Criteria bound = self.__copy__()
-        cdef Py_ssize_t n_statistics
+        cdef Criteria bound = copy.deepcopy(self)
         data = TrainingData(X, y, sample_weight, sample_data, n_classes, feature_names)
         bound.y = y
         bound.sample_weight = sample_weight
         bound.n_outputs = y.shape[1]
         bound.n_classes = n_classes
-        bound.X = _nothing() if sparse.issparse(X) or X.size == 0 else X
-        bound.sample_data = _nothing() if sample_data is None else sample_data
+        bound.X = empty_table() if sparse.issparse(X) or X.size == 0 else X
+        bound.sample_data = empty_table() if sample_data is None else sample_data
         if sparse.issparse(X):
             bound._private.absent.append(
                 "X is sparse, so self.X is empty; fetch columns in prepare, with data.column."
@@ -228,11 +225,7 @@ cdef class Criteria:
                 if "prepare" in vars(cls):
                     cls.prepare(bound, data)
             bound._prepared(data)
-            n_statistics = bound.n_statistics()
-            if not 0 <= n_statistics <= MAX_STATISTICS:
-                raise ValueError(
-                    f"n_statistics is {n_statistics}; it must be from 0 to {MAX_STATISTICS}"
-                )
+            check_statistics(bound)
         return bound
 
     def _prepared(self, data):
@@ -255,7 +248,33 @@ cdef class Criteria:
         return self._private.absent
 
 
-cdef const double[:, :] _nothing():
+cdef int check_statistics(Criteria criterion) except -1:
+    """Catch a wrong n_statistics here, before it can corrupt the memory of a search."""
+    cdef Py_ssize_t i, n_statistics = criterion.n_statistics()
+    if not 0 <= n_statistics <= MAX_STATISTICS:
+        raise ValueError(f"n_statistics is {n_statistics}; it must be from 0 to {MAX_STATISTICS}")
+    is_built_in = type(criterion).__module__.rpartition(".")[0] == "graftwood.criteria"
+    if is_built_in or <void*> criterion.row_statistics == <void*> Criteria.row_statistics:
+        return 0
+
+    weights = np.asarray(criterion.sample_weight)
+    cdef const int32_t[::1] rows = np.flatnonzero(weights).astype(np.int32)
+    cdef double[::1] out = np.zeros(n_statistics + SPARE_STATISTICS)
+    cdef Summary root = Summary(weights.sum(), rows.shape[0], &out[0], &rows[0])
+    criterion.start_node(&root)
+    for i in range(0, root.n_rows, 1 + root.n_rows // 32):
+        if not criterion._failed:
+            criterion.row_statistics(rows[i], &out[0])
+    beyond = np.flatnonzero(out[n_statistics:])
+    if len(beyond):
+        raise ValueError(
+            f"row_statistics writes out[{n_statistics + beyond.max()}], "
+            f"but n_statistics is {n_statistics}"
+        )
+    return 0
+
+
+cdef const double[:, :] empty_table():
     """An empty table, which even unchecked code can read anywhere: it finds NaN."""
     cdef const double[:, :] view = np.full((1, 1), np.nan)
     cdef int axis

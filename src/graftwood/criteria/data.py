@@ -37,6 +37,15 @@ class TrainingData(NamedTuple):
         values = self.X[:, [index]].toarray() if sparse.issparse(self.X) else self.X[:, index]
         return np.ascontiguousarray(values, dtype=np.float64).ravel()
 
+    def take(self, rows: NDArray[np.intp]) -> "TrainingData":
+        """Return a copy that holds only these rows."""
+        return self._replace(
+            X=self.X[rows],
+            y=self.y[rows],
+            sample_weight=self.sample_weight[rows],
+            sample_data=None if self.sample_data is None else self.sample_data[rows],
+        )
+
 
 def column_index(feature: int | str, n_features: int, names: list[str] | None) -> int:
     """Return the position in X of a feature given by position or name."""
@@ -56,17 +65,19 @@ def gather(
     X: Any,
     sample_weight: ArrayLike | None,
     sample_data: ArrayLike | None,
-    classify: bool,
+    task: str | None,
 ) -> TrainingData:
     """Validate arrays that did not come through an estimator."""
-    n_classes = 0
-    if classify:
-        labels = _table("y", y, dtype=None)
-        y = np.column_stack([np.unique(column, return_inverse=True)[1] for column in labels.T])
-        n_classes = int(y.max()) + 1
-    y = _table("y", y)
-    if not np.isfinite(y).all():
+    y = _table("y", y, dtype=None)
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("y contains NaN or infinity")
+    codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in y.T])
+    if task is None:  # y may be both: whole numbers from 0 up are their own codes
+        is_labels = y.dtype.kind in "OSU" or np.array_equal(y, codes)
+    else:
+        is_labels = task == "classification"
+    y = _table("y", codes if is_labels else y)
+    n_classes = int(codes.max()) + 1 if is_labels else 0
 
     weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, np.float64)
     if weight.shape != (len(y),):

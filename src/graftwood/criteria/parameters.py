@@ -2,7 +2,7 @@
 
 A compiled constructor has no signature to inspect, and its attributes may be private. So a
 criterion remembers how it was constructed, and every copy repeats that call and then takes over
-the public attributes.
+the attributes that Python can see.
 """
 
 import inspect
@@ -20,7 +20,7 @@ class Call(NamedTuple):
 
 
 def attributes(criterion: Any) -> dict[str, Any]:
-    """Return the writable public attributes: ``cdef public`` ones, and a Python subclass's."""
+    """Return the attributes that Python can set: ``cdef public`` ones, and a Python class's."""
     found = dict(getattr(criterion, "__dict__", {}))
     for cls in type(criterion).__mro__[:-1]:
         for name, member in vars(cls).items():
@@ -33,13 +33,13 @@ def attributes(criterion: Any) -> dict[str, Any]:
                 # A typed memoryview can be neither pickled nor compared, but its array can.
                 is_view = type(value).__name__ == "_memoryviewslice"
                 found[name] = np.asarray(value) if is_view else value
-    return {name: value for name, value in found.items() if name[0] != "_"}
+    return found
 
 
 def get(criterion: Any) -> dict[str, Any]:
     """Return the hyperparameters by name."""
     call = criterion._call
-    public = attributes(criterion)
+    public = {name: value for name, value in attributes(criterion).items() if name[0] != "_"}
     constructor = type(criterion).__init__
     if not inspect.isfunction(constructor):
         return dict(sorted((call.kwargs | public).items()))
@@ -55,12 +55,13 @@ def get(criterion: Any) -> dict[str, Any]:
 
 
 def assigned(criterion: Any) -> dict[str, Any]:
-    """Return the public attributes that differ from what the constructor left."""
-    original = attributes(construct(type(criterion), criterion._call))
+    """Return the attributes that were changed after construction."""
+    # What differs between two constructions, such as a closure, is the constructor's own work.
+    first, second = (attributes(construct(type(criterion), criterion._call)) for _ in range(2))
     return {
         name: value
         for name, value in attributes(criterion).items()
-        if name not in original or not same(value, original[name])
+        if name not in first or (_same(first[name], second[name]) and not _same(first[name], value))
     }
 
 
@@ -88,18 +89,15 @@ def construct(cls: type, call: Call) -> Any:
     return cls(*call.args, **call.kwargs)
 
 
-def assign(criterion: Any, values: dict[str, Any]) -> Any:
+def assign(criterion: Any, values: dict[str, Any]) -> None:
     for name, value in values.items():
         setattr(criterion, name, value)
-    return criterion
 
 
 def initialise(criterion: Any, call: Call) -> None:
     """Act as the constructor of a class that has none: keywords set the attributes so named."""
     cls = type(criterion)
-    public = attributes(criterion)
-    known = {name for name in call.kwargs if name in public or hasattr(cls, name)}
-    unknown = [*call.args, *(call.kwargs.keys() - known)]
+    unknown = [*call.args, *(name for name in call.kwargs if not hasattr(cls, name))]
     if not unknown:
         assign(criterion, call.kwargs)
     elif not _parses_arguments_in_cinit(cls):
@@ -108,7 +106,7 @@ def initialise(criterion: Any, call: Call) -> None:
         )
 
 
-def same(first: Any, second: Any) -> bool:
+def _same(first: Any, second: Any) -> bool:
     """Tell whether two values are surely equal."""
     try:
         return first is second or (type(first) is type(second) and np.array_equal(first, second))
@@ -124,7 +122,7 @@ def _with_argument(cls: type, call: Call, name: str, value: Any) -> Call | None:
     for position in range(len(args)):
         try:
             cls(*args[: position + 1], **changed.kwargs)
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             if "multiple values" in str(error):
                 changed = Call((*args[:position], value, *args[position + 1 :]), kwargs)
                 break

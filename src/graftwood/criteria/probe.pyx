@@ -13,30 +13,50 @@ cdef class Probe:
 
     cdef Criteria criterion
     cdef object rows
-    cdef readonly object table  # for each row: its weight, then its weighted statistics
-    cdef readonly Py_ssize_t n_statistics
+    cdef object table  # for each row: its weight, then its weighted statistics
     cdef readonly bint can_prune
 
     def __init__(self, Criteria criterion not None, rows):
+        cdef Py_ssize_t width = 1 + criterion.n_statistics()
         self.criterion = criterion
         self.rows = np.array(rows, dtype=np.int32)
-        self.n_statistics = criterion.n_statistics()
-        self.can_prune = self.n_statistics > 0 and criterion.can_prune()
-        self.table = np.empty((len(rows), 1 + self.n_statistics))
+        self.table = np.empty((len(rows), width))
+        self.can_prune = width > 1 and criterion.can_prune()
 
         cdef double[:, ::1] table = self.table
-        tally = np.zeros(1 + self.n_statistics)
+        tally = np.full(width, np.nan)
         tally[0] = np.asarray(criterion.sample_weight)[self.rows].sum()
         cdef Summary node = summarise(tally, self.rows)
         criterion.start_node(&node)
-        criterion._tabulate(node.rows, node.n_rows, &table[0, 0], table.shape[1])
+        criterion._tabulate(node.rows, node.n_rows, &table[0, 0], width)
 
-    def impurity(self, part=slice(None)):
-        tally, rows = self.table[part].sum(axis=0), self.rows[part]
+    def impurity(self, part=slice(None), decoy=None):
+        """Return the impurity of a part. With `decoy`, the summary lists those rows instead."""
+        tally, rows = self.table[part].sum(axis=0), self.rows[part if decoy is None else decoy]
         cdef Summary node = summarise(tally, rows)
         return self.checked("impurity", self.criterion.impurity(&node))
 
-    cdef double checked(self, method, double result) except? -1:
+    def scan(self, order, cuts, decoy=None):
+        """Return proxy_improvement for each of the increasing `cuts`, the sizes of the left side."""
+        rows = self.rows[order if decoy is None else decoy]
+        prefixes = self.table[order].cumsum(axis=0)
+        cdef const double[:, ::1] lefts = prefixes, rights = prefixes[len(rows) - 1] - prefixes
+        cdef const Py_ssize_t[::1] sizes = np.ascontiguousarray(cuts, dtype=np.intp)
+        cdef double[::1] proxies = np.empty(len(cuts))
+        cdef Summary left, right, node = summarise(lefts[len(rows) - 1], rows)
+        cdef Py_ssize_t i, n
+        if not self.can_prune:
+            self.criterion.start_scan(&node)
+        for i in range(sizes.shape[0]):
+            n = sizes[i]
+            left = Summary(lefts[n - 1, 0], n, &lefts[n - 1, 0] + 1, node.rows)
+            right = Summary(rights[n - 1, 0], node.n_rows - n, &rights[n - 1, 0] + 1, node.rows + n)
+            proxies[i] = self.checked(
+                "proxy_improvement", self.criterion.proxy_improvement(&left, &right)
+            )
+        return np.asarray(proxies)
+
+    cdef double checked(self, str method, double result) except? -1:
         if isnan(result) or self.criterion._failed:
             raise ValueError(f"{method} returned NaN")
         return result

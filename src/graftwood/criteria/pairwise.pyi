@@ -1,0 +1,3 @@
+from graftwood.criteria.scanned import PrefixCosts
+
+class PairwiseDistance(PrefixCosts): ...

@@ -1,0 +1,14 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from graftwood.criteria.base import Criteria
+
+class Probe:
+    can_prune: bool
+    def __init__(self, criterion: Criteria, rows: NDArray[np.intp]) -> None: ...
+    def impurity(
+        self, part: NDArray[np.intp] | slice = ..., decoy: NDArray[np.intp] | None = None
+    ) -> float: ...
+    def scan(
+        self, order: NDArray[np.intp], cuts: NDArray[np.intp], decoy: NDArray[np.intp] | None = None
+    ) -> NDArray[np.float64]: ...

@@ -1,0 +1,3 @@
+from graftwood.criteria.base import Criteria
+
+class PrefixCosts(Criteria): ...
