@@ -12,3 +12,7 @@ cdef class Buffer:
 cdef inline void* reserve(Buffer buffer, size_t n_bytes) except NULL nogil:
     """Return room for `n_bytes`. The contents are kept, but may move."""
     return buffer.data if n_bytes < buffer.capacity else buffer._grow(n_bytes)
+
+
+cdef object to_array(Buffer buffer, Py_ssize_t n_items, dtype)
+cdef void* data_of(array) except? NULL

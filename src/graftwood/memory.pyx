@@ -1,7 +1,11 @@
 """Scratch memory that can grow without the GIL, and is freed with its owner."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from libc.string cimport memcpy
+
+from numpy import empty
 
 
 @cython.final
@@ -17,3 +21,20 @@ cdef class Buffer:
                 raise MemoryError(f"Unable to allocate {capacity:,} bytes of working memory.")
         self.data, self.capacity = data, capacity
         return data
+
+
+cdef object to_array(Buffer buffer, Py_ssize_t n_items, dtype):
+    """Copy out the start of a buffer."""
+    array = empty(n_items, dtype)
+    if n_items:
+        memcpy(data_of(array), buffer.data, array.nbytes)
+    return array
+
+
+cdef void* data_of(array) except? NULL:
+    """The memory of a C-contiguous array of known type, at a fraction of a memoryview's cost."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void* data = view.buf
+    PyBuffer_Release(&view)
+    return data

@@ -8,10 +8,10 @@ categories take the exact rule instead.
 cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint16_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from graftwood.interrupts cimport Watch, poll
-from graftwood.memory cimport Buffer, reserve
+from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.tree.matrix cimport Matrix
 from graftwood.tree.rules cimport Rule
 
@@ -40,8 +40,8 @@ cdef struct Source:
 
 cdef struct PackedTree:
     Py_ssize_t n_splits
-    const Fork* forks
-    const Source* sources   # NULL if each split is one rule with no levels
+    Fork* forks
+    Source* sources         # NULL if each split is one rule with no levels
     const Rule* rules
     const uint16_t* levels
     const double* values
@@ -57,6 +57,8 @@ cdef struct Walker:
 cdef struct Batch:
     # Up to N_WALKERS pairs of a tree and a row. Slots count through the rows first.
     Py_ssize_t first_tree, n_trees, first_row, n_rows
+    const uint8_t* skipped  # NULL, or for each tree one bit for each row
+    Py_ssize_t skipped_stride
     int32_t leaves[N_WALKERS]
 
 
@@ -65,20 +67,20 @@ cdef class Router:
     """Some trees, packed for prediction. Any number of threads may use one at once."""
 
     cdef list arrays
-    cdef const PackedTree* trees
+    cdef PackedTree* trees
     cdef Py_ssize_t n_trees, n_features, width, block_rows
     cdef tuple value_shape
 
     def __init__(self, trees):
         storage = np.empty(len(trees) * sizeof(PackedTree), np.uint8)
         self.arrays = [storage]
-        self.trees = <const PackedTree*>address(storage)
+        self.trees = <PackedTree*>data_of(storage)
         self.n_trees, self.n_features = len(trees), trees[0].n_features
         self.value_shape = trees[0].leaf_values.shape[1:]
         self.width = self.value_shape[0] * self.value_shape[1]
         cdef Py_ssize_t i, n_splits = 0
         for i in range(self.n_trees):
-            self.pack(trees[i], <PackedTree*>&self.trees[i])
+            self.pack(trees[i], &self.trees[i])
             n_splits += self.trees[i].n_splits
         # Each tree is fetched once for a block of rows, so large trees call for large blocks.
         cdef Py_ssize_t block_bytes = 8 * sizeof(Fork) * n_splits // self.n_trees
@@ -91,38 +93,41 @@ cdef class Router:
         plain = len(tree.rules) == packed.n_splits and len(tree.levels) == 0
         sources = np.empty(0 if plain else packed.n_splits * sizeof(Source), np.uint8)
         self.arrays += [forks, sources, tree.rules, tree.levels, tree.leaf_values]
-        packed.forks = <const Fork*>address(forks)
-        packed.sources = NULL if plain else <const Source*>address(sources)
-        packed.rules = <const Rule*>address(tree.rules)
-        packed.levels = <const uint16_t*>address(tree.levels)
-        packed.values = <const double*>address(tree.leaf_values)
+        packed.forks = <Fork*>data_of(forks)
+        packed.sources = NULL if plain else <Source*>data_of(sources)
+        packed.rules = <const Rule*>data_of(tree.rules)
+        packed.levels = <const uint16_t*>data_of(tree.levels)
+        packed.values = <const double*>data_of(tree.leaf_values)
         link_forks(tree.is_split, packed)
         return 0
 
-    def leaves(self, X, int32_t[:, :] out, Py_ssize_t start, Py_ssize_t stop):
-        """Set `out[row, tree]` to the leaf that the row reaches, for rows `start` to `stop`."""
-        self.route(Matrix(X), start, stop, out, NULL)
+    def leaves(self, X, skipped, Py_ssize_t start, Py_ssize_t stop):
+        """The leaf that each of these rows reaches in each tree, or -1 if the pair is skipped."""
+        result = np.empty((self.n_trees, stop - start), np.int32)
+        self.route(Matrix(X), skipped, start, stop, <int32_t*>data_of(result), NULL)
+        return result.T
 
-    def means(self, X, double[:, :, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-        """Set `out[row]` to the mean of the leaf values that the row reaches."""
-        cdef double* sums = &out[0, 0, 0]
-        cdef Py_ssize_t i
-        memset(sums + start * self.width, 0, (stop - start) * self.width * sizeof(double))
-        self.route(Matrix(X), start, stop, None, sums)
-        for i in range(start * self.width, stop * self.width):
-            sums[i] /= self.n_trees
+    def sums(self, X, skipped, Py_ssize_t start, Py_ssize_t stop):
+        """For each of these rows, the sum of the leaf values that it reaches."""
+        result = np.zeros((stop - start, *self.value_shape))
+        self.route(Matrix(X), skipped, start, stop, NULL, <double*>data_of(result))
+        return result
 
     cdef int route(
-        self, Matrix X, Py_ssize_t start, Py_ssize_t stop, int32_t[:, :] leaves, double* sums
+        self, Matrix X, const uint8_t[:, ::1] skipped, Py_ssize_t start, Py_ssize_t stop,
+        int32_t* leaves, double* sums,
     ) except -1:
         if X.n_features != self.n_features:
             raise ValueError(f"X has {X.n_features} features; the trees have {self.n_features}.")
-        cdef Py_ssize_t block_stop, p = X.n_features
+        cdef Py_ssize_t block_stop, p = X.n_features, first = start
         cdef size_t block_bytes = min(self.block_rows, stop - start) * p * sizeof(float)
         cdef Buffer buffer = Buffer()
         cdef float* block = <float*>reserve(buffer, block_bytes)
         cdef Watch watch = Watch(0, 0)
         cdef Batch batch
+        batch.skipped = NULL
+        if skipped is not None:
+            batch.skipped, batch.skipped_stride = &skipped[0, 0], skipped.shape[1]
         with nogil:
             if X.is_sparse:
                 memset(block, 0, block_bytes)
@@ -137,9 +142,9 @@ cdef class Router:
                     )
                     self.descend(X, block + (batch.first_row - start) * p, &batch)
                     if sums == NULL:
-                        write_leaves(&batch, leaves)
+                        write_leaves(&batch, leaves + batch.first_row - first, stop - first)
                     else:
-                        self.add_values(&batch, sums)
+                        self.add_values(&batch, sums + (batch.first_row - first) * self.width)
                     poll(&watch, 10 * N_WALKERS)
                     batch.first_row += batch.n_rows
                     if batch.first_row == block_stop:
@@ -152,13 +157,15 @@ cdef class Router:
         """Move all walkers one level at a time, so that their cache misses overlap."""
         cdef Walker walkers[N_WALKERS]
         cdef Walker walker
-        cdef Py_ssize_t tree, row, i, side, n_kept, n_walking = 0
+        cdef Py_ssize_t tree, row, i, side, n_kept, slot = 0, n_walking = 0
         cdef int32_t child
         cdef float value
         for tree in range(batch.first_tree, batch.first_tree + batch.n_trees):
             for row in range(batch.n_rows):
-                walkers[n_walking] = Walker(self.trees[tree].forks, row * X.n_features, n_walking)
-                n_walking += 1
+                walkers[n_walking] = Walker(self.trees[tree].forks, row * X.n_features, slot)
+                batch.leaves[slot] = -1
+                n_walking += not is_skipped(batch, tree, batch.first_row + row)
+                slot += 1
         while n_walking:
             n_kept = 0
             for i in range(n_walking):
@@ -191,32 +198,34 @@ cdef class Router:
 
     cdef void add_values(self, const Batch* batch, double* sums) noexcept nogil:
         cdef Py_ssize_t tree, row, k, width = self.width
-        cdef const int32_t* leaves = batch.leaves
+        cdef const int32_t* leaves = &batch.leaves[0]
         cdef const double* values
-        sums += batch.first_row * width
         for tree in range(batch.first_tree, batch.first_tree + batch.n_trees):
             values = self.trees[tree].values
             for row in range(batch.n_rows):
-                for k in range(width):
-                    sums[row * width + k] += values[leaves[row] * width + k]
+                if leaves[row] >= 0:
+                    for k in range(width):
+                        sums[row * width + k] += values[leaves[row] * width + k]
             leaves += batch.n_rows
 
 
-cdef void write_leaves(const Batch* batch, int32_t[:, :] out) noexcept nogil:
-    cdef Py_ssize_t tree, row
+cdef inline bint is_skipped(const Batch* batch, Py_ssize_t tree, Py_ssize_t row) noexcept nogil:
+    if batch.skipped == NULL:
+        return False
+    return batch.skipped[tree * batch.skipped_stride + (row >> 3)] >> (row & 7) & 1
+
+
+cdef void write_leaves(const Batch* batch, int32_t* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t tree
     for tree in range(batch.n_trees):
-        for row in range(batch.n_rows):
-            out[batch.first_row + row, batch.first_tree + tree] = (
-                batch.leaves[tree * batch.n_rows + row]
-            )
-
-
-cdef size_t address(array) except? 0:
-    return array.__array_interface__["data"][0]
+        memcpy(
+            out + (batch.first_tree + tree) * stride, &batch.leaves[tree * batch.n_rows],
+            batch.n_rows * sizeof(int32_t),
+        )
 
 
 cdef int link_forks(const uint8_t[::1] is_split, PackedTree* tree) except -1:
-    cdef Fork* forks = <Fork*>tree.forks
+    cdef Fork* forks = tree.forks
     cdef int32_t[::1] waiting = np.empty(tree.n_splits + 1, np.int32)
     cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
     cdef Source source = Source(0, 0)
@@ -231,7 +240,7 @@ cdef int link_forks(const uint8_t[::1] is_split, PackedTree* tree) except -1:
             forks[split].threshold = NAN if rule.n_levels else <float>rule.threshold
             forks[split].feature = rule.feature
             if tree.sources != NULL:
-                (<Source*>tree.sources)[split] = source
+                tree.sources[split] = source
             for i in range(1 + rule.n_surrogates):
                 source.rule += 1
                 source.levels += rule[i].n_levels

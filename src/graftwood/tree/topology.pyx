@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, uint8_t
 
+from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.tree.rules cimport Rule
 
 import numpy as np
@@ -91,3 +92,44 @@ def paths(const Py_ssize_t[::1] right, const Py_ssize_t[::1] ends, const Py_ssiz
                 visited[step] = node
                 node = right[node] if ends[i] >= right[node] else node + 1
     return result
+
+
+def row_ranges(const uint8_t[::1] is_split, const int32_t[::1] leaf_sizes):
+    """Where each node's rows start and stop, given rows in order of leaf: leaves, then splits.
+
+    A node with no rows is given those of its nearest ancestor that has some.
+    """
+    cdef Py_ssize_t node, leaf = 0, split = 0, n_leaves = leaf_sizes.shape[0]
+    cdef Py_ssize_t n_splits = n_leaves - 1
+    at_leaves, at_splits = np.empty((2, n_leaves), np.int32), np.empty((2, n_splits), np.int32)
+    cdef int32_t* leaf_starts = <int32_t*>data_of(at_leaves)
+    cdef int32_t* split_starts = <int32_t*>data_of(at_splits)
+    cdef int32_t* leaf_stops = leaf_starts + n_leaves
+    cdef int32_t* split_stops = split_starts + n_splits
+    cdef Buffer buffer = Buffer()
+    cdef int32_t* parents = <int32_t*>reserve(buffer, 2 * n_leaves * sizeof(int32_t))
+    cdef int32_t* split_parents = parents + n_leaves
+    cdef int32_t parent = -1, n_rows = 0
+    with nogil:
+        for node in range(is_split.shape[0]):
+            if is_split[node]:
+                split_starts[split], split_stops[split], split_parents[split] = n_rows, -1, parent
+                parent, split = split, split + 1
+                continue
+            leaf_starts[leaf], parents[leaf] = n_rows, parent
+            n_rows += leaf_sizes[leaf]
+            leaf_stops[leaf], leaf = n_rows, leaf + 1
+            # A split's stop is first set when its left subtree ends, and again after its right.
+            while parent >= 0 and split_stops[parent] >= 0:
+                split_stops[parent], parent = n_rows, split_parents[parent]
+            if parent >= 0:
+                split_stops[parent] = n_rows
+        for split in range(1, n_splits):
+            if split_starts[split] == split_stops[split]:
+                parent = split_parents[split]
+                split_starts[split], split_stops[split] = split_starts[parent], split_stops[parent]
+        for leaf in range(n_leaves if n_splits else 0):
+            if leaf_sizes[leaf] == 0:
+                parent = parents[leaf]
+                leaf_starts[leaf], leaf_stops[leaf] = split_starts[parent], split_stops[parent]
+    return at_leaves, at_splits

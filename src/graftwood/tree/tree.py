@@ -1,7 +1,8 @@
 """The arrays of one fitted tree."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ RULE = np.dtype(
 MISSING_LEFT, REVERSED = 1, 2
 
 NO_CHILD, UNDEFINED = -1, -2
+UNFILLED = np.empty((0, 0, 0))
 
 
 def _read_only(array: NDArray) -> NDArray:
@@ -65,7 +67,7 @@ class Tree:
     leaf_sizes: NDArray[np.int32]
     leaf_weights: NDArray[np.float64]
     leaf_bounds: NDArray[np.float64] | None
-    leaf_values: NDArray[np.float64]
+    leaf_values: NDArray[np.float64] = field(default_factory=lambda: UNFILLED)
     split_values: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
@@ -75,7 +77,7 @@ class Tree:
                 array.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, tuple(getattr(self, field.name) for field in fields(self))
+        return Tree, (*_structure(self), self.leaf_values, self.split_values)
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
@@ -153,6 +155,12 @@ class Tree:
             value[self.is_split] = self.split_values
         return _read_only(value)
 
+    def with_values(
+        self, leaf_values: NDArray[np.float64], split_values: NDArray[np.float64] | None
+    ) -> "Tree":
+        """The same splits with other values."""
+        return Tree(*_structure(self), leaf_values, split_values)
+
     def rule_levels(self, rule: int) -> NDArray[np.uint16]:
         """The category codes that `rules[rule]` lists. They go left unless it is reversed."""
         return self.levels[self._level_offsets[rule] : self._level_offsets[rule + 1]]
@@ -179,3 +187,6 @@ class Tree:
         result: NDArray = np.full(self.node_count, at_leaves, dtype)
         result[self.is_split] = values
         return _read_only(result)
+
+
+_structure = attrgetter(*(each.name for each in fields(Tree) if not each.name.endswith("_values")))

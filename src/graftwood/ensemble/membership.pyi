@@ -1,0 +1,7 @@
+import numpy as np
+from numpy.typing import NDArray
+
+_Indices = NDArray[np.int32]
+
+def leaves_of_rows(rows: _Indices, sizes: _Indices, n_rows: int) -> NDArray[np.unsignedinteger]: ...
+def rows_by_leaf(rows: _Indices, leaves: _Indices, n_leaves: int) -> tuple[_Indices, _Indices]: ...

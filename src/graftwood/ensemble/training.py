@@ -1,0 +1,61 @@
+"""The whole making of one tree: draw its sample, grow its splits, fill its leaves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from graftwood.criteria import TrainingData
+from graftwood.ensemble.grove import Member
+from graftwood.ensemble.membership import leaves_of_rows, rows_by_leaf
+from graftwood.ensemble.sampling import Floats, Sampler
+from graftwood.growth import Grower
+from graftwood.leaves import LeafModel, fill_leaves
+from graftwood.tree import Router, Tree
+
+
+@dataclass
+class Filler:
+    """Fills the leaves of any number of trees from one table, each with weights of its own."""
+
+    leaf: LeafModel
+    sampler: Sampler
+    data: TrainingData
+
+    def fill(self, tree: Tree, seed: int, weights: Floats) -> Member:
+        """Fill the leaves from rows that did not grow the tree."""
+        rows = np.flatnonzero(weights).astype(np.int32)
+        skipped = np.packbits(weights == 0, bitorder="little")[None]
+        leaves = Router([tree]).leaves(self._by_row, skipped, 0, len(weights))[rows, 0]
+        ordered = rows_by_leaf(rows, leaves, tree.n_leaves)
+        return self._member(tree, seed, self._weighted(weights), *ordered)
+
+    @cached_property
+    def _by_row(self) -> Any:
+        return self.data.X.tocsr() if sparse.issparse(self.data.X) else self.data.X
+
+    def _weighted(self, weights: Floats) -> TrainingData:
+        return self.data._replace(sample_weight=weights)
+
+    def _member(
+        self, tree: Tree, seed: int, data: TrainingData, rows: np.ndarray, sizes: np.ndarray
+    ) -> Member:
+        tree = fill_leaves(tree, self.leaf, data, rows, sizes)
+        return Member(tree, self.sampler, seed, leaves_of_rows(rows, sizes, len(data.y)))
+
+
+@dataclass
+class Trainer(Filler):
+    """All that the trees of one fit share."""
+
+    grower: Grower
+
+    def train(self, seed: int) -> Member:
+        growing, filling = self.sampler.sample(seed)
+        data = self._weighted(growing)
+        tree, rows = self.grower.grow(data, seed)
+        if filling is not growing:
+            return self.fill(tree, seed, filling)
+        return self._member(tree, seed, data, rows, tree.leaf_sizes)

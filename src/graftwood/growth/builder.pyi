@@ -1,0 +1,22 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftwood.criteria import Criteria
+from graftwood.growth.node import Method
+from graftwood.growth.settings import Settings
+from graftwood.growth.table import CodedTable
+
+class Builder:
+    def __init__(
+        self,
+        table: CodedTable,
+        y: NDArray[np.float64],
+        n_classes: int,
+        method: Method,
+        settings: Settings,
+    ) -> None: ...
+    def build(
+        self, weights: NDArray[np.float64], seed: int, criterion: Criteria | None
+    ) -> tuple[tuple[Any, ...], NDArray[np.int32]]: ...

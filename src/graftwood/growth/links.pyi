@@ -1,0 +1,4 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def weakest_links(right: NDArray[np.intp], cost: NDArray[np.float64]) -> NDArray[np.float64]: ...

@@ -1,0 +1,11 @@
+from enum import IntEnum
+
+class Method(IntEnum):
+    TWO_CLASSES = 0
+    GINI = 1
+    ENTROPY = 2
+    SQUARES = 3
+    VIRTUAL = 4
+    BATCHED = 5
+
+class NodeLoader: ...

@@ -1,0 +1,19 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from graftwood.memory cimport Buffer
+
+
+@cython.final
+cdef class Ranker:
+    cdef Buffer patterns, halves, keys, slots
+
+    cdef Py_ssize_t rank(
+        self, const char* column, Py_ssize_t stride, Py_ssize_t n, uint32_t* ranks, double* values
+    ) except -1 nogil
+    cdef Py_ssize_t rank_by_hashing(
+        self, uint64_t* patterns, Py_ssize_t n, uint32_t* ranks, double* values
+    ) except -1 nogil
+    cdef Py_ssize_t rank_by_sorting(
+        self, const uint64_t* patterns, Py_ssize_t n, uint32_t* ranks, double* values
+    ) except -1 nogil

@@ -1,0 +1,40 @@
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+
+from graftwood.growth.contest cimport Contest
+from graftwood.growth.sorting cimport Key
+from graftwood.growth.table cimport Codes
+from graftwood.memory cimport Buffer
+
+cdef enum:
+    MAX_WAITING = 32
+
+
+cdef struct Histogram:
+    # One trial's rows in buckets: a code's bucket is (code - low) >> shift.
+    const uint32_t* codes
+    uint32_t low
+    int shift
+    Py_ssize_t n_buckets
+    double* tallies     # entry b sums the buckets before b; the last entry sums them all
+    int32_t* counts     # likewise for the numbers of rows, if anything depends on them
+    double* bounds      # the most that a split inside each bucket could gain
+    double best_bound
+    int32_t trial
+    int direction
+
+
+@cython.final
+cdef class Scanner:
+    cdef Contest contest
+    cdef Histogram waiting[MAX_WAITING]
+    cdef Py_ssize_t n_waiting
+    cdef uint32_t* codes        # room for the codes of several trials
+    cdef Py_ssize_t n_codes, max_codes, n_doubles
+    cdef Key* keys
+    cdef Key* spare_keys
+    cdef Buffer code_buffer, key_buffer, histograms, running
+
+    cdef uint32_t* free_codes(self) noexcept nogil
+    cdef int search(self, const Codes* codes) except -1 nogil
+    cdef int finish(self) except -1 nogil

@@ -1,0 +1,353 @@
+"""Find the best threshold on rank codes, exactly, while sorting very few rows.
+
+A *trial* is one ordering of a node's rows, usually by one feature. A *tally* sums some rows.
+
+1. `fill` tallies the rows into buckets of neighbouring codes. If each bucket has one code, the
+   edges between buckets are all the candidates that there are.
+2. `scan_edges` offers the edges, and bounds what a split inside each bucket could gain.
+3. When every trial has had its turn, `open_buckets` picks the buckets that could still win.
+4. `scan_sorted` offers each threshold among their sorted rows.
+
+Small nodes, and criteria with no bound, go straight to the last step.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
+from graftwood.criteria.base cimport Summary
+from graftwood.growth.contest cimport offer
+from graftwood.growth.kernels cimport (
+    Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, gain_bound, may_reach,
+    tally_width,
+)
+from graftwood.growth.node cimport BATCHED, ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
+from graftwood.growth.sorting cimport (
+    Range, bit_length, code_of, position_of, range_of, sort_codes,
+)
+from graftwood.interrupts cimport poll
+from graftwood.memory cimport reserve
+
+cdef enum:
+    MAX_BUCKETS = 1024
+    HISTOGRAM_DOUBLES = 1 << 17
+    N_LANES = 4
+
+cdef Py_ssize_t max_sorted = 32
+
+
+def sort_up_to(Py_ssize_t n_rows):
+    """Set the size of node that is sorted outright, and return the old one. For tests."""
+    global max_sorted
+    max_sorted, n_rows = n_rows, max_sorted
+    return n_rows
+
+
+@cython.final
+cdef class Scanner:
+    def __init__(self, Contest contest, Py_ssize_t n_rows):
+        self.contest = contest
+        self.code_buffer, self.key_buffer = Buffer(), Buffer()
+        self.histograms, self.running = Buffer(), Buffer()
+        self.max_codes = (n_rows + 1) * (MAX_WAITING if n_rows < 10_000 else 6)
+        self.codes = <uint32_t*>reserve(self.code_buffer, self.max_codes * sizeof(uint32_t))
+        self.keys = <Key*>reserve(self.key_buffer, 3 * (n_rows + 1) * sizeof(Key))
+        self.spare_keys = self.keys + n_rows + 1
+
+    cdef uint32_t* free_codes(self) noexcept nogil:
+        """Where the codes of the next trial must be put."""
+        return self.codes + self.n_codes
+
+    cdef int search(self, const Codes* codes) except -1 nogil:
+        """Search the contest's current trial. Some candidates may wait until `finish`."""
+        cdef int method = self.contest.node.method
+        if method == TWO_CLASSES:
+            return search(<const TwoClasses*>NULL, self, codes)
+        if method == SQUARES:
+            return search(<const Squares*>NULL, self, codes)
+        if method == GINI:
+            return search(<const Gini*>NULL, self, codes)
+        if method == ENTROPY:
+            return search(<const Entropy*>NULL, self, codes)
+        return search(<const Virtual*>NULL, self, codes)
+
+    cdef int finish(self) except -1 nogil:
+        cdef int method = self.contest.node.method
+        if method == TWO_CLASSES:
+            return open_waiting(<const TwoClasses*>NULL, self)
+        if method == SQUARES:
+            return open_waiting(<const Squares*>NULL, self)
+        if method == GINI:
+            return open_waiting(<const Gini*>NULL, self)
+        if method == ENTROPY:
+            return open_waiting(<const Entropy*>NULL, self)
+        open_waiting(<const Virtual*>NULL, self)
+        return self.contest.flush()
+
+
+cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -1 nogil:
+    cdef const Node* node = self.contest.node
+    cdef Py_ssize_t n_buckets, n_distinct = <Py_ssize_t>(codes.span.high - codes.span.low) + 1
+    cdef Py_ssize_t width = tally_width(kernel, node)
+    if codes.positions != NULL:
+        return scan_sparse(kernel, self, codes)
+    if not self.contest.loader.needs_rows:
+        n_buckets = min(MAX_BUCKETS, HISTOGRAM_DOUBLES // (8 * width))
+        if n_distinct <= min(n_buckets, max(2, node.n_rows // 2)):
+            return scan_buckets(kernel, self, codes, 0)
+        if node.n_rows > max_sorted and node.method != BATCHED:
+            n_buckets = max(2, min(n_buckets, node.n_rows // 3))
+            return scan_buckets(kernel, self, codes, bit_length((n_distinct - 1) // n_buckets))
+    sort_codes(codes.codes, NULL, node.n_rows, codes.span, self.keys, self.spare_keys)
+    if Kernel is Virtual:
+        if self.contest.loader.needs_rows:
+            announce_scan(self)
+    scan_sorted(kernel, self, self.keys, node.n_rows, NULL, 0)
+    return 0
+
+
+cdef int scan_buckets(
+    const Kernel* kernel, Scanner self, const Codes* codes, int shift
+) except -1 nogil:
+    cdef const Node* node = self.contest.node
+    cdef Py_ssize_t width = tally_width(kernel, node)
+    cdef Py_ssize_t n_buckets = ((codes.span.high - codes.span.low) >> shift) + 1
+    cdef Py_ssize_t n_doubles = (n_buckets + 1) * (width + 2)
+    # The room is the same for all of a node's trials, so waiting histograms never move.
+    cdef double* memory = <double*>reserve(
+        self.histograms, (2 * HISTOGRAM_DOUBLES + 4 * N_LANES * (width + 2)) * sizeof(double)
+    ) + self.n_doubles
+    cdef Histogram* histogram = &self.waiting[self.n_waiting]
+    histogram[0] = Histogram(
+        codes.codes, codes.span.low, shift, n_buckets, memory + 2 * (n_buckets + 1),
+        <int32_t*>memory, memory + n_buckets + 1, -INFINITY, self.contest.trial,
+        self.contest.direction,
+    )
+    if Kernel is not Virtual and self.contest.limits.min_rows == 0:
+        histogram.counts = NULL
+    fill(kernel, node, histogram)
+    if shift == 0:
+        return scan_all_edges(kernel, self.contest, histogram)
+    scan_edges(kernel, self.contest, histogram)
+    if histogram.best_bound >= least_useful_gain(self.contest):
+        self.n_waiting += 1
+        self.n_codes += node.n_rows + 1
+        self.n_doubles += n_doubles
+        if (
+            self.n_waiting == MAX_WAITING
+            or self.n_codes + node.n_rows + 1 > self.max_codes
+            or self.n_doubles > HISTOGRAM_DOUBLES
+        ):
+            open_waiting(kernel, self)
+    return 0
+
+
+cdef inline void fill(const Kernel* kernel, const Node* shared, Histogram* out) noexcept nogil:
+    cdef Node node = shared[0]
+    cdef Histogram histogram = out[0]
+    cdef Py_ssize_t i, lane, width = tally_width(kernel, &node)
+    cdef Py_ssize_t size = histogram.n_buckets * width
+    cdef double* buckets = histogram.tallies + width
+    # An addition to a bucket waits for the one before it, so crowded buckets get several copies.
+    cdef Py_ssize_t n_lanes = N_LANES if node.n_rows >= 16 * size else 1
+    cdef Py_ssize_t n_in_lanes = node.n_rows - node.n_rows % N_LANES if n_lanes > 1 else 0
+    memset(histogram.tallies, 0, (width + n_lanes * size) * sizeof(double))
+    for i in range(0, n_in_lanes, 4):
+        for lane in range(N_LANES):
+            add_row(
+                kernel, &node, i + lane,
+                buckets + lane * size + bucket_of(&histogram, i + lane) * width,
+            )
+    for i in range(n_in_lanes, node.n_rows):
+        add_row(kernel, &node, i, buckets + bucket_of(&histogram, i) * width)
+    for lane in range(1, n_lanes):
+        for i in range(size):
+            buckets[i] += buckets[lane * size + i]
+    for i in range(size):
+        histogram.tallies[width + i] += histogram.tallies[i]
+    if histogram.counts != NULL:
+        memset(histogram.counts, 0, (histogram.n_buckets + 1) * sizeof(int32_t))
+        for i in range(node.n_rows):
+            histogram.counts[1 + bucket_of(&histogram, i)] += 1
+        for i in range(histogram.n_buckets):
+            histogram.counts[i + 1] += histogram.counts[i]
+
+
+cdef inline Py_ssize_t bucket_of(const Histogram* histogram, Py_ssize_t position) noexcept nogil:
+    return (histogram.codes[position] - histogram.low) >> histogram.shift
+
+
+cdef inline Py_ssize_t rows_before(const Histogram* histogram, Py_ssize_t bucket) noexcept nogil:
+    return 0 if histogram.counts == NULL else histogram.counts[bucket]
+
+
+cdef inline double least_useful_gain(Contest contest) noexcept nogil:
+    """With generous slack, so that rounding in a bound never prunes the winner."""
+    return contest.leader.gain - 100 * contest.node.noise
+
+
+cdef inline int offer_edge(
+    const Kernel* kernel, Contest contest, const Node* node, const Histogram* histogram,
+    Py_ssize_t edge,
+) except -1 nogil:
+    """Offer the split that sends the buckets before `edge` left."""
+    cdef const double* left = histogram.tallies + edge * tally_width(kernel, node)
+    if Kernel is Virtual and histogram.counts[edge] == histogram.counts[edge - 1]:
+        return 0
+    if may_reach(kernel, node, left, contest.bar):
+        offer(
+            kernel, contest, node, left, rows_before(histogram, edge),
+            histogram.low + (edge << histogram.shift) - 1,
+        )
+    return 0
+
+
+cdef inline int scan_all_edges(
+    const Kernel* kernel, Contest contest, const Histogram* histogram
+) except -1 nogil:
+    cdef Node node = contest.node[0]
+    cdef Py_ssize_t edge
+    for edge in range(1, histogram.n_buckets):
+        offer_edge(kernel, contest, &node, histogram, edge)
+    return contest.settle() if Kernel is Virtual else 0
+
+
+cdef inline int scan_edges(
+    const Kernel* kernel, Contest contest, Histogram* histogram
+) except -1 nogil:
+    cdef Node node = contest.node[0]
+    cdef Py_ssize_t bucket, width = tally_width(kernel, &node), n_buckets = histogram.n_buckets
+    cdef const double* tallies = histogram.tallies
+    cdef const int32_t* counts = histogram.counts
+    cdef double* bounds = histogram.bounds
+    for bucket in range(n_buckets):
+        if Kernel is Virtual:
+            bounds[bucket] = -INFINITY
+            if counts[bucket + 1] > counts[bucket]:
+                bounds[bucket] = contest.virtual_gain(
+                    tallies + bucket * width, counts[bucket],
+                    tallies + (bucket + 1) * width, counts[bucket + 1],
+                )
+        else:
+            bounds[bucket] = gain_bound(
+                kernel, &node, tallies + bucket * width, tallies + (bucket + 1) * width
+            )
+    # A bucket's bound holds for its edges too, so only promising buckets need theirs scored.
+    cdef double needed = least_useful_gain(contest)
+    for bucket in range(n_buckets):
+        if bounds[bucket] < needed:
+            continue
+        if counts != NULL and (
+            min(counts[bucket + 1], node.n_rows - counts[bucket]) < contest.limits.min_rows
+        ):
+            bounds[bucket] = -INFINITY
+        elif bucket + 1 < n_buckets:
+            offer_edge(kernel, contest, &node, histogram, bucket + 1)
+            if Kernel is Virtual:
+                contest.settle()
+            needed = least_useful_gain(contest)
+        histogram.best_bound = max(histogram.best_bound, bounds[bucket])
+    return 0
+
+
+cdef int open_waiting(const Kernel* kernel, Scanner self) except -1 nogil:
+    cdef Py_ssize_t i, n_waiting = self.n_waiting
+    self.n_waiting = self.n_codes = self.n_doubles = 0
+    # Later trials had a higher bar to pass, so they are likelier to win and to prune the rest.
+    for i in reversed(range(n_waiting)):
+        if self.waiting[i].best_bound >= least_useful_gain(self.contest):
+            self.contest.start_trial(self.waiting[i].trial, self.waiting[i].direction)
+            open_buckets(kernel, self, self.waiting[i])
+    return 0
+
+
+cdef int open_buckets(const Kernel* kernel, Scanner self, Histogram histogram) except -1 nogil:
+    cdef Py_ssize_t i, bucket, start = 0, n_open = 0, n_rows = self.contest.node.n_rows
+    cdef double needed = least_useful_gain(self.contest)
+    cdef uint32_t* codes = <uint32_t*>(self.spare_keys + n_rows)
+    cdef int32_t* positions = <int32_t*>codes + n_rows
+    for i in range(n_rows):
+        positions[n_open] = i
+        n_open += histogram.bounds[bucket_of(&histogram, i)] >= needed
+    if n_open < 2:
+        return 0
+    for i in range(n_open):
+        codes[i] = histogram.codes[positions[i]]
+    sort_codes(codes, positions, n_open, range_of(codes, n_open), self.keys, self.spare_keys)
+    while start < n_open:
+        bucket, i = bucket_of(&histogram, position_of(self.keys[start])), start + 1
+        while i < n_open and (code_of(self.keys[i]) - histogram.low) >> histogram.shift == bucket:
+            i += 1
+        scan_sorted(
+            kernel, self, self.keys + start, i - start,
+            histogram.tallies + bucket * tally_width(kernel, self.contest.node),
+            rows_before(&histogram, bucket),
+        )
+        start = i
+    return poll(&self.contest.watch, n_rows)
+
+
+cdef inline int scan_sorted(
+    const Kernel* kernel, Scanner self, const Key* keys, Py_ssize_t n_keys,
+    const double* before, Py_ssize_t n_before,
+) except -1 nogil:
+    """Offer each threshold between the keys. `before` tallies the rows below them, if any."""
+    cdef Node node = self.contest.node[0]
+    cdef Py_ssize_t i, width = tally_width(kernel, &node)
+    cdef double in_registers[3]
+    cdef double* left = in_registers
+    if Kernel is not TwoClasses and Kernel is not Squares:
+        left = <double*>reserve(self.running, width * sizeof(double))
+    for i in range(width):
+        left[i] = 0 if before == NULL else before[i]
+    for i in range(n_keys - 1):
+        add_row(kernel, &node, position_of(keys[i]), left)
+        if may_reach(kernel, &node, left, self.contest.bar):
+            if code_of(keys[i]) != code_of(keys[i + 1]):
+                offer(kernel, self.contest, &node, left, n_before + i + 1, code_of(keys[i]))
+    return self.contest.settle() if Kernel is Virtual else 0
+
+
+cdef int scan_sparse(const Kernel* kernel, Scanner self, const Codes* codes) except -1 nogil:
+    """Scan the stored cells alone. The rows without one are whatever is left of the total."""
+    cdef const Node* node = self.contest.node
+    cdef Py_ssize_t i, n_stored = codes.n_codes - 1, width = tally_width(kernel, node)
+    cdef Py_ssize_t n_below = 0, n_not_above
+    cdef uint32_t others = codes.codes[n_stored]
+    cdef const Key* keys = self.keys
+    cdef double* left = <double*>reserve(self.running, 2 * width * sizeof(double)) + width
+    sort_codes(codes.codes, codes.positions, n_stored, codes.span, self.keys, self.spare_keys)
+    memset(left, 0, width * sizeof(double))
+    while n_below < n_stored and code_of(keys[n_below]) < others:
+        add_row(kernel, node, position_of(keys[n_below]), left)
+        n_below += 1
+    if n_below:
+        scan_sorted(kernel, self, keys, n_below, NULL, 0)
+        offer(kernel, self.contest, node, left, n_below, code_of(keys[n_below - 1]))
+    n_not_above = n_stored
+    memset(left, 0, width * sizeof(double))
+    while n_not_above and code_of(keys[n_not_above - 1]) > others:
+        n_not_above -= 1
+        add_row(kernel, node, position_of(keys[n_not_above]), left)
+    cdef Py_ssize_t n_above = n_stored - n_not_above
+    if n_above:
+        for i in range(width):
+            left[i] = node.total[i] - left[i]
+            if Kernel is Gini or Kernel is Entropy:
+                left[i] = max(left[i], 0)
+        offer(kernel, self.contest, node, left, node.n_rows - n_above, others)
+        scan_sorted(kernel, self, keys + n_not_above, n_above, left, node.n_rows - n_above)
+    return self.contest.settle()
+
+
+cdef int announce_scan(Scanner self) except -1 nogil:
+    """Show the criterion the node's rows in the order of the keys."""
+    cdef const Node* node = self.contest.node
+    cdef int32_t* rows = <int32_t*>self.spare_keys
+    cdef Py_ssize_t i
+    for i in range(node.n_rows):
+        rows[i] = node.rows[position_of(self.keys[i])]
+    self.contest.scan_rows = rows
+    cdef Summary summary = Summary(node.weight, node.n_rows, node.total + 1, rows)
+    self.contest.loader.criterion.start_scan(&summary)
+    return 0

@@ -1,0 +1,78 @@
+"""Stable sorts of integer codes, with no branch that depends on the data."""
+
+from libc.string cimport memset
+
+cdef extern from "graftwood/growth/simd.h" nogil:
+    bint has_avx2 "gw_has_avx2"()
+    void count_smaller "gw_count_smaller"(bint avx2, const int32_t*, Py_ssize_t, int32_t*)
+
+cdef enum:
+    POSITION_BITS = 7
+    MAX_COUNTED = 1 << POSITION_BITS
+    MAX_DIGIT_BITS = 11
+
+cdef bint avx2 = has_avx2()
+
+
+def use_avx2(bint wanted):
+    """Turn the AVX2 kernels on or off, where the processor has them. Results do not change."""
+    global avx2
+    avx2 = wanted and has_avx2()
+
+
+cdef void sort_codes(
+    const uint32_t* codes, const int32_t* positions, Py_ssize_t n, Range span, Key* out, Key* spare
+) noexcept nogil:
+    """Write the keys in order to `out`. With no `positions`, they are 0, 1, 2 and so on."""
+    cdef int n_bits = bit_length(span.high - span.low)
+    if n <= (MAX_COUNTED if avx2 else MAX_COUNTED // 2) and n_bits + POSITION_BITS < 32:
+        sort_by_counting_smaller(codes, positions, n, span.low, out)
+    else:
+        sort_by_digits(codes, positions, n, span.low, max(n_bits, 1), out, spare)
+
+
+cdef inline Key key_at(const uint32_t* codes, const int32_t* positions, Py_ssize_t i) noexcept nogil:
+    return <Key>codes[i] << 32 | <Key>(i if positions == NULL else positions[i])
+
+
+cdef inline void sort_by_counting_smaller(
+    const uint32_t* codes, const int32_t* positions, Py_ssize_t n, uint32_t low, Key* out
+) noexcept nogil:
+    cdef int32_t distinct[MAX_COUNTED]
+    cdef int32_t places[MAX_COUNTED]
+    cdef Py_ssize_t i
+    for i in range(n):
+        distinct[i] = (codes[i] - low) << POSITION_BITS | i
+    count_smaller(avx2, distinct, n, places)
+    for i in range(n):
+        out[places[i]] = key_at(codes, positions, i)
+
+
+cdef void sort_by_digits(
+    const uint32_t* codes, const int32_t* positions, Py_ssize_t n, uint32_t low, int n_bits,
+    Key* out, Key* spare,
+) noexcept nogil:
+    """Radix sort, lowest digit first, with about as many digit values as there are keys."""
+    cdef int digit_bits = min(max(bit_length(n) + 1, 4), MAX_DIGIT_BITS)
+    cdef int n_passes = (n_bits + digit_bits - 1) // digit_bits
+    digit_bits = (n_bits + n_passes - 1) // n_passes
+    cdef uint32_t starts[1 << MAX_DIGIT_BITS]
+    cdef uint32_t digit, start, mask = (1u << digit_bits) - 1
+    cdef Key* source = spare if n_passes & 1 else out
+    cdef Key* target = out if n_passes & 1 else spare
+    cdef Py_ssize_t i
+    cdef int shift = 0
+    for i in range(n):
+        source[i] = key_at(codes, positions, i)
+    for _ in range(n_passes):
+        memset(starts, 0, sizeof(uint32_t) << digit_bits)
+        for i in range(n):
+            starts[(codes[i] - low) >> shift & mask] += 1
+        start = 0
+        for digit in range(mask + 1):
+            starts[digit], start = start, start + starts[digit]
+        for i in range(n):
+            digit = (code_of(source[i]) - low) >> shift & mask
+            target[starts[digit]] = source[i]
+            starts[digit] += 1
+        source, target, shift = target, source, shift + digit_bits

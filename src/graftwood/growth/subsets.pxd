@@ -1,0 +1,28 @@
+cimport cython
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from graftwood.growth.contest cimport Contest
+from graftwood.growth.scan cimport Scanner
+from graftwood.growth.table cimport Codes
+from graftwood.memory cimport Buffer
+
+
+cdef struct Level:
+    uint32_t code
+    int32_t n_rows
+    double weight
+    bint goes_left
+
+
+@cython.final
+cdef class SubsetSearch:
+    cdef Scanner scanner
+    cdef Contest contest
+    cdef Level* levels      # those in the node, in rising order of code
+    cdef Py_ssize_t n_levels
+    cdef uint32_t* level_of_row
+    cdef double* tallies    # one for each level, and then a running one
+    cdef Buffer level_buffer, row_buffer, tally_buffer, places, ranking
+
+    cdef int search(self, const Codes* codes, uint64_t* random) except -1 nogil
+    cdef int list_levels(self, const Codes* codes) except -1 nogil

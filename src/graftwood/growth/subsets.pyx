@@ -1,0 +1,234 @@
+"""Find a good subset of a categorical feature's levels to send left.
+
+With one numeric response or two classes, a best subset is a prefix of the levels in order of their
+mean (Fisher, 1958; Breiman et al., 1984). Otherwise, or if the leaf limits rule that prefix out,
+all subsets of a few levels are tried, and many levels are ordered by each statistic in turn.
+"""
+
+cimport cython
+from libc.stdlib cimport qsort
+from libc.string cimport memset
+
+from graftwood.growth.contest cimport offer
+from graftwood.growth.kernels cimport (
+    Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, may_reach, tally_weight,
+    tally_width,
+)
+from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
+from graftwood.growth.sorting cimport Range, code_of, sort_codes
+from graftwood.memory cimport reserve
+from graftwood.randomness cimport random_below
+
+cdef enum:
+    MAX_EXHAUSTIVE = 10
+    MAX_ORDERINGS = 16
+
+
+cdef struct Ranked:
+    double mean
+    Py_ssize_t level
+
+
+@cython.final
+cdef class SubsetSearch:
+    def __init__(self, Scanner scanner):
+        self.scanner, self.contest = scanner, scanner.contest
+        self.level_buffer, self.row_buffer, self.tally_buffer = Buffer(), Buffer(), Buffer()
+        self.places, self.ranking = Buffer(), Buffer()
+
+    cdef int search(self, const Codes* codes, uint64_t* random) except -1 nogil:
+        """Run a fresh contest, and mark the levels by its winner. With `random`, draw a subset."""
+        cdef int method = self.contest.node.method
+        self.list_levels(codes)
+        if method == TWO_CLASSES:
+            return search(<const TwoClasses*>NULL, self, random)
+        if method == SQUARES:
+            return search(<const Squares*>NULL, self, random)
+        if method == GINI:
+            return search(<const Gini*>NULL, self, random)
+        if method == ENTROPY:
+            return search(<const Entropy*>NULL, self, random)
+        return search(<const Virtual*>NULL, self, random)
+
+    cdef int list_levels(self, const Codes* codes) except -1 nogil:
+        """Number the levels that occur, at a cost that does not grow with those that do not."""
+        cdef Py_ssize_t i, n_levels = 0, n_rows = codes.n_codes
+        cdef Py_ssize_t n_codes = codes.span.high - codes.span.low + 1
+        cdef Level* levels = <Level*>reserve(
+            self.level_buffer, (min(n_rows, n_codes) + 1) * sizeof(Level)
+        )
+        cdef uint32_t* level_of_row = <uint32_t*>reserve(self.row_buffer, n_rows * sizeof(uint32_t))
+        cdef uint32_t* places = <uint32_t*>reserve(self.places, n_codes * sizeof(uint32_t))
+        cdef uint32_t code, low = codes.span.low
+        if n_codes <= 4 * n_rows:
+            memset(places, 0, n_codes * sizeof(uint32_t))
+            for i in range(n_rows):
+                places[codes.codes[i] - low] = 1
+            for i in range(n_codes):
+                levels[n_levels].code = low + i
+                places[i], n_levels = n_levels, n_levels + places[i]
+        else:
+            sort_codes(
+                codes.codes, NULL, n_rows, codes.span, self.scanner.keys, self.scanner.spare_keys
+            )
+            for i in range(n_rows):
+                code = code_of(self.scanner.keys[i])
+                n_levels += i == 0 or code != levels[n_levels - 1].code
+                levels[n_levels - 1].code, places[code - low] = code, n_levels - 1
+        for i in range(n_rows):
+            level_of_row[i] = places[codes.codes[i] - low]
+        self.levels, self.n_levels, self.level_of_row = levels, n_levels, level_of_row
+        return 0
+
+
+cdef int search(const Kernel* kernel, SubsetSearch self, uint64_t* random) except -1 nogil:
+    cdef Py_ssize_t k, width = tally_width(kernel, self.contest.node)
+    cdef Ranked* order = <Ranked*>reserve(self.ranking, self.n_levels * sizeof(Ranked))
+    tally_levels(kernel, self)
+    self.contest.reset()
+    if random != NULL:
+        for k in range(self.n_levels):
+            order[k].level = k
+            swap(order, k, random_below(random, k + 1))
+        k = 1 + random_below(random, self.n_levels - 1)
+        return try_prefixes(kernel, self, order, k, k)
+    if Kernel is not Virtual and (width == 2 or Kernel is Squares) or self.n_levels == 2:
+        try_ordering(kernel, self, order, min(1, width - 1))
+        if not self.contest.refused_a_better or not 2 < self.n_levels <= MAX_EXHAUSTIVE:
+            return 0
+    if self.n_levels <= MAX_EXHAUSTIVE:
+        return try_all_subsets(kernel, self)
+    # A virtual tally starts with the weight, and ends with the sum of y, which must be tried.
+    # Classes are numbered as they are met, so that the common ones tend to come first.
+    for k in range(min(width - (Kernel is Virtual), MAX_ORDERINGS)):
+        try_ordering(kernel, self, order, width - 1 - k if Kernel is Virtual else k)
+    return 0
+
+
+cdef inline int tally_levels(const Kernel* kernel, SubsetSearch self) except -1 nogil:
+    cdef Node node = self.contest.node[0]
+    cdef Py_ssize_t i, width = tally_width(kernel, &node)
+    cdef size_t n_bytes = (self.n_levels + 1) * width * sizeof(double)
+    cdef double* tallies = <double*>reserve(self.tally_buffer, n_bytes)
+    cdef const uint32_t* level_of_row = self.level_of_row
+    cdef Level* levels = self.levels
+    memset(tallies, 0, n_bytes)
+    for i in range(self.n_levels):
+        levels[i].n_rows = 0
+    for i in range(node.n_rows):
+        add_row(kernel, &node, i, tallies + level_of_row[i] * width)
+        levels[level_of_row[i]].n_rows += 1
+    for i in range(self.n_levels):
+        levels[i].weight = tally_weight(kernel, &node, tallies + i * width)
+    self.tallies = tallies
+    return 0
+
+
+cdef inline void swap(Ranked* order, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    order[i], order[j] = order[j], order[i]
+
+
+cdef int compare(const void* a, const void* b) noexcept nogil:
+    cdef Ranked first = (<const Ranked*>a)[0], second = (<const Ranked*>b)[0]
+    if first.mean != second.mean:
+        return -1 if first.mean < second.mean else 1
+    return -1 if first.level < second.level else 1
+
+
+cdef int try_ordering(
+    const Kernel* kernel, SubsetSearch self, Ranked* order, Py_ssize_t statistic
+) except -1 nogil:
+    cdef Py_ssize_t i, j, width = tally_width(kernel, self.contest.node)
+    for i in range(self.n_levels):
+        order[i] = Ranked(self.tallies[i * width + statistic] / self.levels[i].weight, i)
+    if self.n_levels > 32:
+        qsort(order, self.n_levels, sizeof(Ranked), compare)
+    else:
+        for i in range(1, self.n_levels):
+            j = i
+            while j and order[j].mean < order[j - 1].mean:
+                swap(order, j, j - 1)
+                j -= 1
+    return try_prefixes(kernel, self, order, 1, self.n_levels - 1)
+
+
+cdef int try_prefixes(
+    const Kernel* kernel, SubsetSearch self, const Ranked* order, Py_ssize_t shortest,
+    Py_ssize_t longest,
+) except -1 nogil:
+    """Offer the prefixes of an ordering as one trial, in which a level's code is its place."""
+    cdef const Node* node = self.contest.node
+    cdef Py_ssize_t i, n_left = 0
+    cdef int32_t trial = self.contest.leader.cut.trial + 1
+    cdef uint32_t* places = <uint32_t*>self.places.data
+    cdef double* left = empty_tally(kernel, self)
+    self.contest.start_trial(trial, 0)
+    if self.contest.loader.needs_rows:
+        for i in range(self.n_levels):
+            places[order[i].level] = min(max(i, shortest - 1), longest)
+        scan_rows(self, places, Range(shortest - 1, longest))
+    else:
+        for i in range(longest):
+            n_left += add_level(kernel, self, order[i].level, left)
+            if i + 1 >= shortest and may_reach(kernel, node, left, self.contest.bar):
+                offer(kernel, self.contest, node, left, n_left, i)
+        conclude(kernel, self)
+    if self.contest.leader.cut.trial == trial:
+        for i in range(self.n_levels):
+            self.levels[order[i].level].goes_left = i <= self.contest.leader.cut.code
+    return 0
+
+
+cdef int try_all_subsets(const Kernel* kernel, SubsetSearch self) except -1 nogil:
+    """Each subset is a trial, numbered by its bits. The last level stays on the right."""
+    cdef Py_ssize_t i, n_left, subset, first_trial = self.contest.leader.cut.trial + 1
+    cdef uint32_t* places = <uint32_t*>self.places.data
+    cdef double* left
+    for subset in range(1, 1 << (self.n_levels - 1)):
+        self.contest.start_trial(first_trial + subset, 0)
+        if self.contest.loader.needs_rows:
+            for i in range(self.n_levels):
+                places[i] = not subset >> i & 1
+            scan_rows(self, places, Range(0, 1))
+        else:
+            left, n_left = empty_tally(kernel, self), 0
+            for i in range(self.n_levels - 1):
+                if subset >> i & 1:
+                    n_left += add_level(kernel, self, i, left)
+            offer(kernel, self.contest, self.contest.node, left, n_left, 0)
+    conclude(kernel, self)
+    subset = self.contest.leader.cut.trial - first_trial
+    if subset > 0:
+        for i in range(self.n_levels):
+            self.levels[i].goes_left = subset >> i & 1
+    return 0
+
+
+cdef inline double* empty_tally(const Kernel* kernel, SubsetSearch self) noexcept nogil:
+    cdef Py_ssize_t width = tally_width(kernel, self.contest.node)
+    return <double*>memset(self.tallies + self.n_levels * width, 0, width * sizeof(double))
+
+
+cdef inline Py_ssize_t add_level(
+    const Kernel* kernel, SubsetSearch self, Py_ssize_t level, double* tally
+) noexcept nogil:
+    cdef Py_ssize_t k, width = tally_width(kernel, self.contest.node)
+    for k in range(width):
+        tally[k] += self.tallies[level * width + k]
+    return self.levels[level].n_rows
+
+
+cdef inline int conclude(const Kernel* kernel, SubsetSearch self) except -1 nogil:
+    if Kernel is Virtual:
+        self.contest.settle()
+        self.contest.flush()
+    return 0
+
+
+cdef int scan_rows(SubsetSearch self, const uint32_t* places, Range span) except -1 nogil:
+    """For a criterion that reads rows: search them as if the places were a numeric feature."""
+    cdef Codes codes = Codes(self.scanner.free_codes(), self.contest.node.n_rows, span, NULL)
+    cdef Py_ssize_t i
+    for i in range(codes.n_codes):
+        codes.codes[i] = places[self.level_of_row[i]]
+    return self.scanner.search(&codes)

@@ -1,0 +1,165 @@
+"""Surrogate splits (Breiman et al., 1984): other features' best imitations of a split.
+
+A row votes with its weight, positive if the split sends it left. A surrogate's agreement is the
+weight that it sends the same way as the split, and must beat sending all rows to the heavier side.
+"""
+
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport uint32_t
+
+from graftwood.growth.node cimport Node
+from graftwood.growth.rulebook cimport levels_at, midpoint, rule_at
+from graftwood.growth.sorting cimport Key, code_of, position_of, sort_codes
+from graftwood.growth.subsets cimport Level
+from graftwood.growth.table cimport Codes, Column
+from graftwood.interrupts cimport poll
+from graftwood.memory cimport reserve
+from graftwood.tree.rules cimport MISSING_LEFT, REVERSED, Rule, sends_left
+
+cdef enum:
+    MAX_SURROGATES = 5
+    MIN_SIDE_ROWS = 2
+
+
+cdef struct Candidate:
+    double agreement
+    Place place
+
+
+@cython.final
+cdef class SurrogateSearch:
+    def __init__(self, Splitter splitter):
+        self.splitter, self.candidates = splitter, Rulebook()
+        self.votes, self.level_sums = Buffer(), Buffer()
+
+    cdef int complete(self, Rulebook book, Place split, uint8_t* sides) except -1 nogil:
+        """Append surrogates to the book's last rule, and settle the rows that it left undecided."""
+        cdef const Node* node = &self.splitter.loader.node
+        cdef double* votes = <double*>reserve(self.votes, node.n_rows * sizeof(double))
+        cdef double lead = 0, total = 0
+        cdef Py_ssize_t i
+        for i in range(node.n_rows):
+            votes[i] = self.splitter.loader.observations[node.rows[i]].weight
+            votes[i] *= (sides[i] == LEFT) - (sides[i] == RIGHT)
+            lead += votes[i]
+            total += fabs(votes[i])
+        cdef Candidate best[MAX_SURROGATES + 1]
+        cdef Py_ssize_t n_found = rank_features(
+            self, rule_at(book, split).feature, (total + fabs(lead)) / 2 + 1e-12 * total, best
+        )
+        cdef Rule* rule = rule_at(book, split)
+        rule.n_surrogates, rule.flags = n_found, rule.flags & REVERSED | MISSING_LEFT * (lead > 0)
+        for i in range(n_found):
+            book.copy_split(self.candidates, best[i].place)
+            follow(self, best[i].place, sides)
+        for i in range(node.n_rows):
+            if sides[i] == UNDECIDED:
+                sides[i] = lead > 0
+        return 0
+
+
+cdef Py_ssize_t rank_features(
+    SurrogateSearch self, Py_ssize_t primary, double needed, Candidate* best
+) except -1 nogil:
+    cdef Py_ssize_t i, feature, n_found = 0
+    cdef Candidate candidate
+    cdef Codes codes
+    self.candidates.end = Place(0, 0)
+    for feature in range(self.splitter.table.n_features):
+        # A constrained feature would steer rows against its own constraint.
+        if feature == primary or self.splitter.directions[feature]:
+            continue
+        codes = self.splitter.read(feature, False)
+        poll(&self.splitter.contest.watch, 4 * codes.n_codes)
+        if codes.span.low == codes.span.high:
+            continue
+        if codes.positions != NULL:
+            codes = self.splitter.read(feature, True)
+        candidate.place = self.candidates.end
+        candidate.agreement = imitate(self, feature, &codes)
+        if candidate.agreement > needed:
+            i = n_found
+            while i and best[i - 1].agreement < candidate.agreement:
+                best[i] = best[i - 1]
+                i -= 1
+            best[i], n_found = candidate, min(n_found + 1, MAX_SURROGATES)
+    return n_found
+
+
+cdef double imitate(SurrogateSearch self, Py_ssize_t feature, const Codes* codes) except -1 nogil:
+    """Add the feature's best rule to the candidates, and return its agreement: 0 if it has none."""
+    cdef const Column* column = &self.splitter.table.columns[feature]
+    cdef const double* votes = <double*>self.votes.data
+    cdef Key* keys = self.splitter.scanner.keys
+    cdef Level* levels = <Level*>reserve(self.level_sums, codes.n_codes * sizeof(Level))
+    cdef Py_ssize_t i, n_levels = 0, n_rows = 0
+    cdef double vote, total = 0, lead = 0
+    cdef uint32_t code
+    sort_codes(codes.codes, NULL, codes.n_codes, codes.span, keys, self.splitter.scanner.spare_keys)
+    for i in range(codes.n_codes):
+        code, vote = code_of(keys[i]), votes[position_of(keys[i])]
+        if vote == 0 or code == column.missing_code:
+            continue
+        if n_levels == 0 or levels[n_levels - 1].code != code:
+            levels[n_levels] = Level(code, 0, 0, False)
+            n_levels += 1
+        levels[n_levels - 1].n_rows += 1
+        levels[n_levels - 1].weight += vote
+        n_rows, total, lead = n_rows + 1, total + fabs(vote), lead + vote
+    cdef double margin = (
+        best_subset(self.candidates, feature, column, levels, n_levels, n_rows)
+        if column.is_categorical
+        else best_threshold(self.candidates, feature, column, levels, n_levels, n_rows, lead)
+    )
+    return (total + margin) / 2 if margin else 0
+
+
+# Each of the next two returns its rule's margin: the weight that agrees, less the weight that does
+# not. A level's `weight` is the sum of its votes.
+
+cdef double best_threshold(
+    Rulebook book, Py_ssize_t feature, const Column* column, const Level* levels,
+    Py_ssize_t n_levels, Py_ssize_t n_rows, double lead,
+) except -1 nogil:
+    cdef Py_ssize_t i, best = 0, n_below = 0
+    cdef double below = 0, margin = 0
+    for i in range(n_levels - 1):
+        below += levels[i].weight
+        n_below += levels[i].n_rows
+        if min(n_below, n_rows - n_below) >= MIN_SIDE_ROWS and fabs(2 * below - lead) > fabs(margin):
+            best, margin = i, 2 * below - lead
+    if margin:
+        book.add(Rule(
+            midpoint(column.values[levels[best].code], column.values[levels[best + 1].code]),
+            feature, 0, REVERSED * (margin < 0), 0,
+        ))
+    return fabs(margin)
+
+
+cdef double best_subset(
+    Rulebook book, Py_ssize_t feature, const Column* column, Level* levels, Py_ssize_t n_levels,
+    Py_ssize_t n_rows,
+) except -1 nogil:
+    cdef Py_ssize_t i, n_left = 0
+    cdef double margin = 0
+    for i in range(n_levels):
+        levels[i].goes_left, levels[i].weight = levels[i].weight > 0, fabs(levels[i].weight)
+        margin += levels[i].weight
+        n_left += levels[i].n_rows * levels[i].goes_left
+    if min(n_left, n_rows - n_left) < MIN_SIDE_ROWS:
+        return 0
+    book.add_subset(feature, column, levels, n_levels)
+    return margin
+
+
+cdef void follow(SurrogateSearch self, Place place, uint8_t* sides) noexcept nogil:
+    cdef const Rule* rule = rule_at(self.candidates, place)
+    cdef const Column* column = &self.splitter.table.columns[rule.feature]
+    cdef Codes codes = self.splitter.read(rule.feature, True)
+    cdef Py_ssize_t i
+    for i in range(codes.n_codes):
+        if sides[i] == UNDECIDED and codes.codes[i] != column.missing_code:
+            sides[i] = sends_left(
+                rule, levels_at(self.candidates, place), column.values[codes.codes[i]]
+            )

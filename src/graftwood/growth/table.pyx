@@ -1,0 +1,163 @@
+"""The training table as rank codes: made once for a fit, and shared by all of its trees."""
+
+cimport cython
+from libc.math cimport isnan
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from graftwood.growth.ranking cimport Ranker
+from graftwood.interrupts cimport Watch, poll
+from graftwood.memory cimport reserve
+
+import numpy as np
+
+from graftwood.parallel import spans, thread_map
+
+# Columns are coded in blocks, one for each thread. A block is (codes, values, extents).
+cdef enum:
+    CODES_START, VALUES_START, N_VALUES
+
+
+def code_table(X, n_levels, n_threads=1):
+    """Code a float64 array or CSC matrix. Columns with `n_levels` above 0 are categorical."""
+    blocks = thread_map(lambda span: code_block(X, span), spans(X.shape[1], n_threads), n_threads)
+    pattern = None if isinstance(X, np.ndarray) else (X.indices, X.indptr)
+    return CodedTable(X.shape[0], n_levels, blocks, pattern)
+
+
+cdef inline uint8_t bytes_for(Py_ssize_t n_values) noexcept nogil:
+    return 1 if n_values <= 1 << 8 else 2 if n_values <= 1 << 16 else 4
+
+
+cdef inline void narrow(const uint32_t* ranks, Py_ssize_t n, Code* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = <Code>ranks[i]
+
+
+cdef tuple code_block(X, span):
+    cdef bint is_sparse = not isinstance(X, np.ndarray)
+    cdef const double[:, :] dense = None if is_sparse else X
+    cdef const double[::1] data = X.data if is_sparse else None
+    cdef const int32_t[::1] indptr = X.indptr if is_sparse else None
+    cdef Py_ssize_t j, n = X.shape[0], first = span.start, last = span.stop
+    cdef Py_ssize_t n_cells = n * (last - first)
+    if is_sparse:
+        n_cells = indptr[last] - indptr[first] + last - first
+    # Sized for the worst case. Pages that are never written cost nothing, and are given back.
+    block = np.empty(n_cells, np.uint32), np.empty(n_cells), np.empty((last - first, 3), np.int64)
+    cdef uint32_t[::1] words = block[0], ranks = np.empty(n + 1, np.uint32)
+    cdef double[::1] values = block[1], with_zero = np.empty(n + 1 if is_sparse else 0)
+    cdef int64_t[:, ::1] extents = block[2]
+    cdef Py_ssize_t n_values, n_words = 0, n_all_values = 0
+    cdef Ranker ranker = Ranker()
+    cdef Watch watch = Watch(0, 0)
+    with nogil:
+        for j in range(first, last):
+            if is_sparse:
+                # One more cell stands for the zeros.
+                n = indptr[j + 1] - indptr[j] + 1
+                if n > 1:
+                    memcpy(&with_zero[0], &data[indptr[j]], (n - 1) * sizeof(double))
+                with_zero[n - 1] = 0
+                n_values = ranker.rank(
+                    <const char*>&with_zero[0], sizeof(double), n, &ranks[0], &values[n_all_values]
+                )
+            else:
+                n_values = ranker.rank(
+                    <const char*>&dense[0, j], dense.strides[0], n, &ranks[0], &values[n_all_values]
+                )
+            if bytes_for(n_values) == 1:
+                narrow(&ranks[0], n, <uint8_t*>&words[n_words])
+            elif bytes_for(n_values) == 2:
+                narrow(&ranks[0], n, <uint16_t*>&words[n_words])
+            else:
+                narrow(&ranks[0], n, &words[n_words])
+            extents[j - first, <int>CODES_START] = n_words
+            extents[j - first, <int>VALUES_START] = n_all_values
+            extents[j - first, <int>N_VALUES] = n_values
+            n_words += (n * bytes_for(n_values) + 3) // 4
+            n_all_values += n_values
+            poll(&watch, n)
+    words, values = None, None
+    block[0].resize(n_words, refcheck=False)
+    block[1].resize(n_all_values, refcheck=False)
+    return block
+
+
+@cython.final
+cdef class CodedTable:
+    def __init__(self, n_rows, const int32_t[::1] n_levels not None, blocks, pattern):
+        self.arrays = n_rows, np.asarray(n_levels), blocks, pattern
+        self.n_rows, self.n_features = n_rows, n_levels.shape[0]
+        self.is_sparse = pattern is not None
+        self.storage = Buffer()
+        self.columns = <Column*>reserve(self.storage, self.n_features * sizeof(Column))
+        cdef const int32_t[::1] indices, indptr
+        if self.is_sparse:
+            indices, indptr = pattern
+        cdef const uint32_t[::1] words
+        cdef const double[::1] values
+        cdef const int64_t[:, ::1] extents
+        cdef Column* column
+        cdef Py_ssize_t i, n_values, j = 0
+        for words, values, extents in blocks:
+            for i in range(extents.shape[0]):
+                column, n_values = &self.columns[j], extents[i, <int>N_VALUES]
+                column.codes = &words[extents[i, <int>CODES_START]]
+                column.values = &values[extents[i, <int>VALUES_START]]
+                column.code_bytes = bytes_for(n_values)
+                column.missing_code = n_values - isnan(column.values[n_values - 1])
+                column.is_categorical = n_levels[j] > 0
+                self.has_categories |= column.is_categorical
+                if self.is_sparse:
+                    column.n_stored = indptr[j + 1] - indptr[j]
+                    column.stored = &indices[indptr[j]] if column.n_stored else NULL
+                j += 1
+
+    def __reduce__(self):
+        return CodedTable, self.arrays
+
+
+cdef void gather_stored(
+    const Column* column, const int32_t* rows, Py_ssize_t n_rows, const int32_t* position_of_row,
+    int32_t* positions, Codes* out,
+) noexcept nogil:
+    """Find the cells that a sparse column stores for these rows, which are in rising order."""
+    cdef Py_ssize_t i, position, half, n_left, n_found = 0
+    cdef const int32_t* found
+    # The cells' indices are collected where their codes will go.
+    cdef int32_t* cells = <int32_t*>out.codes
+    if 16 * n_rows < column.n_stored:
+        for position in range(n_rows):
+            found, n_left = column.stored, column.n_stored
+            while n_left > 1:
+                half = n_left >> 1
+                found += half if found[half] <= rows[position] else 0
+                n_left -= half
+            cells[n_found], positions[n_found] = found - column.stored, position
+            n_found += found[0] == rows[position]
+    else:
+        for i in range(column.n_stored):
+            position = position_of_row[column.stored[i]]
+            cells[n_found], positions[n_found] = i, position
+            n_found += position >= 0
+    out.positions = positions if n_found < n_rows else NULL
+    if n_found < n_rows:
+        cells[n_found] = column.n_stored
+        n_found += 1
+    out.n_codes, out.span = n_found, gather(column, cells, n_found, out.codes)
+
+
+cdef void spread(Codes* sparse, Py_ssize_t n_rows, uint32_t* spare) noexcept nogil:
+    """Give each row a code of its own."""
+    if sparse.positions == NULL:
+        return
+    cdef Py_ssize_t i, n_stored = sparse.n_codes - 1
+    cdef uint32_t others = sparse.codes[n_stored]
+    memcpy(spare, sparse.codes, n_stored * sizeof(uint32_t))
+    for i in range(n_rows):
+        sparse.codes[i] = others
+    for i in range(n_stored):
+        sparse.codes[sparse.positions[i]] = spare[i]
+    sparse.n_codes, sparse.positions = n_rows, NULL

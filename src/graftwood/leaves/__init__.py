@@ -1,0 +1,7 @@
+"""What a leaf stores, and how a forest combines the leaves that a row reaches."""
+
+from graftwood.leaves.base import Groups, LeafModel
+from graftwood.leaves.constant import ClassShares, Mean, Median
+from graftwood.leaves.filling import fill_leaves
+
+__all__ = ["ClassShares", "Groups", "LeafModel", "Mean", "Median", "fill_leaves"]

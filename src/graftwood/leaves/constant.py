@@ -1,0 +1,39 @@
+"""Leaves that give every row the same prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftwood.criteria import TrainingData
+from graftwood.leaves import summaries
+from graftwood.leaves.base import Groups, LeafModel
+from graftwood.tree import Routes
+
+
+@dataclass(frozen=True)
+class Mean(LeafModel):
+    def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
+        return summaries.means(data.y, data.sample_weight, *groups)
+
+
+@dataclass(frozen=True)
+class Median(LeafModel):
+    averages_upward = False
+
+    def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
+        return summaries.medians(data.y, data.sample_weight, *groups)
+
+
+@dataclass(frozen=True)
+class ClassShares(LeafModel):
+    def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
+        return summaries.class_shares(data.y, data.sample_weight, *groups, data.n_classes)
+
+    def predict(self, routes: Routes) -> NDArray[np.float64]:
+        """Probabilities, of shape (n_rows, n_outputs, n_classes)."""
+        return routes.means()
+
+    def clip(self, values: NDArray[np.float64], bounds: NDArray[np.float64]) -> None:
+        super().clip(values[:, :, 1:], bounds)
+        values[:, 0, 0] = 1 - values[:, 0, 1]

@@ -1,0 +1,64 @@
+"""Some rows on their way through some trees."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftwood.parallel import spans, thread_map
+from graftwood.tree.routing import Router
+from graftwood.tree.tree import Tree
+
+Result = TypeVar("Result")
+
+
+@dataclass(slots=True)
+class Routes:
+    """Threads share out the rows, never the trees, so results do not depend on their number.
+
+    Attributes
+    ----------
+    X : float64 array or CSR matrix
+    skipped : uint8 array of shape (n_trees, ceil(n_rows / 8)), or None
+        A bit, lowest first, for each row that a tree must not speak for: out-of-bag prediction.
+    """
+
+    trees: Sequence[Tree]
+    router: Router
+    X: Any
+    skipped: NDArray[np.uint8] | None = None
+    n_threads: int = 1
+
+    def map(self, function: Callable[[slice], Result], max_rows: int = 2**31) -> list[Result]:
+        """Apply `function` to consecutive slices of the rows, none longer than `max_rows`."""
+        n_rows = self.X.shape[0]
+        n_spans = max(self.n_threads, -(-n_rows // max(1, max_rows)))
+        return thread_map(function, spans(n_rows, n_spans), self.n_threads)
+
+    def leaves(self, rows: slice) -> NDArray[np.int32]:
+        """Leaf numbers, of shape (n_rows, n_trees); -1 where skipped."""
+        return self.router.leaves(self.X, self.skipped, rows.start, rows.stop)
+
+    def n_voters(self) -> NDArray[np.intp]:
+        """How many trees speak for each row."""
+        counts = np.full(self.X.shape[0], len(self.trees))
+        for bits in () if self.skipped is None else self.skipped:
+            counts -= np.unpackbits(bits, count=len(counts), bitorder="little")
+        return counts
+
+    def means(self) -> NDArray[np.float64]:
+        """The mean leaf value, of shape (n_rows, n_outputs, width); NaN where no tree speaks."""
+        X, skipped = self.X, self.skipped
+        if self.n_threads == 1:
+            sums = self.router.sums(X, skipped, 0, X.shape[0])
+        else:
+            parts = self.map(lambda rows: self.router.sums(X, skipped, rows.start, rows.stop))
+            sums = np.concatenate(parts)
+        if skipped is None:
+            sums /= float(len(self.trees))
+        else:
+            n_voters = self.n_voters()
+            sums /= np.where(n_voters, n_voters, np.nan)[:, None, None]
+        return sums
