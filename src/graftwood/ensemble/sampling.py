@@ -114,9 +114,9 @@ class Sampler:
         return spread
 
     def _weigh(self, counts: Floats) -> Floats:
-        weights = counts if self.replace or self.weights is None else counts * self.weights
+        weights = drawn = counts if self.replace or self.weights is None else counts * self.weights
         for codes in () if self.classes is None else self.classes.T:
-            weights = weights * balancing_weights(codes, counts)
+            weights = weights * balancing_weights(codes, drawn)
         return weights
 
 

@@ -28,12 +28,12 @@ class Filler:
         """Fill the leaves from rows that did not grow the tree."""
         rows = np.flatnonzero(weights).astype(np.int32)
         skipped = np.packbits(weights == 0, bitorder="little")[None]
-        leaves = Router([tree]).leaves(self._by_row, skipped, 0, len(weights))[rows, 0]
+        leaves = Router([tree]).leaves(self.X_by_row, skipped, 0, len(weights))[rows, 0]
         ordered = rows_by_leaf(rows, leaves, tree.n_leaves)
         return self._member(tree, seed, self._weighted(weights), *ordered)
 
     @cached_property
-    def _by_row(self) -> Any:
+    def X_by_row(self) -> Any:
         return self.data.X.tocsr() if sparse.issparse(self.data.X) else self.data.X
 
     def _weighted(self, weights: Floats) -> TrainingData:

@@ -1,0 +1,141 @@
+"""The one path from a table to fitted trees, and from a table to their leaves."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.utils import Tags
+
+from graftwood.criteria import Criteria, TrainingData, resolve
+from graftwood.ensemble import Filler, Grove, Sampler, Trainer
+from graftwood.estimators.fitted import Fitted, FittedAttributes
+from graftwood.estimators.parameters import GrowthParameters
+from graftwood.growth import Grower, code_table
+from graftwood.leaves import LeafModel
+from graftwood.tables import Schema, read_sample_data, read_training, read_weights
+from graftwood.tree import Routes, topology
+
+
+class Model(GrowthParameters, FittedAttributes, MultiOutputMixin, BaseEstimator, ABC):
+    """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
+
+    _task: ClassVar[str]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None) -> Self:
+        """Grow the model. If this fails or is interrupted, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+            It may have missing values and categorical columns.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+        sample_data : array-like of shape (n_rows,) or (n_rows, n_columns), optional
+            Extra data about each row, for a criterion or a leaf of your own.
+        """
+        schema, matrix = self._read_training(X)
+        n_rows = matrix.shape[0]
+        y, classes = self._read_y(y, n_rows)
+        weights = self._weigh(read_weights(sample_weight, n_rows), y, classes)
+        data = training_data(schema, matrix, y, classes, sample_data)
+        settings = self._settings(schema, n_rows, self._has_random_splits())
+        criterion, seed = self._criterion(), self._seed()
+        leaf = self._leaf_model(criterion, schema)
+        if settings.directions is not None and (
+            y.shape[1] > 1 or data.n_classes not in (0, 2) or not leaf.is_constant
+        ):
+            raise ValueError(
+                "monotonic_cst needs constant leaves, and either two classes or one numeric output."
+            )
+        sampler = self._sampler(weights, data, seed)
+
+        n_threads = 1 if matrix.size < 50_000 else effective_n_jobs(self.n_jobs)
+        table = code_table(matrix, schema.n_levels, n_threads)
+        trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings))
+        grove = self._grow(trainer, seed, schema, classes)
+        fitted = Fitted(schema, classes, leaf, grove, settings.max_features)
+        self._fitted = self._finish(fitted, trainer)
+        return self
+
+    # What the task decides.
+
+    @abstractmethod
+    def _read_y(self, y: Any, n_rows: int) -> tuple[NDArray[np.float64], list[NDArray] | None]: ...
+
+    @abstractmethod
+    def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel: ...
+
+    def _weigh(self, weights: NDArray | None, y: NDArray, classes: Any) -> NDArray | None:
+        """The rows' weights, as an array that the model may keep."""
+        return None if weights is None else weights.copy()
+
+    def _criterion(self) -> Criteria:
+        criterion = resolve(self.criterion)
+        if criterion.task not in (None, self._task):
+            raise ValueError(f"The criterion {criterion!r} is not for {self._task}.")
+        return criterion
+
+    # What the size decides.
+
+    @abstractmethod
+    def _has_random_splits(self) -> bool: ...
+
+    @abstractmethod
+    def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler: ...
+
+    @abstractmethod
+    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Grove: ...
+
+    def _read_training(self, X: Any) -> tuple[Schema, Any]:
+        return read_training(X, self.categorical_features)
+
+    def _finish(self, fitted: Fitted, filler: Filler) -> Fitted:
+        """Add the extras, while the table that filled the leaves is at hand."""
+        return fitted
+
+    # Routing.
+
+    def _routes(self, X: Any, oob: bool = False) -> Routes:
+        state = self._state
+        return state.grove.routes(state.schema.read(X), self.n_jobs, oob)
+
+    def _nodes(self, X: Any) -> NDArray[np.intp]:
+        """The node that each row ends in, of shape (n_rows, n_trees)."""
+        routes = self._routes(X)
+        nodes = np.empty((len(routes.trees), routes.X.shape[0]), np.intp)
+        leaf_nodes = [tree.leaf_nodes for tree in routes.trees]
+
+        def look_up(rows: slice) -> None:
+            for out, table, leaves in zip(nodes, leaf_nodes, routes.leaves(rows).T, strict=True):
+                out[rows] = table[leaves]
+
+        routes.map(look_up)
+        return nodes.T
+
+    def _paths(self, X: Any) -> list[csr_matrix]:
+        """For each tree, the nodes that each row visits."""
+        matrices = []
+        for tree, ends in zip(self._state.grove.trees, self._nodes(X).T, strict=True):
+            offsets = np.r_[0, np.cumsum(tree.node_depths[ends] + 1, dtype=np.intp)]
+            nodes = topology.paths(tree.children_right, ends, offsets)
+            ones = np.ones(len(nodes), np.intp)
+            matrices.append(csr_matrix((ones, nodes, offsets), shape=(len(ends), tree.node_count)))
+        return matrices
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def training_data(
+    schema: Schema, X: Any, y: NDArray, classes: list[NDArray] | None, sample_data: Any
+) -> TrainingData:
+    """The weights are left empty, for each tree to put in its own."""
+    n_classes = 0 if classes is None else max(map(len, classes))
+    names = None if schema.names is None else list(schema.names)
+    return TrainingData(X, y, np.empty(0), read_sample_data(sample_data, len(y)), n_classes, names)

@@ -1,0 +1,48 @@
+"""Check parameters when a fit starts, with errors that name them."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+# Larger limits than this cannot bind, since no table has more rows.
+UNLIMITED = 2**31 - 1
+
+
+def refuse(name: str, value: Any, expected: str) -> NoReturn:
+    raise ValueError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
+
+
+def is_fraction(value: Any) -> bool:
+    """Counts and fractions share parameters, and are told apart by type."""
+    return isinstance(value, Real) and not isinstance(value, Integral)
+
+
+def integer(name: str, value: Any, least: int, alternatives: str = "") -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        refuse(name, value, f"an integer of at least {least}{alternatives}")
+    return min(int(value), UNLIMITED)
+
+
+def number(name: str, value: Any, low: float, high: float = np.inf, ends: str = "[)") -> float:
+    """`ends` says which ends belong to the interval."""
+    if not isinstance(value, Real) or not (
+        low < float(value) < high
+        or (ends[0] == "[" and value == low)
+        or (ends[1] == "]" and value == high)
+    ):
+        refuse(name, value, f"a number in the range {ends[0]}{low}, {high}{ends[1]}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        refuse(name, value, "True or False")
+    return bool(value)
+
+
+def option(name: str, value: Any, options: Collection) -> Any:
+    if not isinstance(value, str | bool | None) or value not in options:
+        refuse(name, value, "one of " + ", ".join(map(repr, options)))
+    return value

@@ -1,0 +1,80 @@
+"""Everything that a fit learns. It is set in one step, so a failed fit changes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+
+from graftwood.ensemble import Grove, Member
+from graftwood.leaves import LeafModel
+from graftwood.tables import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    schema: Schema
+    classes: list[NDArray] | None  # for each output; None in a regressor
+    leaf: LeafModel
+    grove: Grove
+    max_features: int
+    #: Arrays that only some models have, such as out-of-bag results.
+    extras: dict[str, NDArray] = field(default_factory=dict)
+
+    def with_members(self, members: Sequence[Member]) -> "Fitted":
+        """The model of other trees, for which out-of-bag results no longer hold."""
+        extras = {name: array for name, array in self.extras.items() if not name.startswith("oob_")}
+        return replace(self, grove=Grove(members), extras=extras)
+
+
+class FittedAttributes:
+    """scikit-learn's fitted attributes, as views of a `Fitted`."""
+
+    _fitted: Fitted
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in self.__dict__
+
+    @property
+    def _state(self) -> Fitted:
+        try:
+            return self._fitted
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
+            ) from None
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in the training table."""
+        return self._state.schema.n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray:
+        """The names of the columns, if the training table had them."""
+        if self._state.schema.names is None:
+            raise AttributeError("feature_names_in_ needs a training table with column names.")
+        return np.array(self._state.schema.names, dtype=object)
+
+    @property
+    def categories_(self) -> list[tuple[Any, ...] | None]:
+        """For each column, its levels in order of code, or None if it is not categorical."""
+        return [self._state.schema.levels(j) for j in range(self.n_features_in_)]
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of columns in y."""
+        return self._state.grove.trees[0].n_outputs
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of a tree's fall in impurity, averaged over the trees."""
+        trees = self._state.grove.trees
+        return _shares(sum(_shares(tree.impurity_decreases()) for tree in trees))
+
+
+def _shares(amounts: Any) -> NDArray[np.float64]:
+    return amounts / (amounts.sum() or 1)

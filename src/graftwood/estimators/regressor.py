@@ -1,0 +1,40 @@
+"""What regression trees and forests share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from graftwood.criteria import AbsoluteError, Criteria
+from graftwood.estimators.base import Model
+from graftwood.estimators.parameters import parameters
+from graftwood.leaves import LeafModel, Mean, Median
+from graftwood.tables import Schema, read_targets
+
+
+@parameters
+class Regressor(RegressorMixin, Model):
+    _task = "regression"
+    _oob_name = "oob_prediction_"
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Predictions of shape (n_rows,), or (n_rows, n_outputs) with several outputs."""
+        return _without_single_output(self._state.leaf.predict(self._routes(X)))
+
+    def _read_y(self, y: Any, n_rows: int) -> tuple[NDArray[np.float64], None]:
+        return read_targets(y, n_rows), None
+
+    def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
+        return Median() if isinstance(criterion, AbsoluteError) else Mean()
+
+    def _oob_result(self, predictions: NDArray) -> NDArray:
+        return _without_single_output(predictions)
+
+    def _oob_score(self, metric: Any, y: NDArray, predictions: NDArray, classes: None) -> float:
+        return (metric or r2_score)(_without_single_output(y), _without_single_output(predictions))
+
+
+def _without_single_output(values: NDArray) -> NDArray:
+    return values[:, 0] if values.shape[1] == 1 else values

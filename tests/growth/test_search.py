@@ -1,0 +1,185 @@
+"""Every node of random trees against brute force, on each path through the search."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracle import IMPURITY, assert_optimal, assert_same_splits
+from scipy import sparse
+
+from graftwood import DecisionTreeClassifier, DecisionTreeRegressor
+from graftwood.criteria import Entropy, GiniIndex, SquaredError
+from graftwood.growth.scan import sort_up_to
+from graftwood.growth.sorting import use_avx2
+
+CASES = [(name, 0) for name in IMPURITY if name not in ("gini", "entropy")]
+CASES += [(name, n_classes) for name in ("gini", "entropy") for n_classes in (2, 5)]
+CASES += [("gini", 30)]
+each_criterion = pytest.mark.parametrize(("criterion", "n_classes"), CASES)
+
+pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
+
+
+def make(rng, n_rows, n_classes, n_values=(10**6, 10**6, 40, 2)):
+    X = np.column_stack([rng.integers(n, size=n_rows) / n - 0.4 for n in n_values])
+    y = np.sin(5 * X[:, 0]) + X[:, 2] * X[:, 3] + rng.normal(0, rng.choice([0.1, 2]), n_rows)
+    return X, np.argsort(np.argsort(y)) * n_classes // n_rows if n_classes else np.exp(y / 2)
+
+
+def make_weights(rng, n_rows, kind):
+    weights = [np.ones(n_rows), rng.poisson(1, n_rows) * 1.0, rng.lognormal(0, 1.5, n_rows)][kind]
+    weights[0] = 1
+    return weights
+
+
+def tree(criterion, n_classes, **parameters):
+    kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    return kind(criterion=criterion, random_state=0, **parameters)
+
+
+@pytest.fixture
+def restore_switches():
+    previous = sort_up_to(0)
+    sort_up_to(previous)
+    yield
+    sort_up_to(previous)
+    use_avx2(True)
+
+
+@each_criterion
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 10**6),
+    n_rows=st.sampled_from([2, 7, 16, 17, 32, 33, 34, 64, 65, 129]),
+    weight_kind=st.integers(0, 2),
+    limits=st.sampled_from([{}, {"min_samples_leaf": 4}, {"min_weight_fraction_leaf": 0.08}]),
+)
+def test_every_node_is_optimal(criterion, n_classes, seed, n_rows, weight_kind, limits):
+    rng = np.random.default_rng(seed)
+    X, y = make(rng, n_rows, n_classes)
+    weights = make_weights(rng, n_rows, weight_kind)
+    model = tree(criterion, n_classes, **limits).fit(X, y, weights)
+    assert_optimal(model, criterion, X, y, weights)
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), [c for c in CASES if "absolute" not in c[0]])
+def test_large_nodes_are_optimal(criterion, n_classes):
+    rng = np.random.default_rng(1)
+    X, y = make(rng, 700, n_classes)
+    weights = make_weights(rng, 700, 2)
+    model = tree(criterion, n_classes, max_depth=2, min_samples_leaf=45).fit(X, y, weights)
+    assert_optimal(model, criterion, X, y, weights)
+
+
+@each_criterion
+@pytest.mark.parametrize("min_samples_leaf", [1, 30])
+def test_pruning_finds_what_sorting_finds(criterion, n_classes, min_samples_leaf, restore_switches):
+    rng = np.random.default_rng(2)
+    X, y = make(rng, 9000, n_classes)
+    weights = make_weights(rng, len(y), 1)
+    if "partial" in criterion:
+        min_samples_leaf += 10  # smaller leaves fit exactly, and rounding picks among them
+    models = []
+    for limit, avx2 in (10**9, True), (32, True), (2, False):
+        sort_up_to(limit)
+        use_avx2(avx2)
+        model = tree(criterion, n_classes, min_samples_leaf=min_samples_leaf)
+        models.append(model.fit(X, y, weights))
+    assert_same_splits(models[0], models[1])
+    assert_same_splits(models[0], models[2])
+
+
+def test_codes_of_every_width_and_many_waiting_features(restore_switches):
+    rng = np.random.default_rng(3)
+    X = np.column_stack([rng.permutation(70_000) % n for n in (256, 257, 65_536, 65_537)] * 10)
+    X = X + 0.0 * rng.normal(size=X.shape)
+    y = rng.normal(size=len(X))
+    pruned = tree("squared_error", 0, max_depth=3).fit(X, y)
+    sort_up_to(10**9)
+    assert_same_splits(pruned, tree("squared_error", 0, max_depth=3).fit(X, y))
+
+
+@pytest.mark.parametrize(
+    ("built_in", "n_classes"), [(GiniIndex, 2), (GiniIndex, 6), (Entropy, 6), (SquaredError, 0)]
+)
+def test_inlined_criteria_agree_with_their_methods(built_in, n_classes):
+    X, y = make(np.random.default_rng(4), 3000, n_classes)
+    subclass = type("Subclass", (built_in,), {})
+    inlined, virtual = (
+        tree(each, n_classes, min_samples_leaf=5).fit(X, y) for each in (built_in, subclass)
+    )
+    assert_same_splits(inlined, virtual)
+    np.testing.assert_allclose(inlined.tree_.impurity, virtual.tree_.impurity, atol=1e-12)
+
+
+def test_several_outputs():
+    rng = np.random.default_rng(5)
+    X, y = make(rng, 150, 0)
+    Y = np.column_stack([y, X[:, 1] + rng.normal(size=150)])
+    assert_optimal(tree("squared_error", 0, max_depth=4).fit(X, Y), "squared_error", X, Y)
+
+
+@each_criterion
+@pytest.mark.parametrize("seed", range(2))
+def test_missing_values(criterion, n_classes, seed):
+    rng = np.random.default_rng(seed)
+    X, y = make(rng, 70, n_classes)
+    X[:, 1:][rng.random((70, 3)) < 0.25] = np.nan
+    weights = make_weights(rng, 70, seed)
+    model = tree(criterion, n_classes, min_samples_leaf=1 + 2 * seed).fit(X, y, weights)
+    assert_optimal(model, criterion, X, y, weights)
+
+
+@each_criterion
+@pytest.mark.parametrize("min_samples_leaf", [1, 12])
+def test_categories(criterion, n_classes, min_samples_leaf):
+    rng = np.random.default_rng(min_samples_leaf)
+    X, y = make(rng, 70, n_classes, n_values=(10**6, 3, 6, 2))
+    X[:, 2] = rng.permutation(6)[np.unique(X[:, 2], return_inverse=True)[1]]
+    X[rng.random(70) < 0.2, 1] = np.nan
+    weights = make_weights(rng, 70, 2)
+    model = tree(criterion, n_classes, min_samples_leaf=min_samples_leaf)
+    model.set_params(categorical_features=[1, 2]).fit(X, y, weights)
+    assert_optimal(model, criterion, X, y, weights, categorical=(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes"), [("squared_error", 0), ("poisson", 0), ("gini", 2), ("entropy", 2)]
+)
+def test_ordering_levels_finds_the_best_of_many(criterion, n_classes):
+    rng = np.random.default_rng(6)
+    X = rng.integers(12, size=(200, 1)) * 1.0
+    y = rng.integers(2, size=200) if n_classes else rng.gamma(2, size=200)
+    model = tree(criterion, n_classes, max_depth=1, categorical_features=[0]).fit(X, y)
+    assert_optimal(model, criterion, X, y, categorical=(0,))
+
+
+@each_criterion
+@pytest.mark.parametrize(
+    "parameters", [{}, {"splitter": "random"}, {"missing": "surrogate"}, {"min_samples_leaf": 7}]
+)
+def test_sparse_tables_give_the_dense_tree(criterion, n_classes, parameters):
+    rng = np.random.default_rng(7)
+    X, y = make(rng, 600, n_classes, n_values=(10**6, 10**6, 40, 2, 5, 7))
+    X *= rng.random(X.shape) < [0.9, 0.1, 0.2, 0.05, 1, 0]
+    X[rng.random(600) < 0.02, 2] = np.nan
+    parameters = {"min_samples_leaf": 10 if "partial" in criterion else 1} | parameters
+    dense = tree(criterion, n_classes, **parameters).fit(X, y)
+    compressed = tree(criterion, n_classes, **parameters).fit(sparse.csr_array(X), y)
+    assert_same_splits(dense, compressed)
+    np.testing.assert_array_equal(dense.apply(X), compressed.apply(sparse.coo_array(X)))
+
+
+def test_ranks_separate_every_pair_of_doubles():
+    rng = np.random.default_rng(8)
+    near = 1 + np.arange(300) * np.finfo(float).eps
+    extreme = [0.0, 5e-324, 1e-310, 1.7e308, 1e308]
+    values = np.unique(np.r_[near, -near, extreme, np.negative(extreme), rng.normal(size=300)])
+    for repeats in 1, 6:  # ranked by sorting, and by hashing
+        order = rng.permutation(np.tile(np.arange(len(values)), repeats))
+        model = DecisionTreeRegressor().fit(values[order, None], order)
+        np.testing.assert_array_equal(model.predict(values[:, None]), np.arange(len(values)))
+
+
+def test_the_two_zeros_are_one_value():
+    assert DecisionTreeRegressor().fit([[0.0], [-0.0]], [0, 1]).get_n_leaves() == 1
