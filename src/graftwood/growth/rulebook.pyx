@@ -41,8 +41,8 @@ cdef class Rulebook:
         cdef bint missing_left = levels[n_levels - 1].goes_left if has_missing else not lists_left
         for i in range(n_levels - has_missing):
             n_listed += levels[i].goes_left == lists_left
-        # With nothing to list, only the missing rows are on the lighter side: every level passes.
-        cdef bint passes_left = lists_left == (n_listed > 0)
+        # With nothing to list, the missing rows are alone on the right, and every level passes.
+        cdef bint passes_left = lists_left or n_listed == 0
         cdef Place place = self.end
         cdef Rule* rule = self.add(Rule(
             NAN if n_listed else INFINITY, feature, n_listed,

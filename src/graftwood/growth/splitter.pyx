@@ -238,13 +238,18 @@ cdef inline Split leading_split(Splitter self) noexcept nogil:
 cdef inline Split leading_subset(Splitter self, Py_ssize_t feature) noexcept nogil:
     cdef const Node* node = &self.loader.node
     cdef double gain = self.contest.leader.gain
-    cdef Py_ssize_t n_levels = self.subsets.n_levels
+    cdef Py_ssize_t i, n_levels = self.subsets.n_levels
+    cdef Level* levels = self.subsets.levels
     if self.contest.leader.cut.trial < 0:
         feature = -1
+    elif levels[n_levels - 1].code == self.table.columns[feature].missing_code:
+        # Missing rows go right, so that "missing against present" has only one form.
+        for i in range(n_levels if levels[n_levels - 1].goes_left else 0):
+            levels[i].goes_left = not levels[i].goes_left
     # Each level lets the search fit more noise: about one row's share of the node's cost.
     cdef double penalty = 0 if self.is_random else self.category_penalty * (n_levels - 2)
     return Split(
-        feature, 0, NAN, NOT_LEARNED, self.subsets.levels, n_levels, gain,
+        feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain,
         gain - penalty * fabs(node.cost) / node.n_rows,
     )
 

@@ -53,7 +53,8 @@ cdef inline Range gather_from(
     cdef uint32_t code, low = <uint32_t>-1, high = 0
     cdef Py_ssize_t i
     for i in range(n_rows):
-        out[i] = code = codes[rows[i]]
+        code = codes[rows[i]]
+        out[i] = code
         low, high = min(low, code), max(high, code)
     return Range(low, high)
 
