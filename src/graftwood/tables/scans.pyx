@@ -1,0 +1,48 @@
+"""Passes over every cell that NumPy cannot make, or not without a temporary and microseconds."""
+
+from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY, fabs
+
+import numpy as np
+
+cdef object NDARRAY = np.ndarray, FLOAT64 = np.dtype(np.float64)
+
+
+cpdef bint reaches(array, double limit) except -1:
+    """Whether a contiguous, aligned float64 array has a magnitude of `limit` or more."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_ANY_CONTIGUOUS)
+    cdef const double* values = <const double*>buffer.buf
+    cdef double found = 0  # a double, set without a branch, lets the loop vectorise
+    cdef Py_ssize_t i
+    for i in range(buffer.len // <Py_ssize_t>sizeof(double)):
+        found = 1 if fabs(values[i]) >= limit else found
+    PyBuffer_Release(&buffer)
+    return found != 0
+
+
+def is_ready(X, Py_ssize_t n_features, Py_ssize_t max_rows):
+    """Whether X is already a valid matrix of that width."""
+    if type(X) is not NDARRAY or X.dtype != FLOAT64:
+        return False
+    cdef tuple shape = X.shape
+    if len(shape) != 2 or shape[1] != n_features or not 0 < shape[0] <= max_rows:
+        return False
+    flags = X.flags
+    return flags.forc and flags.aligned and not reaches(X, INFINITY)
+
+
+def factorize(list cells):
+    """Return a code for each cell, and the distinct cells in order of appearance."""
+    cdef dict seen = {}
+    cdef Py_ssize_t i
+    result = np.empty(len(cells), np.intp)
+    cdef Py_ssize_t[::1] codes = result
+    for i, cell in enumerate(cells):
+        if isinstance(cell, float) and cell != cell:
+            cell = None  # or each NaN would be a value of its own
+        code = seen.get(cell)
+        if code is None:
+            code = seen[cell] = len(seen)
+        codes[i] = code
+    return result, list(seen)
