@@ -154,7 +154,7 @@ def as_level(cell: Any) -> Level | None:
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
     if isinstance(cell, _DATETIMES):
-        return str(np.datetime_as_string(_numpy_time(cell), unit="auto"))  # type: ignore[arg-type]
+        return str(np.datetime_as_string(_numpy_time(cell), unit="auto"))  # type: ignore[call-overload]
     if isinstance(cell, _DURATIONS):
         return f"{_numpy_time(cell) / np.timedelta64(1, 's')} s"  # type: ignore[operator]
     if isinstance(cell, _NUMBERS):

@@ -29,9 +29,9 @@ def read_sparse(X: Any, *, training: bool) -> sparse.csc_array | sparse.csr_arra
         matrix.sum_duplicates()
 
     exact = matrix.data
-    matrix.data = np.require(exact, np.float64, "CA")
-    matrix.indices = np.require(matrix.indices, np.int32, "CA")
-    matrix.indptr = np.require(matrix.indptr, np.int32, "CA")
+    matrix.data = np.require(exact, np.float64, ["C", "A"])
+    matrix.indices = np.require(matrix.indices, np.int32, ["C", "A"])
+    matrix.indptr = np.require(matrix.indptr, np.int32, ["C", "A"])
     if reaches(matrix.data, np.inf):
         with naming(int(matrix.tocoo().col[np.isinf(matrix.data).argmax()]), None):
             raise ValueError("it contains infinity.")
