@@ -20,7 +20,7 @@ cdef class AbsoluteError(PrefixCosts):
         self._spare = np.empty((2, doubles))
         self._places = np.empty((self.n_outputs, n_rows), dtype=np.int32)
         self._scan = np.empty(n_rows, dtype=np.int32)
-        self._costs = np.empty(n_rows)
+        self._costs = np.empty(n_rows + 1)
         self._plain = self._is_plain(AbsoluteError)
 
     cdef int start_node(self, const Summary* node) except? -1 nogil:
@@ -50,7 +50,7 @@ cdef class AbsoluteError(PrefixCosts):
             return 0
         if n != self._n_sorted:
             self.start_node(node)
-        for i in range(n):
+        for i in range(n + 1):
             self.first_cost[i] = self.last_cost[i] = 0
         for k in range(self.n_outputs):
             for i in range(n):
@@ -86,5 +86,6 @@ cdef void add_costs(
         <Point*> &self._sorted[output, 0], self._n_sorted, median_of(self, output)[0],
         places, step, costs, <Point*> &self._spare[0, 0],
     )
-    for i in range(1, self._n_sorted):
+    costs[self._n_sorted] = median_of(self, output).cost
+    for i in range(1, self._n_sorted + 1):
         total[i] += share * costs[i]

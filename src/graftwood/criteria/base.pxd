@@ -1,5 +1,5 @@
-# Users' criteria are compiled against this file. Any change to a declaration needs a new layout
-# number, since Cython itself would run an outdated module with the wrong offsets.
+# Users' criteria are compiled against this file and the built-ins'. Any change to a declaration
+# needs a new layout number, since Cython would run an outdated module with the wrong offsets.
 
 from libc.stdint cimport int32_t
 
@@ -35,7 +35,8 @@ cdef class Criteria:
     cdef Py_ssize_t n_statistics(self) except? -1 nogil
     cdef void row_statistics(self, Py_ssize_t row, double* out) except * nogil
 
-    # Level 3.
+    # Level 3. Proxies within a relative 1e-12 are ties. The built-in ones include a constant as
+    # large as the node's cost, so that rounding never decides between splits, even perfect ones.
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) except? -1 nogil
     cdef int start_node(self, const Summary* node) except? -1 nogil
     cdef int start_scan(self, const Summary* node) except? -1 nogil

@@ -259,13 +259,14 @@ cdef int check_statistics(Criteria criterion) except -1:
 
     weights = np.asarray(criterion.sample_weight)
     cdef const int32_t[::1] rows = np.flatnonzero(weights).astype(np.int32)
-    cdef double[::1] out = np.zeros(n_statistics + SPARE_STATISTICS)
+    cdef double untouched = -np.pi
+    cdef double[::1] out = np.r_[np.zeros(n_statistics), np.full(SPARE_STATISTICS, untouched)]
     cdef Summary root = Summary(weights.sum(), rows.shape[0], &out[0], &rows[0])
     criterion.start_node(&root)
     for i in range(0, root.n_rows, 1 + root.n_rows // 32):
         if not criterion._failed:
             criterion.row_statistics(rows[i], &out[0])
-    beyond = np.flatnonzero(out[n_statistics:])
+    beyond = np.flatnonzero(np.not_equal(out[n_statistics:], untouched))
     if len(beyond):
         raise ValueError(
             f"row_statistics writes out[{n_statistics + beyond.max()}], "

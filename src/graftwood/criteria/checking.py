@@ -1,14 +1,15 @@
 """Test a criterion against brute force."""
 
 import timeit
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
 from functools import partial
+from io import StringIO
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from graftwood.criteria import faults
@@ -99,26 +100,19 @@ def check_criteria(
     if unknown := set(skip) - set(PROPERTIES):
         raise ValueError(f"skip takes a list of names from {list(PROPERTIES)}; got {unknown}")
     if y is not None:
-        data = gather(y, X, sample_weight, sample_data, criterion.task)
-        data = data.take(np.flatnonzero(data.sample_weight))
+        given = gather(y, X, sample_weight, sample_data, criterion.task)
+        tables = [given.take(np.flatnonzero(given.sample_weight))]
     elif X is None and sample_weight is None and sample_data is None:
         tables = list(_generate(criterion.task, rng))
-        data = max(tables, key=partial(_suitability, criterion))
     else:
         raise ValueError("X, sample_weight and sample_data can only be given together with y")
 
-    samples = [_sample(data, size, rng, sample_weight is None) for size in SAMPLE_SIZES]
-    # A criterion may refuse a small sample (all zeros, say), but not every one.
-    samples = [sample for sample in samples if _accepts(criterion, sample)] or samples
-    failures = []
-    for check in (name for name in PROPERTIES if name not in skip):
-        if failure := _search(criterion, check, samples):
-            failures.append(failure)
-            if check == "evaluation":  # the others would only repeat it
-                break
-
-    scan = None
-    if not failures or failures[0].check != "evaluation":
+    # Cython prints an exception each time a noexcept method raises it; the report says it once.
+    with redirect_stderr(StringIO()):
+        data = max(tables, key=partial(_suitability, criterion)) if y is None else tables[0]
+        samples = [_sample(data, size, rng, sample_weight is None) for size in SAMPLE_SIZES]
+        failures = list(_failures(criterion, samples, skip))
+        scan = None
         with suppress(CriterionError):
             scan = _scan_growth(criterion, data, rng)
     report = Report(repr(criterion), failures, scan)
@@ -143,11 +137,10 @@ def _suitability(criterion: Criteria, data: TrainingData) -> int:
     if not _accepts(criterion, data):
         return 0
     try:
-        with faults.named(bound := criterion._bound(*data)):
-            halves = {Probe(bound, rows).impurity() for rows in np.split(np.arange(200), 4)}
+        values = {_impurity(criterion, data, rows) for rows in np.split(np.arange(len(data.y)), 4)}
     except CriterionError as error:
         return 0 if isinstance(error.__cause__, IndexError) else 1
-    return 2 if len(halves) == 1 else 3
+    return 2 if len(values) == 1 else 3
 
 
 def _sample(data: TrainingData, size: int, rng: np.random.Generator, weigh: bool) -> TrainingData:
@@ -156,34 +149,59 @@ def _sample(data: TrainingData, size: int, rng: np.random.Generator, weigh: bool
     return sample._replace(sample_weight=weight)
 
 
+def _impurity(criterion: Criteria, data: TrainingData, rows: NDArray[np.intp]) -> float:
+    with faults.named(bound := criterion._bound(*data)):
+        return Probe(bound, rows).impurity()
+
+
 def _accepts(criterion: Criteria, data: TrainingData) -> bool:
     try:
         criterion._bound(*data)
-    except CriterionError:
-        return False
+    except CriterionError as error:
+        return not isinstance(error.__cause__, ValueError)
     return True
 
 
-def _search(criterion: Criteria, check: str, samples: list[TrainingData]) -> Failure | None:
-    """Find a sample that fails, and drop rows from it for as long as it still does."""
-    failure = next(filter(None, (_attempt(criterion, check, data) for data in samples)), None)
-    while failure and len(failure.data.y) > 2:
-        rows = np.arange(len(failure.data.y))
-        smaller = [failure.data.take(np.delete(rows, row)) for row in rows]
-        attempts = (_attempt(criterion, check, d) for d in smaller if _accepts(criterion, d))
-        if (shrunk := next(filter(None, attempts), None)) is None:
-            break
-        failure = shrunk
-    return failure
+def _failures(
+    criterion: Criteria, samples: list[TrainingData], skip: Collection[str]
+) -> Iterator[Failure]:
+    # A criterion may refuse a small sample (all zeros, say), but not every one.
+    samples = [sample for sample in samples if _accepts(criterion, sample)] or samples
+    unit = 0.0
+    with suppress(CriterionError):  # the first check will report it
+        unit = abs(_impurity(criterion, samples[-1], np.arange(len(samples[-1].y))))
+
+    def first_failure(check: str, tables: Iterable[TrainingData]) -> Failure | None:
+        for data in tables:
+            try:
+                with faults.named(criterion._bound(*data)):
+                    message = next(PROPERTIES[check](Subject(criterion, data, unit)), None)
+            except CriterionError as error:
+                message = str(error)
+            if message:
+                return Failure(check, message, data)
+        return None
+
+    for check in PROPERTIES:
+        if check not in skip and (failure := first_failure(check, samples)):
+            while smaller := first_failure(check, _without_one_row(criterion, failure.data)):
+                failure = smaller
+            yield failure
+            if check == "evaluation":  # the others would only repeat it
+                return
 
 
-def _attempt(criterion: Criteria, check: str, data: TrainingData) -> Failure | None:
-    try:
-        with faults.named(criterion._bound(*data)):
-            message = next(PROPERTIES[check](Subject(criterion, data)), None)
-    except CriterionError as error:
-        message = str(error)
-    return None if message is None else Failure(check, message, data)
+def _without_one_row(criterion: Criteria, data: TrainingData) -> Iterator[TrainingData]:
+    rows = np.arange(len(data.y))
+    tables = (data.take(np.delete(rows, row)) for row in rows if len(rows) > 2)
+    return filter(partial(_accepts, criterion), tables)
+
+
+def _scan_seconds(criterion: Criteria, data: TrainingData) -> float:
+    rows = np.arange(len(data.y))
+    with faults.named(bound := criterion._bound(*data)):
+        scan = partial(Probe(bound, rows).scan, rows, rows[1:])
+        return min(timeit.repeat(scan, number=1, repeat=7))
 
 
 def _scan_growth(
@@ -192,10 +210,7 @@ def _scan_growth(
     """Double the rows until a scan is long enough to time, and compare with an eighth as many."""
     seconds: list[float] = []
     for size in 2 ** np.arange(5, 15):
-        rows = np.arange(size)
-        with faults.named(bound := criterion._bound(*_sample(data, size, rng, False))):
-            scan = partial(Probe(bound, rows).scan, rows, rows[1:])
-            seconds.append(min(timeit.repeat(scan, number=1, repeat=7)))
+        seconds.append(_scan_seconds(criterion, _sample(data, size, rng, False)))
         if len(seconds) >= 4 and seconds[-1] > 0.003:
             break
     return "quadratic" if seconds[-1] > 8**1.5 * seconds[-4] else "linear"

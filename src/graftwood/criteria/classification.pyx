@@ -23,6 +23,10 @@ cdef class ClassCounts(Criteria):
         for output in range(self.n_outputs):
             out[output * self.n_classes + <Py_ssize_t> self.y[row, output]] = 1
 
+    cdef double proxy_improvement(self, const Summary* left, const Summary* right) except? -1 nogil:
+        cdef double offset = left.weight + right.weight if self._plain else 0
+        return Criteria.proxy_improvement(self, left, right) - offset
+
     cdef bint can_prune(self) except? -1 nogil:
         return self._plain
 

@@ -28,8 +28,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 name, source, *folders = sys.argv[1:]
-flags = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
-extension = Extension(name, [source], include_dirs=folders, extra_compile_args=flags)
+extension = Extension(name, [source], include_dirs=folders)
 modules = cythonize(extension, include_path=folders, language_level=3, quiet=True)
 setup(packages=[], ext_modules=modules, script_args=["-q", "build_ext", "--build-lib", "built"])
 """
@@ -109,7 +108,12 @@ def cache_folder() -> Path:
         for distribution in importlib.metadata.distributions(name=name)
     ]
     interface = [path.read_bytes() for path in sorted(_HERE.glob("*.pxd"))]
-    return Path(root).absolute() / _digest([_SUFFIX, np.__version__, versions, interface, _SETUP])
+    return Path(root).absolute() / _digest([_SUFFIX, np.__version__, versions, interface, _flags()])
+
+
+def _flags() -> str:
+    # Fused multiply-add rounds differently, and would make trees depend on the processor.
+    return f"-O3 -g0 -fwrapv -ffp-contract=off {os.environ.get('CFLAGS', '')}"
 
 
 def _digest(value: object) -> str:
@@ -144,10 +148,11 @@ def _build(name: str, source: Source, binary: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(text)
         includes = [".", str(_HERE.parents[1]), np.get_include()]
+        search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         run = subprocess.run(
             [sys.executable, "-c", _SETUP, name, source.main, *includes],
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=os.environ | {"PYTHONPATH": search_path, "CFLAGS": _flags()},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -69,15 +69,16 @@ def gather(
 ) -> TrainingData:
     """Validate arrays that did not come through an estimator."""
     y = _table("y", y, dtype=None)
+    if task == "regression":
+        y = y.astype(np.float64)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("y contains NaN or infinity")
-    codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in y.T])
-    if task is None:  # y may be both: whole numbers from 0 up are their own codes
-        is_labels = y.dtype.kind in "OSU" or np.array_equal(y, codes)
-    else:
-        is_labels = task == "classification"
-    y = _table("y", codes if is_labels else y)
-    n_classes = int(codes.max()) + 1 if is_labels else 0
+    if task == "classification" or (task is None and y.dtype.kind in "OSU"):
+        y = np.column_stack([np.unique(column, return_inverse=True)[1] for column in y.T])
+    y = _table("y", y)
+    # For a criterion of either task, small whole numbers serve both as values and as class codes.
+    is_codes = task != "regression" and np.isin(y, np.arange(max(len(y), 1000))).all()
+    n_classes = int(y.max()) + 1 if is_codes else 0
 
     weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, np.float64)
     if weight.shape != (len(y),):

@@ -97,13 +97,13 @@ def assign(criterion: Any, values: dict[str, Any]) -> None:
 def initialise(criterion: Any, call: Call) -> None:
     """Act as the constructor of a class that has none: keywords set the attributes so named."""
     cls = type(criterion)
-    unknown = [*call.args, *(name for name in call.kwargs if not hasattr(cls, name))]
-    if not unknown:
-        assign(criterion, call.kwargs)
-    elif not _parses_arguments_in_cinit(cls):
+    if _parses_arguments_in_cinit(cls):
+        return
+    if unknown := [*call.args, *(name for name in call.kwargs if not hasattr(cls, name))]:
         raise TypeError(
             f"{cls.__name__}() got an unexpected keyword or positional argument: {unknown[0]!r}"
         )
+    assign(criterion, call.kwargs)
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -29,7 +29,7 @@ cdef class PartialPolynomial(Criteria):
     def prepare(self, data):
         if self.degree == 0:
             raise TypeError("use PartialLinear or PartialQuadratic")
-        x = data.column(0 if self.feature is None else self.feature)
+        x = data.column(self.feature)
         if not np.isfinite(x).all():
             raise ValueError(f"its feature, {self.feature!r}, contains NaN or infinity")
         self.x = x
@@ -85,7 +85,8 @@ cdef class PartialPolynomial(Criteria):
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) except? -1 nogil:
         if not self._plain:
             return Criteria.proxy_improvement(self, left, right)
-        return -(residual_squares(self, left) + residual_squares(self, right)) / self.n_outputs
+        cdef double offset = left.sums[0] + right.sums[0]
+        return -offset - residual_squares(self, left) - residual_squares(self, right)
 
     cdef bint can_prune(self) except? -1 nogil:
         return self._plain

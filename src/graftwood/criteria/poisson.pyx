@@ -52,10 +52,8 @@ cdef class Poisson(Criteria):
                 return -INFINITY
         if not self._plain:
             return Criteria.proxy_improvement(self, left, right)
-        return (
-            explained(self, left) + explained(self, right)
-            - left.sums[self.n_outputs] - right.sums[self.n_outputs]
-        ) / self.n_outputs
+        cdef double offset = left.sums[self.n_outputs] + right.sums[self.n_outputs]
+        return offset + explained(self, left) + explained(self, right)
 
     cdef bint can_prune(self) except? -1 nogil:
         return self._plain

@@ -15,14 +15,18 @@ from graftwood.criteria.data import TrainingData
 from graftwood.criteria.probe import Probe
 
 Rows = NDArray[np.intp]
-TOLERANCE = 1e-7  # relative to the largest value in the node
+TOLERANCE = 1e-7  # relative to the largest value compared
 
 
 class Subject:
-    """A criterion on a small table. Every answer can come from a copy that has no history."""
+    """A criterion on a small table. Every answer can come from a copy that has no history.
 
-    def __init__(self, criterion: Criteria, data: TrainingData) -> None:
-        self.criterion, self.data = criterion, data
+    `unit` is a typical impurity, which tells rounding from a fault when all values are near zero.
+    """
+
+    def __init__(self, criterion: Criteria, data: TrainingData, unit: float) -> None:
+        self.criterion, self.data, self.unit = criterion, data, unit
+        self.unit_cost = unit * data.sample_weight.sum()
         self.rows = np.arange(len(data.y))
         self.cuts = self.rows[1:]
         self.orders = [self.rows, np.random.default_rng(0).permutation(self.rows)[::-1]]
@@ -54,7 +58,7 @@ def row_order(subject: Subject) -> Iterator[str]:
     upside_down = subject.data.take(subject.rows[::-1])
     before = [subject.probe().impurity(part) for part in parts]
     after = [subject.probe(data=upside_down).impurity(last - part[::-1]) for part in parts]
-    for i in _differences(before, after):
+    for i in _differences(before, after, subject.unit):
         yield (
             f"rows {parts[i].tolist()} have impurity {before[i]:.9g}, but {after[i]:.9g} when the "
             "table and the node are both reversed. Is the data indexed by node.rows[i]?"
@@ -66,7 +70,7 @@ def centring(subject: Subject) -> Iterator[str]:
     parts = subject.parts()
     inside = [subject.probe().impurity(part) for part in parts]
     alone = [subject.probe(part).impurity() for part in parts]
-    for i in _differences(inside, alone):
+    for i in _differences(inside, alone, subject.unit):
         yield (
             f"rows {parts[i].tolist()} have impurity {alone[i]:.9g} as a node, but "
             f"{inside[i]:.9g} as one side of a split of all the rows"
@@ -84,7 +88,7 @@ def weights(subject: Subject) -> Iterator[str]:
     second = [
         subject.probe(np.flatnonzero(np.isin(origin, part)), repeated).impurity() for part in parts
     ]
-    for i in _differences(first, second):
+    for i in _differences(first, second, subject.unit):
         yield (
             f"rows {parts[i].tolist()} have impurity {first[i]:.9g} with weights "
             f"{counts[parts[i]].tolist()}, but {second[i]:.9g} when repeated that many times"
@@ -100,7 +104,7 @@ def proxy(subject: Subject) -> Iterator[str]:
         if value > -np.inf
     ]
     splits.sort(key=lambda split: split[2])
-    slack = TOLERANCE * _scale([subject.cost(subject.rows), *(split[2] for split in splits)])
+    slack = TOLERANCE * _scale([subject.unit_cost, *(split[2] for split in splits)])
     for better, worse in combinations(splits, 2):
         if better[2] < worse[2] - slack and better[1] <= worse[1]:
             yield (
@@ -117,7 +121,7 @@ def state(subject: Subject) -> Iterator[str]:
     whole = subject.probe().impurity()
 
     def compare(found: NDArray[Any], used: slice, when: str) -> Iterator[str]:
-        for i in _differences(expected[used], found, _scale([*expected, subject.cost(order)])):
+        for i in _differences(expected[used], found, subject.unit_cost):
             yield (
                 f"in a scan of rows {order.tolist()}, proxy_improvement with {cuts[used][i]} on "
                 f"the left is {expected[used][i]:.9g}, but {found[i]:.9g} {when}"
@@ -130,7 +134,7 @@ def state(subject: Subject) -> Iterator[str]:
     probe = Probe(veteran, subject.rows)
     probe.scan(subject.rows, cuts)
     yield from compare(probe.scan(order, cuts), slice(None), "after an earlier scan")
-    if _differences([whole], [after := probe.impurity()], _scale([whole, *expected])):
+    if _differences([whole], [after := probe.impurity()], subject.unit):
         yield f"the rows have impurity {whole:.9g}, but {after:.9g} after a scan"
 
     Probe(veteran, subject.rows[1:]).scan(subject.rows[:-1], cuts[:-1])
@@ -144,7 +148,7 @@ def bound(subject: Subject) -> Iterator[str]:
         return
     for order in subject.orders:
         costs = [0.0] + [subject.cost(order[: i + 1]) for i in subject.rows]
-        for i in np.flatnonzero(np.diff(costs) < -TOLERANCE * _scale(costs)):
+        for i in np.flatnonzero(np.diff(costs) < -TOLERANCE * _scale([subject.unit_cost, *costs])):
             yield (
                 f"pruning is declared, but weight × impurity falls from {costs[i]:.9g} to "
                 f"{costs[i + 1]:.9g} when row {order[i]} joins rows {order[:i].tolist()}"
@@ -152,7 +156,7 @@ def bound(subject: Subject) -> Iterator[str]:
     rows, cuts, decoy = subject.rows, subject.cuts, np.zeros_like(subject.rows)
     honest = [subject.probe().impurity(), *subject.probe().scan(rows, cuts)]
     misled = [subject.probe().impurity(rows, decoy), *subject.probe().scan(rows, cuts, decoy)]
-    if _differences(honest, misled):
+    if _differences(honest, misled, subject.unit):
         yield "pruning is declared, but impurity or proxy_improvement reads the summary's rows"
 
 
@@ -166,6 +170,6 @@ def _scale(values: Any) -> float:
     return float(sizes.max(initial=0, where=np.isfinite(sizes)))
 
 
-def _differences(first: Any, second: Any, scale: float = 0) -> list[int]:
-    slack = TOLERANCE * max(scale, _scale(first), _scale(second))
+def _differences(first: Any, second: Any, unit: float) -> list[int]:
+    slack = TOLERANCE * max(unit, _scale(first), _scale(second))
     return np.flatnonzero(~np.isclose(first, second, rtol=0, atol=slack)).tolist()

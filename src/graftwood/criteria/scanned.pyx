@@ -17,4 +17,5 @@ cdef class PrefixCosts(Criteria):
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) except? -1 nogil:
         if not self._plain:
             return Criteria.proxy_improvement(self, left, right)
-        return -(self.first_cost[left.n_rows] + self.last_cost[right.n_rows])
+        cdef double offset = self.first_cost[left.n_rows + right.n_rows]
+        return -offset - self.first_cost[left.n_rows] - self.last_cost[right.n_rows]

@@ -37,6 +37,12 @@ cdef class SquaredError(Criteria):
         cdef double squares = node.sums[self.n_outputs] - explained(node, self.n_outputs)
         return max(squares, 0.0) / (node.weight * self.n_outputs)
 
+    cdef double proxy_improvement(self, const Summary* left, const Summary* right) except? -1 nogil:
+        if not self._plain:
+            return Criteria.proxy_improvement(self, left, right)
+        cdef double offset = left.sums[self.n_outputs] + right.sums[self.n_outputs]
+        return offset + explained(left, self.n_outputs) + explained(right, self.n_outputs)
+
     cdef bint can_prune(self) except? -1 nogil:
         return self._plain
 

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from graftwood.criteria import CriterionError, PartialLinear, check_criteria, checking
+from graftwood.criteria.names import BUILT_IN
+
+
+@pytest.fixture(autouse=True)
+def no_clock(monkeypatch):
+    monkeypatch.setattr(checking, "_scan_seconds", lambda criterion, data: 1e-6 * len(data.y))
+
+
+@pytest.mark.parametrize("cls", dict.fromkeys(BUILT_IN.values()))
+def test_the_built_ins_pass(cls):
+    assert check_criteria(cls)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Variance", "PrunedVariance", "RowVariance"),
+        *("Misclassification", "ExtraVariance", "FeatureVariance"),
+        # A built-in's shortcuts would fail "proxy" or "bound" if they hid these overrides.
+        *("SquaredVariance", "InverseGini", "OffsetAbsolute"),
+    ],
+)
+def test_sound_criteria_pass(sound, name):
+    assert check_criteria(getattr(sound, name))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "check"),
+    [
+        ("NoImpurity", {}, "evaluation"),
+        ("NanImpurity", {}, "evaluation"),
+        ("RaisesInNoexcept", {}, "evaluation"),
+        ("RaisesInOneRow", {}, "evaluation"),
+        ("Miscounted", {"count": 0}, "evaluation"),
+        ("IndexesByPosition", {}, "row_order"),
+        ("TrustsTheCentre", {}, "centring"),
+        ("IgnoresWeights", {}, "weights"),
+        ("BackwardProxy", {}, "proxy"),
+        ("UnweightedProxy", {}, "proxy"),
+        ("Running", {"never_resets": True}, "state"),
+        ("Running", {"assumes_no_skips": True}, "state"),
+        ("FalseBound", {}, "bound"),
+        ("PrunesButReadsRows", {}, "bound"),
+    ],
+)
+def test_each_fault_is_found_with_a_small_input(broken, name, parameters, check):
+    report = check_criteria(getattr(broken, name)(**parameters), raise_on_failure=False)
+    assert not report
+    assert report.failures[0].check == check
+    assert len(report.failures[0].data.y) <= 4
+    assert f"y = {report.failures[0].data.y.tolist()}" in str(report)
+
+
+def test_the_input_shows_the_fault(broken):
+    criterion = broken.IgnoresWeights()
+    data = check_criteria(criterion, raise_on_failure=False).failures[0].data
+    repeated = np.repeat(data.y, np.ceil(data.sample_weight).astype(int))
+    assert criterion.evaluate(data.y, None, data.sample_weight) != criterion.evaluate(repeated)
+
+
+def test_correct_running_state_passes(broken):
+    assert check_criteria(broken.Running)
+
+
+def test_a_failure_raises_unless_it_is_skipped(broken):
+    with pytest.raises(CriterionError, match=r"IgnoresWeights\(\) failed"):
+        check_criteria(broken.IgnoresWeights)
+    assert check_criteria(broken.IgnoresWeights, skip=["weights"])
+    with pytest.raises(ValueError, match="wieghts"):
+        check_criteria(broken.IgnoresWeights, skip=["wieghts"])
+
+
+def test_given_data(sound, broken):
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(50, 9)), rng.integers(0, 3, 50) / 3
+    tied = rng.choice([0, 0.1, 0.7], 50, p=[0.1, 0.8, 0.1])
+    assert check_criteria(sound.PrunedVariance, X, tied, sample_weight=w)
+    assert check_criteria(sound.ExtraVariance, X, tied, sample_data=X)
+    assert check_criteria(sound.Misclassification, X, tied.astype(str))
+    assert check_criteria(PartialLinear(8), sparse.csr_array(X), tied)
+    assert check_criteria("poisson", X, rng.poisson(0.2, 50))
+    assert not check_criteria(broken.BackwardProxy, X, tied, raise_on_failure=False)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "verdict"),
+    [
+        (lambda n: 1e-5 + 1e-8 * n, "linear"),
+        (lambda n: 1e-8 * n * np.log(n), "linear"),
+        (lambda n: 1e-5 + 1e-10 * n**2, "quadratic"),
+        (lambda n: 1e-9 * n**3, "quadratic"),
+    ],
+)
+def test_the_verdict_on_scan_times(monkeypatch, seconds, verdict):
+    monkeypatch.setattr(checking, "_scan_seconds", lambda criterion, data: seconds(len(data.y)))
+    assert check_criteria("gini", skip=list(checking.PROPERTIES)).scan == verdict
+
+
+def test_a_level_one_criterion_is_measured_as_quadratic(monkeypatch, sound):
+    monkeypatch.undo()
+    assert "its scan is quadratic" in str(check_criteria(sound.RowVariance))
