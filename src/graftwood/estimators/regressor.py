@@ -8,9 +8,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from graftwood.criteria import AbsoluteError, Criteria
+from graftwood.criteria.data import column_index
+from graftwood.criteria.partial import PartialPolynomial
 from graftwood.estimators.base import Model
 from graftwood.estimators.parameters import parameters
-from graftwood.leaves import LeafModel, Mean, Median
+from graftwood.leaves import LeafModel, Mean, Median, Polynomial
 from graftwood.tables import Schema, read_targets
 
 
@@ -27,6 +29,8 @@ class Regressor(RegressorMixin, Model):
         return read_targets(y, n_rows), None
 
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
+        if isinstance(criterion, PartialPolynomial):
+            return Polynomial(polynomial_column(criterion.feature, schema), criterion.degree)
         return Median() if isinstance(criterion, AbsoluteError) else Mean()
 
     def _oob_result(self, predictions: NDArray) -> NDArray:
@@ -34,6 +38,14 @@ class Regressor(RegressorMixin, Model):
 
     def _oob_score(self, metric: Any, y: NDArray, predictions: NDArray, classes: None) -> float:
         return (metric or r2_score)(_without_single_output(y), _without_single_output(predictions))
+
+
+def polynomial_column(feature: int | str | None, schema: Schema) -> int:
+    names = None if schema.names is None else list(schema.names)
+    column = column_index(0 if feature is None else feature, schema.n_features, names)
+    if schema.n_levels[column]:
+        raise ValueError(f"feature={feature!r} is categorical, but a polynomial needs numbers.")
+    return column
 
 
 def _without_single_output(values: NDArray) -> NDArray:

@@ -3,5 +3,6 @@
 from graftwood.leaves.base import Groups, LeafModel
 from graftwood.leaves.constant import ClassShares, Mean, Median
 from graftwood.leaves.filling import fill_leaves
+from graftwood.leaves.polynomial import Polynomial
 
-__all__ = ["ClassShares", "Groups", "LeafModel", "Mean", "Median", "fill_leaves"]
+__all__ = ["ClassShares", "Groups", "LeafModel", "Mean", "Median", "Polynomial", "fill_leaves"]

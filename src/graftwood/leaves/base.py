@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from graftwood.criteria import TrainingData
 from graftwood.tree import Routes
 
+#: How many pairs of a row and a tree are routed at a time, where their leaves must be held.
+BLOCK_PAIRS = 1 << 21
+
 
 class Groups(NamedTuple):
     """Group i is `rows[starts[i]:stops[i]]`. Groups are never empty, and may overlap."""
