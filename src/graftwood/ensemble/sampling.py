@@ -1,5 +1,6 @@
 """Which rows each tree sees. A sample follows from the tree's seed, so it is never stored."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -40,6 +41,8 @@ class Sampler:
         The seed of the forest's division.
     classes : integer array of shape (n_rows, n_outputs), or None
         If given, rows are reweighted so that the classes weigh the same in each sample.
+    y_checksum : int
+        Tells apart tables of one size, since warm starts can put their trees in one forest.
     """
 
     n_rows: int
@@ -50,6 +53,7 @@ class Sampler:
     honest_fraction: float = 0.5
     division_seed: int = 0
     classes: NDArray[np.integer] | None = None
+    y_checksum: int = 0
 
     def counts(self, seed: int) -> Sample:
         """How many times each row is drawn for one tree."""
@@ -118,6 +122,10 @@ class Sampler:
         for codes in () if self.classes is None else self.classes.T:
             weights = weights * balancing_weights(codes, drawn)
         return weights
+
+
+def checksum(y: Floats) -> int:
+    return zlib.crc32(np.ascontiguousarray(y, "<f8").data)
 
 
 def balancing_weights(codes: NDArray[np.integer], weights: Floats | None) -> Floats:

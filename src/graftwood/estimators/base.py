@@ -12,7 +12,8 @@ from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.ensemble import Filler, Grove, Sampler, Trainer
-from graftwood.estimators.fitted import Fitted, FittedAttributes
+from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.kernel import KernelMethods
 from graftwood.estimators.parameters import GrowthParameters
 from graftwood.growth import Grower, code_table
 from graftwood.leaves import LeafModel
@@ -20,7 +21,7 @@ from graftwood.tables import Schema, read_sample_data, read_training, read_weigh
 from graftwood.tree import Routes, topology
 
 
-class Model(GrowthParameters, FittedAttributes, MultiOutputMixin, BaseEstimator, ABC):
+class Model(GrowthParameters, KernelMethods, MultiOutputMixin, BaseEstimator, ABC):
     """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
 
     _task: ClassVar[str]

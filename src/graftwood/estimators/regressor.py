@@ -1,5 +1,7 @@
 """What regression trees and forests share."""
 
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,17 +9,21 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from graftwood.criteria import AbsoluteError, Criteria
+from graftwood.criteria import AbsoluteError, Criteria, TrainingData
 from graftwood.criteria.data import column_index
 from graftwood.criteria.partial import PartialPolynomial
+from graftwood.ensemble.sampling import Sampler, checksum
+from graftwood.estimators import checks
 from graftwood.estimators.base import Model
 from graftwood.estimators.parameters import parameters
-from graftwood.leaves import LeafModel, Mean, Median, Polynomial
+from graftwood.leaves import Custom, Leaf, LeafModel, Mean, Median, Polynomial
 from graftwood.tables import Schema, read_targets
 
 
 @parameters
 class Regressor(RegressorMixin, Model):
+    leaf: Leaf | None = None
+
     _task = "regression"
     _oob_name = "oob_prediction_"
 
@@ -29,9 +35,17 @@ class Regressor(RegressorMixin, Model):
         return read_targets(y, n_rows), None
 
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
+        if self.leaf is not None:
+            if not isinstance(self.leaf, Leaf):
+                checks.refuse("leaf", self.leaf, "None or an instance of graftwood.leaves.Leaf")
+            return Custom(deepcopy(self.leaf))
         if isinstance(criterion, PartialPolynomial):
             return Polynomial(polynomial_column(criterion.feature, schema), criterion.degree)
         return Median() if isinstance(criterion, AbsoluteError) else Mean()
+
+    def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler:
+        sampler = super()._sampler(weights, data, seed)  # type: ignore[safe-super]
+        return replace(sampler, y_checksum=checksum(data.y))
 
     def _oob_result(self, predictions: NDArray) -> NDArray:
         return _without_single_output(predictions)

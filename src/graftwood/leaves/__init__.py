@@ -2,7 +2,8 @@
 
 from graftwood.leaves.base import Groups, LeafModel
 from graftwood.leaves.constant import ClassShares, Mean, Median
+from graftwood.leaves.custom import Custom, Leaf
 from graftwood.leaves.filling import fill_leaves
 from graftwood.leaves.polynomial import Polynomial
 
-__all__ = ["ClassShares", "Groups", "LeafModel", "Mean", "Median", "Polynomial", "fill_leaves"]
+__all__ = ["ClassShares", "Custom", "Groups", "Leaf", "LeafModel", "Mean", "Median", "Polynomial", "fill_leaves"]

@@ -1,0 +1,82 @@
+"""A forest as a kernel: how much each training row counts for a row being predicted."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, get_index_dtype, vstack
+
+from graftwood.ensemble.grove import Grove, Member
+from graftwood.ensemble.membership import rows_by_leaf
+from graftwood.ensemble.neighbours import Neighbours, Roster
+from graftwood.leaves.base import BLOCK_PAIRS
+from graftwood.parallel import thread_map
+from graftwood.tree import Router, Routes, topology
+
+# Made on first use, and kept outside the model so that they are never saved with it.
+_neighbours: WeakKeyDictionary[Grove, Neighbours] = WeakKeyDictionary()
+
+
+def training_neighbours(grove: Grove, n_threads: int) -> Neighbours:
+    """The rows that filled each leaf, with their weights."""
+    if grove not in _neighbours:
+        tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in grove.members}
+        if len(tables) > 1:
+            raise ValueError(
+                "Weights and quantiles need one training table, but these trees were fitted on "
+                "different ones. `refit_leaves` fills them all from the same table."
+            )
+        rosters = thread_map(_roster, grove.members, n_threads)
+        _neighbours[grove] = Neighbours(rosters, grove.members[0].sampler.n_rows)
+    return _neighbours[grove]
+
+
+def routed_neighbours(routes: Routes) -> Neighbours:
+    """The rows of any table that are in each leaf, unweighted."""
+    rows = np.arange(routes.X.shape[0], dtype=np.int32)
+    by_tree = np.concatenate(routes.map(lambda span: routes.leaves(span).T), axis=1)
+    rosters = []
+    for tree, leaves in zip(routes.trees, by_tree, strict=True):
+        ordered, sizes = rows_by_leaf(rows, leaves, tree.n_leaves)
+        stops = np.cumsum(sizes, dtype=np.int32)
+        rosters.append(Roster(ordered, stops - sizes, stops))
+    return Neighbours(rosters, len(rows))
+
+
+def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
+    def block(rows: slice) -> csr_array:
+        values, columns, offsets = neighbours.weights(routes.leaves(rows))
+        offsets = offsets.astype(get_index_dtype(maxval=len(values)))
+        return csr_array((values, columns, offsets), shape=(len(offsets) - 1, neighbours.n_rows))
+
+    blocks = routes.map(block, BLOCK_PAIRS // len(routes.trees))
+    return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
+
+
+def check_training_table(grove: Grove, routes: Routes) -> None:
+    """Refuse a table whose rows miss the leaves that the training rows filled."""
+    for member in {id(each.sampler): each for each in grove.members}.values():
+        rows, _ = _filling_rows(member)
+        leaves = Router([member.tree]).leaves(routes.X, None, 0, routes.X.shape[0])
+        if not np.array_equal(leaves[rows, 0], member.leaves):
+            raise ValueError("With oob=True, X must be the training table, in the same order.")
+    if all(member.sampler.n_draws is None for member in grove.members):
+        raise ValueError(
+            "Every tree has seen every row, so none is out of bag. That needs a forest with "
+            "bootstrap=True or max_samples, whose leaves were not refitted."
+        )
+
+
+def _filling_rows(member: Member) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    weights = member.sampler.sample(member.seed).filling
+    return np.flatnonzero(weights != 0).astype(np.int32), weights
+
+
+def _roster(member: Member) -> Roster:
+    rows, weights = _filling_rows(member)
+    tree, leaves = member.tree, member.leaves
+    if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
+        raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")
+    ordered, sizes = rows_by_leaf(rows, leaves.astype(np.int32), tree.n_leaves)
+    starts, stops = topology.row_ranges(tree.is_split, sizes)[0]
+    return Roster(ordered, starts, stops, weights)

@@ -1,0 +1,113 @@
+"""What every model can say of the rows that share its leaves, and refilling those leaves."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from graftwood.ensemble import Filler, Sampler, weights
+from graftwood.ensemble.refilling import refill
+from graftwood.ensemble.sampling import checksum
+from graftwood.estimators import checks
+from graftwood.estimators.fitted import Fitted, FittedAttributes
+from graftwood.tables import read_weights
+from graftwood.tree import Routes
+
+
+class KernelMethods(FittedAttributes):
+    n_jobs: int | None
+    _read_y: Callable[..., Any]
+    _weigh: Callable[..., NDArray | None]
+    _routes: Callable[..., Routes]
+
+    def predict_weights(self, X: Any, *, oob: bool = False) -> csr_array:
+        """How much each training row counts in the prediction for each row of X.
+
+        A tree shares a weight of 1 among the rows that filled the leaf, in proportion to their
+        weights in its sample, and a forest averages its trees. So with mean leaves,
+        `predict_weights(X) @ y` equals `predict(X)`.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        oob : bool, default=False
+            X is the training table, and each row is given only the trees that did not see it.
+
+        Returns
+        -------
+        csr_array of shape (n_rows, n_training_rows)
+            Each row sums to 1, or is empty if no tree left it out of bag.
+        """
+        routes = self._checked_routes(X, oob)
+        neighbours = weights.training_neighbours(self._state.grove, routes.n_threads)
+        return weights.weight_matrix(neighbours, routes)
+
+    def similarity(self, X0: Any, X1: Any = None) -> csr_array:
+        """The share of trees in which a row of X0 and a row of X1 reach the same leaf.
+
+        Parameters
+        ----------
+        X0, X1 : array-like, data frame or sparse matrix with the training table's columns
+            X1 is X0 by default.
+
+        Returns
+        -------
+        csr_array of shape (len(X0), len(X1))
+        """
+        routes = self._routes(X0)
+        neighbours = weights.routed_neighbours(routes if X1 is None else self._routes(X1))
+        return weights.weight_matrix(neighbours, routes)
+
+    def refit_leaves(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None
+    ) -> Self:
+        """Keep the splits, and fill every tree's leaves from all of these rows.
+
+        They become the training table of `predict_weights` and of quantiles. A leaf that none of
+        them reaches uses the rows of its nearest ancestor that has some. Out-of-bag results are
+        dropped. The parameters are those of `fit`; a classifier keeps its classes.
+        """
+        from graftwood.estimators.base import training_data  # that module imports this one
+
+        state = self._state
+        matrix = state.schema.read(X)
+        n_rows = matrix.shape[0]
+        y, classes = self._read_y(y, n_rows)
+        if y.shape[1] != self.n_outputs_:
+            raise ValueError(f"y has {y.shape[1]} outputs, but the model has {self.n_outputs_}.")
+        if state.classes is not None:
+            y = _recode(y, classes, state.classes)
+        row_weights = self._weigh(read_weights(sample_weight, n_rows), y, state.classes)
+        to_balance = state.grove.members[0].sampler.classes
+        if to_balance is not None:
+            to_balance = y.astype(to_balance.dtype)
+        sampler = Sampler(n_rows, row_weights, classes=to_balance, y_checksum=checksum(y))
+        data = training_data(state.schema, matrix, y, state.classes, sample_data)
+        filler = Filler(state.leaf, sampler, data)
+        members = refill(filler, state.grove.members, effective_n_jobs(self.n_jobs))
+        self._fitted = self._finish_refit(state.with_members(members), filler)
+        return self
+
+    def _finish_refit(self, fitted: Fitted, filler: Filler) -> Fitted:
+        """Bring the extras into line with the new table."""
+        return fitted
+
+    def _checked_routes(self, X: Any, oob: bool) -> Routes:
+        routes = self._routes(X, checks.flag("oob", oob))
+        if oob:
+            weights.check_training_table(self._state.grove, routes)
+        return routes
+
+
+def _recode(codes: NDArray, found: list[NDArray], known: list[NDArray]) -> NDArray[np.float64]:
+    """Turn positions among the classes `found` into positions among those `known`."""
+    columns = []
+    for column, labels, all_labels in zip(codes.T, found, known, strict=True):
+        positions = {label: float(i) for i, label in enumerate(all_labels)}
+        if unknown := [str(label) for label in labels if label not in positions]:
+            raise ValueError(f"y has classes that the model was not fitted on: {unknown[:10]}.")
+        columns.append(np.array([positions[label] for label in labels])[column.astype(np.intp)])
+    return np.column_stack(columns)
