@@ -62,7 +62,9 @@ def test_a_forest_averages_its_trees_in_and_out_of_bag():
     ).fit(sparse.csr_array(X), y)
     each = np.array([tree.predict(X) for tree in forest])
     assert_allclose(forest.predict(sparse.csr_array(X)), each.mean(axis=0), atol=1e-12)
-    is_out = np.array([np.bincount(rows, minlength=150) == 0 for rows in forest.estimators_samples_])
+    is_out = np.array(
+        [np.bincount(rows, minlength=150) == 0 for rows in forest.estimators_samples_]
+    )
     assert_allclose(forest.oob_prediction_, each.mean(axis=0, where=is_out), atol=1e-12)
 
 

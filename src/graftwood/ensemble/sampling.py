@@ -1,9 +1,9 @@
 """Which rows each tree sees. A sample follows from the tree's seed, so it is never stored."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,9 @@ class Sampler:
     division_seed: int = 0
     classes: NDArray[np.integer] | None = None
     y_checksum: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sampler, tuple(getattr(self, each.name) for each in fields(self))  # no caches
 
     def counts(self, seed: int) -> Sample:
         """How many times each row is drawn for one tree."""

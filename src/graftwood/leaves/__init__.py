@@ -6,4 +6,14 @@ from graftwood.leaves.custom import Custom, Leaf
 from graftwood.leaves.filling import fill_leaves
 from graftwood.leaves.polynomial import Polynomial
 
-__all__ = ["ClassShares", "Custom", "Groups", "Leaf", "LeafModel", "Mean", "Median", "Polynomial", "fill_leaves"]
+__all__ = [
+    "ClassShares",
+    "Custom",
+    "Groups",
+    "Leaf",
+    "LeafModel",
+    "Mean",
+    "Median",
+    "Polynomial",
+    "fill_leaves",
+]

@@ -58,7 +58,11 @@ class Polynomial(LeafModel):
         centre, scale = values[..., self.degree + 1], values[..., self.degree + 2]
         curve = values[..., 2] / scale / scale if self.degree == 2 else np.zeros_like(scale)
         slope = values[..., 1] / scale
-        terms = values[..., 0] - (slope - curve * centre) * centre, slope - 2 * curve * centre, curve
+        terms = (
+            values[..., 0] - (slope - curve * centre) * centre,
+            slope - 2 * curve * centre,
+            curve,
+        )
         return np.stack(terms[: self.degree + 1], axis=-1)
 
     def _x(self, X: Any) -> NDArray[np.float64]:
