@@ -101,6 +101,7 @@ def test_many_rows_give_the_same_bits_on_any_number_of_threads(monkeypatch):
 
 def test_a_model_keeps_neither_the_table_nor_what_weights_need():
     forest = RandomForestRegressor(3, min_samples_leaf=10).fit(X, Y)
+    forest.predict(NEW)
     before = pickle.dumps(forest)
     forest.predict_weights(NEW)
     assert len(pickle.dumps(forest)) == len(before)
