@@ -1,0 +1,1 @@
+"""Time graftwood against its peers: `python -m benchmarks --help`."""

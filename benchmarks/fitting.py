@@ -1,0 +1,77 @@
+"""Cases that time a whole call of `fit`."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from benchmarks.datasets import Dataset
+from benchmarks.harness import SUBJECT, Case, Job, Options
+from benchmarks.libraries import ADAXT, INTELEX, SKLEARN, YDF, make
+
+FOREST_PEERS = (SKLEARN, INTELEX, YDF)
+
+#: adaXT would otherwise take most of a run's time. Cases that it does not finish are left out
+#: of its geometric mean, which is in its favour.
+ADAXT_SECONDS = 5
+
+
+def count_trees(data: Dataset, options: Options) -> int:
+    """From 10 to 100 trees: about a second's work for scikit-learn, judged by size alone.
+
+    Fewer trees favour scikit-learn, which alone has no cost per forest to spread over them.
+    """
+    n_rows, n_features = data.X.shape
+    n_tried = math.isqrt(n_features) if data.n_classes else n_features
+    steps = n_rows * math.log2(n_rows) * n_tried
+    return options.n_trees(min(100, max(10, 10 * round(2e6 / steps))))
+
+
+def fitting(
+    library: str,
+    family: str,
+    data: Dataset,
+    wrap: Callable[[Any], Any] = lambda model: model,
+    time_limit: int = 0,
+    **settings: Any,
+) -> Callable[[], Job]:
+    """An entrant that fits a model, or the pipeline that `wrap` makes of it."""
+
+    def fit(X: Any, y: Any, **changes: Any) -> Any:
+        model = wrap(make(library, family, data.n_classes > 0, **settings | changes))
+        model.fit(X, y)
+        return model
+
+    def prepare() -> Job:
+        # A small fit first, so that loading code is not timed.
+        rows = slice(None, None, max(2, len(data.y) // 100))
+        y = data.y[rows].copy()
+        y[:2] = data.y.min(), data.y.max()
+        with warnings.catch_warnings(action="ignore"):
+            fit(data.X[rows], y, **({"n_estimators": 1} if "n_estimators" in settings else {}))
+        return Job(lambda: fit(data.X, data.y), data.score, settings.get("n_jobs", 1), time_limit)
+
+    return prepare
+
+
+def fit_case(name: str, family: str, data: Dataset, peers: Iterable[str], **settings: Any) -> Case:
+    entrants = {
+        library: fitting(
+            library, family, data, time_limit=ADAXT_SECONDS * (library == ADAXT), **settings
+        )
+        for library in (SUBJECT, *peers)
+    }
+    trees = {"trees": settings["n_estimators"]} if "n_estimators" in settings else {}
+    return Case(name, entrants, {"table": data.size} | trees)
+
+
+def forest_case(
+    name: str,
+    data: Dataset,
+    options: Options,
+    peers: Iterable[str] = FOREST_PEERS,
+    family: str = "RandomForest",
+    **settings: Any,
+) -> Case:
+    settings.setdefault("n_estimators", count_trees(data, options))
+    return fit_case(name, family, data, peers, **settings)

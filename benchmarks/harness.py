@@ -1,0 +1,162 @@
+"""What a benchmark case is, and how it is measured."""
+
+import ctypes
+import gc
+import multiprocessing
+import re
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+SUBJECT = "graftwood"
+
+#: A call is repeated until this many seconds are spent, and its best time counts.
+REPEAT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Options:
+    quick: bool = False
+    data: Path | None = None
+    trees: int | None = None
+    match: str = ""
+    peers: str = ""
+
+    def rows(self, n_rows: int) -> int:
+        """The size of a table, which is far smaller in quick mode."""
+        return min(n_rows, 200 + n_rows // 500) if self.quick else n_rows
+
+    def n_trees(self, n_trees: int) -> int:
+        return self.trees or (2 if self.quick else n_trees)
+
+
+@dataclass
+class Job:
+    """A call that is ready to be timed."""
+
+    run: Callable[[], Any]
+    score: Callable[[Any], float] | None = None  #: given what `run` returned; not timed
+    n_threads: int = 1
+    time_limit: int = 0  #: seconds, or 0 for none
+
+
+@dataclass
+class Case:
+    """One row of a table.
+
+    Each entrant, by the name of its column, prepares a `Job` in a process of its own. One is
+    called "graftwood". An entrant that several cases share is measured once.
+    """
+
+    name: str
+    entrants: dict[str, Callable[[], Job]]
+    details: dict[str, Any] = field(default_factory=dict)  #: further columns, such as the size
+    grows_from: str | None = None  #: an earlier case, with a tenth of the rows
+
+
+class Unavailable(Exception):
+    """An entrant cannot take part, for the reason given."""
+
+
+def run_cases(cases: Iterable[Case], options: Options) -> list[dict]:
+    rows = []
+    measured: WeakKeyDictionary = WeakKeyDictionary()
+    for case in cases:
+        if not re.search(options.match, case.name):
+            continue
+        start, results = time.perf_counter(), {}
+        for label, prepare in case.entrants.items():
+            if label.startswith(SUBJECT) or re.search(options.peers, label):
+                if prepare not in measured:
+                    measured[prepare] = measure(prepare, 0 if options.quick else REPEAT_SECONDS)
+                results[label] = measured[prepare]
+        print(f"{case.name}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
+        rows.append(
+            {
+                "name": case.name,
+                "details": case.details,
+                "grows_from": case.grows_from,
+                "results": results,
+            }
+        )
+    return rows
+
+
+def measure(prepare: Callable[[], Job], repeat_seconds: float) -> dict:
+    """Measure in a forked process, so that no entrant inherits another's heap or threads."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_report, args=(sender, prepare, repeat_seconds))
+    process.start()
+    sender.close()
+    result = {"note": "failed"}
+    with receiver:
+        try:
+            while True:  # the last message stands, should the process die
+                result = receiver.recv()
+        except EOFError:
+            process.join()
+    if process.exitcode not in (0, -signal.SIGALRM):
+        return {"note": "failed"}
+    return result
+
+
+def _report(sender: Connection, prepare: Callable[[], Job], repeat_seconds: float) -> None:
+    try:
+        job = prepare()
+        sender.send({"note": f"> {job.time_limit} s"})
+        result = _time(job, repeat_seconds)
+    except ModuleNotFoundError as error:
+        result = {"note": "failed" if SUBJECT in str(error.name) else "absent"}
+    except Unavailable as reason:
+        result = {"note": str(reason)}
+    except Exception:
+        traceback.print_exc()
+        result = {"note": "failed"}
+    sender.send(result)
+
+
+def _time(job: Job, repeat_seconds: float) -> dict:
+    gc.freeze()  # or a collection would copy the parent's pages, and be charged to the entrant
+    baseline = _reset_peak_memory()
+    signal.alarm(job.time_limit)
+    first, first_cpu = time.perf_counter(), time.process_time()
+    output = job.run()
+    best = time.perf_counter() - first
+    signal.alarm(0)
+    peak = baseline and _memory("VmHWM") - baseline
+
+    while time.perf_counter() - first < repeat_seconds:
+        del output
+        start = time.perf_counter()
+        output = job.run()
+        best = min(best, time.perf_counter() - start)
+    wall, cpu = time.perf_counter() - first, time.process_time() - first_cpu
+    if cpu > 1.2 * job.n_threads * wall + 0.02:
+        raise Unavailable(f"used {cpu / wall:.1f} threads")
+    return {
+        "seconds": best,
+        "cores_used": cpu / wall,
+        "peak_bytes": peak,
+        "score": float(job.score(output)) if job.score else None,
+    }
+
+
+def _reset_peak_memory() -> int | None:
+    """Return the resident size, from which the peak starts again. Only Linux can do this."""
+    if sys.platform != "linux":
+        return None
+    ctypes.CDLL(None).malloc_trim(0)  # reusing freed pages would hide allocations
+    Path("/proc/self/clear_refs").write_text("5")
+    return _memory("VmRSS")
+
+
+def _memory(key: str) -> int:
+    return 1024 * int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0])

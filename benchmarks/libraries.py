@@ -1,0 +1,122 @@
+"""Every library behind scikit-learn's interface, with the same settings."""
+
+import importlib
+import logging
+import math
+from contextlib import suppress
+from logging.handlers import BufferingHandler
+from typing import Any
+
+import numpy as np
+import sklearn.ensemble
+import sklearn.tree
+
+import graftwood
+from benchmarks.harness import SUBJECT, Unavailable
+
+SKLEARN, INTELEX, ADAXT, YDF = "scikit-learn", "intelex (binned)", "adaXT", "ydf"
+
+# Loaded once here rather than in each forked process. An absent one is reported where it is used.
+for _module in "sklearnex.ensemble", "adaXT.random_forest", "ydf":
+    with suppress(ModuleNotFoundError):
+        importlib.import_module(_module)
+
+
+def make(library: str, family: str, classify: bool, **settings: Any) -> Any:
+    """An unfitted, seeded "DecisionTree", "RandomForest" or "ExtraTrees" model."""
+    name = family + ("Classifier" if classify else "Regressor")
+    if family != "DecisionTree":
+        settings.setdefault("n_jobs", 1)
+    if library == SUBJECT:
+        return getattr(graftwood, name)(random_state=0, **settings)
+    if library == SKLEARN:
+        module = sklearn.tree if family == "DecisionTree" else sklearn.ensemble
+        return getattr(module, name)(random_state=0, **settings)
+    if library == INTELEX:
+        return Intelex(name, settings)
+    return {ADAXT: _adaxt, YDF: Ydf}[library](family, classify, **settings)
+
+
+class Intelex:
+    """scikit-learn-intelex, refusing to go on if it hands a call back to scikit-learn."""
+
+    def __init__(self, name: str, settings: dict) -> None:
+        from sklearnex import ensemble
+
+        self.model = getattr(ensemble, name)(random_state=0, **settings)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("fit", "predict", "predict_proba"):
+            raise AttributeError(name)
+
+        def confirmed(*arguments: Any) -> Any:
+            logger, log = logging.getLogger("sklearnex"), BufferingHandler(1000)
+            logger.handlers, logger.propagate = [log], False
+            logger.setLevel(logging.INFO)
+            result = getattr(self.model, name)(*arguments)
+            logger.setLevel(logging.WARNING)
+            messages = " ".join(record.getMessage() for record in log.buffer)
+            if "running accelerated version" not in messages or "fallback" in messages:
+                raise Unavailable("fell back")
+            setattr(self, name, getattr(self.model, name))  # later calls pay nothing for this
+            return result
+
+        return confirmed
+
+
+def _adaxt(family: str, classify: bool, criterion: str | None = None, **settings: Any) -> Any:
+    from adaXT import criteria
+    from adaXT.decision_tree import DecisionTree
+    from adaXT.random_forest import RandomForest
+
+    kind = "Classification" if classify else "Regression"
+    settings["criteria"] = {
+        None: criteria.GiniIndex if classify else criteria.SquaredError,
+        "gini": criteria.GiniIndex,
+        "entropy": criteria.Entropy,
+        "squared_error": criteria.SquaredError,
+        "partial_linear": criteria.PartialLinear,
+        "partial_quadratic": criteria.PartialQuadratic,
+        "pairwise_distance": criteria.PairwiseEuclideanDistance,
+    }[criterion]
+    if family == "DecisionTree":
+        return DecisionTree("Gradient" if "partial" in str(criterion) else kind, **settings)
+    return RandomForest(kind, seed=0, max_features="sqrt" if classify else None, **settings)
+
+
+class Ydf:
+    """Yggdrasil's forest, set like scikit-learn's. It has no Gini index, and uses entropy."""
+
+    def __init__(
+        self, family: str, classify: bool, n_estimators: int, n_jobs: int, max_depth: int = -2
+    ) -> None:
+        self.classify, self.n_jobs = classify, n_jobs
+        self.settings = {"num_trees": n_estimators, "max_depth": max_depth + 1}
+
+    def fit(self, X: Any, y: np.ndarray) -> None:
+        import ydf
+
+        self.model = ydf.RandomForestLearner(
+            label="y",
+            task=ydf.Task.CLASSIFICATION if self.classify else ydf.Task.REGRESSION,
+            min_examples=1,
+            num_candidate_attributes=math.isqrt(X.shape[1]) if self.classify else -1,
+            winner_take_all=False,
+            compute_oob_performances=False,
+            num_threads=self.n_jobs,
+            **self.settings,
+        ).train({"X": np.asarray(X), "y": y}, verbose=0)
+        if self.classify:
+            self.classes = np.array(self.model.label_classes(), dtype=int)
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.classify:
+            return self.classes[self.predict_proba(X).argmax(axis=1)]
+        return self._outputs(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        shares = self._outputs(X)
+        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        return self.model.predict({"X": np.asarray(X)}, num_threads=self.n_jobs)

@@ -1,0 +1,74 @@
+"""Fitting one tree with each built-in criterion, and with a user's own.
+
+A user's variance is set against the built-in `squared_error` of both libraries.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.datasets import generate
+from benchmarks.fitting import fit_case, fitting
+from benchmarks.harness import SUBJECT, Case, Options
+from benchmarks.libraries import ADAXT, SKLEARN
+from graftwood.criteria import NumpyCriteria, compile_criteria
+
+BUILT_IN = "graftwood built-in"
+
+
+def cases(options: Options) -> Iterator[Case]:
+    yield from variances(options)
+    yield from shared_with_scikit_learn(options)
+    yield from shared_with_adaxt(options)
+
+
+def variances(options: Options) -> Iterator[Case]:
+    data = generate(options.rows(100_000), 20)
+    tree, details = partial(fitting, family="DecisionTree", data=data), {"table": data.size}
+    module = compile_criteria(Path(__file__).with_name("variance.pyx"))
+    peers = {SKLEARN: tree(SKLEARN), BUILT_IN: tree(SUBJECT)}
+    yield Case("squared_error", {SUBJECT: peers[BUILT_IN], SKLEARN: peers[SKLEARN]}, details)
+    for name, criterion in (
+        ("Variance in ten lines", module.Variance),
+        ("Variance with proxy and pruning", module.TunedVariance),
+    ):
+        yield Case(name, {SUBJECT: tree(SUBJECT, criterion=criterion)} | peers, details)
+
+    vectorised = NumpyCriteria(
+        statistics=lambda X, y, sample_data: np.hstack([y, y**2]),
+        impurity=lambda sums, weight: sums[:, 1] / weight - (sums[:, 0] / weight) ** 2,
+    )
+    entrants = {
+        SUBJECT: tree(SUBJECT, criterion=vectorised, min_samples_leaf=5),
+        SKLEARN: tree(SKLEARN, min_samples_leaf=5),
+    }
+    yield Case("Variance in NumPy, 5 rows per leaf", entrants, details)
+
+
+def shared_with_scikit_learn(options: Options) -> Iterator[Case]:
+    for criterion, n_classes in ("gini", 2), ("entropy", 2), ("absolute_error", 0), ("poisson", 0):
+        data = generate(options.rows(100_000), 20, n_classes)
+        if criterion == "poisson":
+            counts = np.random.default_rng(0).poisson
+            data = replace(data, y=counts(abs(data.y)), y_test=counts(abs(data.y_test)))
+        yield fit_case(criterion, "DecisionTree", data, [SKLEARN], criterion=criterion)
+
+
+def shared_with_adaxt(options: Options) -> Iterator[Case]:
+    def case(criterion: str, n_rows: int, *peers: str) -> Case:
+        data = generate(options.rows(n_rows), 20)
+        entrants = {
+            library: fitting(
+                library, "DecisionTree", data, criterion=criterion, min_samples_leaf=20
+            )
+            for library in (SUBJECT, *peers)
+        }
+        return Case(f"{criterion}, {n_rows:,} rows, 20 per leaf", entrants, {"table": data.size})
+
+    yield case("pairwise_distance", 500, ADAXT)
+    yield case("partial_linear", 2000, ADAXT)
+    yield (quadratic := case("partial_quadratic", 4000, ADAXT))
+    yield replace(case("partial_quadratic", 40_000), grows_from=quadratic.name)
