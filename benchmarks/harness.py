@@ -59,6 +59,7 @@ class Case:
     entrants: dict[str, Callable[[], Job]]
     details: dict[str, Any] = field(default_factory=dict)  #: further columns, such as the size
     grows_from: str | None = None  #: an earlier case, with a tenth of the rows
+    group: str = ""  #: cases of one group share a geometric mean
 
 
 class Unavailable(Exception):
@@ -75,7 +76,7 @@ def run_cases(cases: Iterable[Case], options: Options) -> list[dict]:
         for label, prepare in case.entrants.items():
             if label.startswith(SUBJECT) or re.search(options.peers, label):
                 if prepare not in measured:
-                    measured[prepare] = measure(prepare, 0 if options.quick else REPEAT_SECONDS)
+                    measured[prepare] = measure(prepare, 0.02 if options.quick else REPEAT_SECONDS)
                 results[label] = measured[prepare]
         print(f"{case.name}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
         rows.append(
@@ -83,6 +84,7 @@ def run_cases(cases: Iterable[Case], options: Options) -> list[dict]:
                 "name": case.name,
                 "details": case.details,
                 "grows_from": case.grows_from,
+                "group": case.group,
                 "results": results,
             }
         )

@@ -44,7 +44,9 @@ def format_suite(name: str, description: str | None, rows: list[dict]) -> str:
     for row in rows:
         sizes = [str(row["details"].get(key, "")) for key in details]
         times.append([row["name"], *sizes, *(_time_cell(row, label) for label in labels)])
-    times.append(["**geometric mean**", *[""] * len(details), *(_mean(rows, x) for x in labels)])
+    for group in dict.fromkeys(row["group"] for row in rows):
+        means = [_mean([row for row in rows if row["group"] == group], x) for x in labels]
+        times.append([f"**geometric mean** {group}".strip(), *[""] * len(details), *means])
     parts += [_markdown(times), *_growth(rows)]
     parts += _figures("held-out score", rows, labels, "score", "{:.4f}".format)
     parts += _figures("peak memory, MB", rows, labels, "peak_bytes", lambda n: f"{n / 1e6:,.1f}")

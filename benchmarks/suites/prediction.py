@@ -43,6 +43,11 @@ def cases(options: Options) -> Iterator[Case]:
                     f"{method}, {'one row' if len(X) == 1 else f'{len(X):,} rows'}, {task}",
                     {x: partial(prepare, x, load, method, X, data) for x in (SUBJECT, *peers)},
                     {"fitted on": data.size, "trees": n_trees},
+                    group="of one row"
+                    if len(X) == 1
+                    else "of batches"
+                    if peers is everyone
+                    else "of routing",
                 )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow, is_into_dataframe, is_pandas_dataframe
+from narwhals.dependencies import get_polars, get_pyarrow, is_into_dataframe, is_pandas_dataframe
 from numpy.typing import NDArray
 
 from graftwood.tables.columns import Column, from_array, from_cells
@@ -201,19 +201,18 @@ def _narwhals_role(dtype: Any) -> str:
 
 def _narwhals_column(series: nw.Series) -> Column:
     dtype = series.dtype
-    if dtype == nw.Categorical and series.implementation.is_pyarrow():
-        array = series.to_native().combine_chunks()  # its levels need not be strings
+    # narwhals has no quick way to the codes of a column, so the library itself is asked.
+    if dtype in (nw.String, nw.Categorical) and series.implementation.is_pyarrow():
+        array = series.to_native().dictionary_encode().combine_chunks()
         kind = "ordered" if array.type.ordered else "category"
         codes = array.indices.cast("int64").fill_null(-1).to_numpy()
         return Column(kind, codes, array.dictionary.to_pylist())
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        text = series.cast(nw.String)
-        ordered = isinstance(dtype, nw.Enum)
-        levels = list(dtype.categories) if ordered else text.drop_nulls().unique().to_list()  # type: ignore[attr-defined]
-        if levels:
-            positions = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int64)
-            kind = "ordered" if ordered else "category"
-            return Column(kind, positions.fill_null(-1).to_numpy(), levels)
+    if dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars():
+        array, kind = series.to_native(), "ordered" if dtype == nw.Enum else "category"
+        if kind == "category":
+            array = array.cast(get_polars().Enum(array.unique().drop_nulls().cast(str)))
+        codes = np.nan_to_num(array.to_physical().to_numpy(), nan=-1).astype(np.intp)
+        return Column(kind, codes, array.dtype.categories.to_list())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype in (nw.Datetime, nw.Date, nw.Duration) or (
