@@ -27,9 +27,11 @@ class Dataset:
     def map(self, convert: Any) -> "Dataset":
         return replace(self, X=convert(self.X), X_test=convert(self.X_test))
 
-    def score(self, model: Any) -> float:
+    def score(self, model: Any) -> float | None:
         """R², accuracy, or ROC AUC where one of two classes has under 5% of the rows."""
         if self.n_classes == 2 and 0 < np.bincount(self.y_test).min() < 0.05 * len(self.y_test):
+            if not hasattr(model, "predict_proba"):
+                return None
             return roc_auc_score(self.y_test, model.predict_proba(self.X_test)[:, 1])
         return self.score_predictions(model.predict(self.X_test))
 

@@ -13,7 +13,7 @@ FOREST_PEERS = (SKLEARN, INTELEX, YDF)
 
 #: adaXT would otherwise take most of a run's time. Cases that it does not finish are left out
 #: of its geometric mean, which is in its favour.
-ADAXT_SECONDS = 5
+ADAXT_SECONDS = 10
 
 
 def count_trees(data: Dataset, options: Options) -> int:

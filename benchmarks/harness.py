@@ -42,7 +42,7 @@ class Job:
     """A call that is ready to be timed."""
 
     run: Callable[[], Any]
-    score: Callable[[Any], float] | None = None  #: given what `run` returned; not timed
+    score: Callable[[Any], float | None] | None = None  #: given what `run` returned; not timed
     n_threads: int = 1
     time_limit: int = 0  #: seconds, or 0 for none
 
@@ -147,7 +147,7 @@ def _time(job: Job, repeat_seconds: float) -> dict:
         "seconds": best,
         "cores_used": cpu / wall,
         "peak_bytes": peak,
-        "score": float(job.score(output)) if job.score else None,
+        "score": job.score(output) if job.score else None,
     }
 
 

@@ -34,7 +34,7 @@ def make(library: str, family: str, classify: bool, **settings: Any) -> Any:
         return getattr(module, name)(random_state=0, **settings)
     if library == INTELEX:
         return Intelex(name, settings)
-    return {ADAXT: _adaxt, YDF: Ydf}[library](family, classify, **settings)
+    return {ADAXT: AdaXT, YDF: Ydf}[library](family, classify, **settings)
 
 
 class Intelex:
@@ -64,24 +64,37 @@ class Intelex:
         return confirmed
 
 
-def _adaxt(family: str, classify: bool, criterion: str | None = None, **settings: Any) -> Any:
-    from adaXT import criteria
-    from adaXT.decision_tree import DecisionTree
-    from adaXT.random_forest import RandomForest
+class AdaXT:
+    """adaXT's tree or forest. Its forests give no probabilities."""
 
-    kind = "Classification" if classify else "Regression"
-    settings["criteria"] = {
-        None: criteria.GiniIndex if classify else criteria.SquaredError,
-        "gini": criteria.GiniIndex,
-        "entropy": criteria.Entropy,
-        "squared_error": criteria.SquaredError,
-        "partial_linear": criteria.PartialLinear,
-        "partial_quadratic": criteria.PartialQuadratic,
-        "pairwise_distance": criteria.PairwiseEuclideanDistance,
-    }[criterion]
-    if family == "DecisionTree":
-        return DecisionTree("Gradient" if "partial" in str(criterion) else kind, **settings)
-    return RandomForest(kind, seed=0, max_features="sqrt" if classify else None, **settings)
+    def __init__(
+        self, family: str, classify: bool, criterion: str | None = None, **settings: Any
+    ) -> None:
+        from adaXT import criteria
+
+        self.family, self.classify = family, classify
+        self.kind, formula = {
+            "gini": ("Classification", criteria.GiniIndex),
+            "squared_error": ("Regression", criteria.SquaredError),
+            "partial_linear": ("Gradient", criteria.PartialLinear),
+            "partial_quadratic": ("Gradient", criteria.PartialQuadratic),
+        }[criterion or ("gini" if classify else "squared_error")]
+        self.settings = settings | {"criteria": formula}
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        from adaXT.decision_tree import DecisionTree
+        from adaXT.random_forest import RandomForest
+
+        if self.family == "DecisionTree":
+            self.model = DecisionTree(self.kind, **self.settings)
+        else:
+            # A count, since its own "sqrt" can ask for more features than there are.
+            n_tried = math.isqrt(X.shape[1]) if self.classify else None
+            self.model = RandomForest(self.kind, seed=0, max_features=n_tried, **self.settings)
+        self.model.fit(X, y)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.model.predict(X).reshape(len(X), -1)[:, 0]  # any others are derivatives
 
 
 class Ydf:

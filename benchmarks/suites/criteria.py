@@ -68,7 +68,7 @@ def shared_with_adaxt(options: Options) -> Iterator[Case]:
         }
         return Case(f"{criterion}, {n_rows:,} rows, 20 per leaf", entrants, {"table": data.size})
 
-    yield case("pairwise_distance", 500, ADAXT)
+    yield case("pairwise_distance", 2000)  # adaXT 1.5.1 has one, which raises an error
     yield case("partial_linear", 2000, ADAXT)
     yield (quadratic := case("partial_quadratic", 4000, ADAXT))
     yield replace(case("partial_quadratic", 40_000), grows_from=quadratic.name)
