@@ -1,5 +1,6 @@
 """Fast, exact decision trees and random forests that take your own split criterion."""
 
+from graftwood.codec import ModelFileError
 from graftwood.estimators.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -7,6 +8,7 @@ from graftwood.estimators.forests import (
     RandomForestRegressor,
 )
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from graftwood.io.files import load, save
 
 __version__ = "0.1.0"
 
@@ -15,6 +17,9 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "ModelFileError",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "load",
+    "save",
 ]

@@ -1,10 +1,13 @@
-"""Train many trees at once."""
+"""Train many trees at once: on threads, or on the workers of the active joblib back end."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 
+from graftwood.ensemble import remote
 from graftwood.ensemble.grove import Member
+from graftwood.ensemble.progress import progress_bar
 from graftwood.ensemble.training import Trainer
 from graftwood.parallel import thread_map
 
@@ -13,4 +16,25 @@ def train_members(
     trainer: Trainer, seeds: Sequence[int], n_jobs: int | None, verbose: int
 ) -> list[Member]:
     """One tree for each seed, in order."""
-    return thread_map(trainer.train, seeds, effective_n_jobs(n_jobs))
+    if not verbose:
+        return _train(trainer, seeds, n_jobs, lambda n_done: None)
+    with progress_bar(len(seeds)) as advance:
+        return _train(trainer, seeds, n_jobs, advance)
+
+
+def _train(
+    trainer: Trainer, seeds: Sequence[int], n_jobs: int | None, advance: Callable[[int], None]
+) -> list[Member]:
+    backend, _ = get_active_backend(prefer="threads")
+    n_workers = effective_n_jobs(n_jobs)
+    # A cluster of one worker is still another machine.
+    is_elsewhere = n_jobs != 1 if remote.is_dask(backend) else n_workers > 1
+    if is_elsewhere and not getattr(backend, "uses_threads", False):
+        return remote.train_members(trainer, seeds, backend, n_workers, advance)
+
+    def train(seed: int) -> Member:
+        member = trainer.train(seed)
+        advance(1)
+        return member
+
+    return thread_map(train, seeds, n_workers)

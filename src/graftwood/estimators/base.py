@@ -15,13 +15,14 @@ from graftwood.ensemble import Filler, Grove, Sampler, Trainer
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.kernel import KernelMethods
 from graftwood.estimators.parameters import GrowthParameters
+from graftwood.estimators.pickling import Pickling
 from graftwood.growth import Grower, code_table
 from graftwood.leaves import LeafModel
 from graftwood.tables import Schema, read_sample_data, read_training, read_weights
 from graftwood.tree import Routes, topology
 
 
-class Model(GrowthParameters, KernelMethods, MultiOutputMixin, BaseEstimator, ABC):
+class Model(GrowthParameters, KernelMethods, Pickling, MultiOutputMixin, BaseEstimator, ABC):
     """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
 
     _task: ClassVar[str]

@@ -1,0 +1,6 @@
+"""The model format: the parts of a fitted model as bytes, and back. docs/saving.md describes it."""
+
+from graftwood.codec.archive import ModelFileError
+from graftwood.codec.placeholders import MissingCriterion, Placeholder
+
+__all__ = ["MissingCriterion", "ModelFileError", "Placeholder"]

@@ -1,0 +1,145 @@
+"""A model's trees, with their arrays joined end to end, and the samplers that they share."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from graftwood.codec.archive import Json, Reader, Writer, require, whole
+from graftwood.codec.soundness import check_trees
+from graftwood.ensemble import Grove, Member, Sampler
+from graftwood.tables import Schema
+from graftwood.tree import RULE, Tree
+
+RULE_FIELDS = "threshold", "feature", "n_levels", "flags", "n_surrogates"
+TREE_ARRAYS = "impurity", "levels", "leaf_sizes", "leaf_weights", "leaf_values"
+OPTIONAL_ARRAYS = "leaf_bounds", "split_values"
+
+
+def encode_grove(grove: Grove, writer: Writer) -> Json:
+    members, trees = grove.members, grove.trees
+    samplers = {sampler: i for i, sampler in enumerate(dict.fromkeys(m.sampler for m in members))}
+    counts = [
+        (
+            tree.n_leaves,
+            len(tree.rules),
+            len(tree.levels),
+            len(leaves),
+            samplers[sampler],
+            *(getattr(tree, name) is not None for name in OPTIONAL_ARRAYS),
+        )
+        for tree, sampler, _, leaves in members
+    ]
+
+    def join(parts: Sequence[NDArray]) -> Json:
+        return writer.array(np.concatenate(parts)) if parts else None
+
+    arrays = {
+        "counts": writer.array(np.array(counts, np.int32)),
+        "seeds": writer.array(np.array([member.seed for member in members], np.uint32)),
+        "is_split": join([tree.is_split.view(np.uint8) for tree in trees]),
+        "row_leaves": join([member.leaves for member in members]),
+    }
+    for name in RULE_FIELDS:
+        arrays[name] = join([tree.rules[name] for tree in trees])
+    for name in TREE_ARRAYS + OPTIONAL_ARRAYS:
+        arrays[name] = join([part for tree in trees if (part := getattr(tree, name)) is not None])
+    return arrays | {"samplers": [_encode_sampler(sampler, writer) for sampler in samplers]}
+
+
+def decode_grove(entry: Json, reader: Reader, schema: Schema) -> Grove:
+    samplers = [_decode_sampler(each, reader) for each in entry["samplers"]]
+    seeds = reader.array(entry["seeds"], np.uint32)
+    counts = reader.array(entry["counts"], np.int32, (*seeds.shape, 7))
+    require(counts.ndim == 2 and counts.min() >= 0 and counts[:, 0].all(), "a count is impossible")
+    require(counts[:, 4].max() < len(samplers), "a tree's sampler is missing")
+    n_leaves, n_rules, n_levels, n_filled, sampler_ids, has_bounds, has_values = counts.T.tolist()
+    n_nodes, n_splits = [2 * n - 1 for n in n_leaves], [n - 1 for n in n_leaves]
+    n_outputs, width = entry["leaf_values"]["shape"][1:]
+    require(n_outputs and width, "its leaves store nothing")
+
+    def read(name: str, dtype: DTypeLike | None, lengths: list[int], *shape: int) -> NDArray:
+        return reader.array(entry[name], dtype, (sum(lengths), *shape))
+
+    def each(name: str, lengths: list[int], *shape: int) -> list[NDArray]:
+        return _cut(read(name, np.float64, lengths, *shape), lengths)
+
+    def some(name: str, present: list[int], lengths: list[int], *shape: int) -> list:
+        if not any(present):
+            return [None] * len(present)
+        parts = each(
+            name, [n if has else 0 for n, has in zip(lengths, present, strict=True)], *shape
+        )
+        return [part if has else None for part, has in zip(parts, present, strict=True)]
+
+    is_split, sizes = read("is_split", np.uint8, n_nodes), read("leaf_sizes", np.int32, n_leaves)
+    levels = read("levels", np.uint16, n_levels)
+    columns = {name: read(name, RULE[name], n_rules) for name in RULE_FIELDS}
+    rules = np.empty(sum(n_rules), RULE)
+    for name in RULE_FIELDS:
+        rules[name] = columns.pop(name)
+    check_trees(counts, is_split, sizes, rules, levels, schema.n_levels)
+    trees = map(
+        Tree,
+        [schema.n_features] * len(seeds),
+        _cut(is_split.view(np.bool_), n_nodes),
+        each("impurity", n_nodes),
+        _cut(rules, n_rules),
+        _cut(levels, n_levels),
+        _cut(sizes, n_leaves),
+        each("leaf_weights", n_leaves),
+        some("leaf_bounds", has_bounds, n_leaves, 2),
+        each("leaf_values", n_leaves, n_outputs, width),
+        some("split_values", has_values, n_splits, n_outputs, width),
+    )
+    own_samplers = [samplers[i] for i in sampler_ids]
+    for n, sampler in zip(n_filled, own_samplers, strict=True):
+        require(0 < n <= sampler.n_rows, "a tree is filled by an impossible number of rows")
+    leaves = _row_leaves(read("row_leaves", None, n_filled), n_filled, n_leaves)
+    return Grove(list(map(Member, trees, own_samplers, seeds.tolist(), leaves)))
+
+
+def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:
+    return [array[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
+
+
+def _row_leaves(leaves: NDArray, lengths: list[int], n_leaves: list[int]) -> list[NDArray]:
+    require(leaves.dtype.kind == "u", "an array has the wrong type")
+    highest = np.maximum.reduceat(leaves, list(accumulate(lengths[:-1], initial=0)))
+    require((highest < n_leaves).all(), "a row is in a leaf that does not exist")
+    parts = zip(_cut(leaves, lengths), n_leaves, strict=True)
+    return [part.astype(np.min_scalar_type(n - 1), copy=False) for part, n in parts]
+
+
+def _encode_sampler(sampler: Sampler, writer: Writer) -> Json:
+    return {
+        "n_rows": int(sampler.n_rows),
+        "weights": None if sampler.weights is None else writer.array(sampler.weights),
+        "n_draws": None if sampler.n_draws is None else int(sampler.n_draws),
+        "replace": sampler.replace,
+        "honest": sampler.honest,
+        "honest_fraction": sampler.honest_fraction,
+        "division_seed": sampler.division_seed,
+        "classes": None if sampler.classes is None else writer.array(sampler.classes),
+        "y_checksum": sampler.y_checksum,
+    }
+
+
+def _decode_sampler(entry: Json, reader: Reader) -> Sampler:
+    n_rows = whole(entry["n_rows"], "the number of rows", 1)
+    weights, n_draws, classes = entry["weights"], entry["n_draws"], entry["classes"]
+    if weights is not None:
+        weights = reader.array(weights, np.float64, (n_rows,))
+        require(weights.min() >= 0 and 0 < weights.max() < np.inf, "a weight is impossible")
+    if n_draws is not None:
+        whole(n_draws, "the number of draws", 1)
+    if classes is not None:
+        classes = reader.array(classes, shape=(n_rows, classes["shape"][1]))
+        require(classes.dtype.kind == "u" and classes.max() < n_rows, "a class is impossible")
+    replace, honest, fraction = entry["replace"], entry["honest"], entry["honest_fraction"]
+    is_known = type(replace) is bool and honest in (None, "tree", "forest") and 0 < fraction < 1
+    require(is_known, "its sampling scheme is unknown")
+    seed = whole(entry["division_seed"], "a seed", most=2**32 - 1)
+    checksum = whole(entry["y_checksum"], "a checksum", most=2**32 - 1)
+    return Sampler(n_rows, weights, n_draws, replace, honest, fraction, seed, classes, checksum)

@@ -1,0 +1,58 @@
+"""The kinds of leaf, and what each of them needs of the trees."""
+
+import copy
+from dataclasses import fields
+from typing import Any
+
+from graftwood.codec.archive import Json, Reader, Writer, require, whole
+from graftwood.codec.placeholders import Placeholder, describe
+from graftwood.codec.values import decode_value, encode_value
+from graftwood.leaves import ClassShares, Custom, Leaf, LeafModel, Mean, Median, Polynomial
+from graftwood.tables import Schema
+from graftwood.tree import Tree
+
+LEAVES: dict[str, Any] = {c.__name__: c for c in (ClassShares, Mean, Median, Polynomial, Custom)}
+
+
+def encode_leaf(leaf: Any, writer: Writer, unheld: list[Any]) -> Json:
+    values = {each.name: getattr(leaf, each.name) for each in fields(leaf)}
+    return [type(leaf).__name__, {k: encode_value(v, writer, unheld) for k, v in values.items()}]
+
+
+def decode_leaf(entry: Json, reader: Reader) -> LeafModel:
+    """A user's leaf comes back as a `Custom` that holds a placeholder."""
+    name, values = entry
+    leaf = LEAVES[name](**{key: decode_value(value, reader) for key, value in values.items()})
+    require(name != "Custom" or isinstance(leaf.leaf, Placeholder), "its leaf has no name")
+    return leaf
+
+
+def check_leaf(leaf: LeafModel, tree: Tree, schema: Schema, n_classes: list[int]) -> None:
+    """`n_classes` has an entry for each output of a classifier, and none for a regressor."""
+    _, n_outputs, width = tree.leaf_values.shape
+    require(isinstance(leaf, ClassShares) == bool(n_classes), "its leaves are for another task")
+    match leaf:
+        case ClassShares():
+            fits = (n_outputs, width) == (len(n_classes), max(n_classes))
+        case Polynomial():
+            whole(leaf.feature, "the polynomials' feature", 0, schema.n_features - 1)
+            fits = width == whole(leaf.degree, "the polynomials' degree", 1, 2) + 3
+        case _:
+            fits = width == 1 or isinstance(leaf, Custom)
+    require(fits, "its leaves store the wrong number of values")
+
+
+def users_leaf(saved: Any, given: Any) -> Custom:
+    """Take `given` for the leaf that the placeholder `saved` stands for. It may have moved."""
+    if not isinstance(given, Leaf) or _identity(describe(given)) != _identity(saved):
+        raise ValueError(
+            f"This model predicts with your own leaf, {saved.call}, and model files hold no code. "
+            f"Pass that leaf, as load(path, leaf=...). Got leaf={given!r}."
+        )
+    return Custom(copy.deepcopy(given))
+
+
+def _identity(leaf: Placeholder) -> bytes:
+    writer = Writer()
+    parameters = encode_value(leaf.parameters, writer, [])
+    return writer.finish({"leaf": [leaf.name.rpartition(".")[2], parameters]})

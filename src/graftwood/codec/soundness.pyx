@@ -1,0 +1,72 @@
+"""Check the indices of trees that come from a file, since compiled code follows them blindly."""
+
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t
+
+from graftwood.tree.rules cimport MISSING_LEFT, REVERSED, Rule
+
+
+def check_trees(
+    const int32_t[:, :] counts, const uint8_t[::1] is_split, const int32_t[::1] leaf_sizes,
+    const Rule[::1] rules, const uint16_t[::1] levels, const int32_t[::1] n_levels,
+):
+    """Each row of `counts` has a tree's numbers of leaves (at least 1), rules and levels.
+
+    The next four arrays hold those of all the trees. `n_levels` has an entry for each feature.
+    """
+    cdef Py_ssize_t tree, n_leaves, leaf = 0, rule = 0, level = 0
+    for tree in range(counts.shape[0]):
+        n_leaves = counts[tree, 0]
+        check_preorder(is_split[2 * leaf - tree : 2 * (leaf + n_leaves) - tree - 1])
+        check_sizes(leaf_sizes[leaf : leaf + n_leaves])
+        check_rules(
+            rules[rule : rule + counts[tree, 1]], levels[level : level + counts[tree, 2]],
+            n_leaves - 1, n_levels,
+        )
+        leaf, rule, level = leaf + n_leaves, rule + counts[tree, 1], level + counts[tree, 2]
+
+
+cdef int check_preorder(const uint8_t[::1] is_split) except -1:
+    cdef Py_ssize_t node, n_open = 1
+    for node in range(is_split.shape[0]):
+        if n_open == 0 or is_split[node] > 1:
+            raise ValueError("a tree's nodes do not form a tree")
+        n_open += 2 * is_split[node] - 1
+    if n_open:
+        raise ValueError("a tree's nodes do not form a tree")
+    return 0
+
+
+cdef int check_sizes(const int32_t[::1] sizes) except -1:
+    cdef int64_t total = 0
+    cdef int32_t least = 1
+    cdef Py_ssize_t leaf
+    for leaf in range(sizes.shape[0]):
+        total, least = total + sizes[leaf], min(least, sizes[leaf])
+    if least < 0 or total > INT32_MAX:
+        raise ValueError("a tree's leaves have impossible sizes")
+    return 0
+
+
+cdef int check_rules(
+    const Rule[::1] rules, const uint16_t[::1] levels, Py_ssize_t n_splits,
+    const int32_t[::1] n_levels,
+) except -1:
+    cdef Py_ssize_t i, k, level = 0, next_split = 0
+    cdef const Rule* rule
+    for i in range(rules.shape[0]):
+        rule = &rules[i]
+        if not 0 <= rule.feature < n_levels.shape[0]:
+            raise ValueError(f"a split is on feature {rule.feature}, of {n_levels.shape[0]}")
+        if rule.flags & ~(MISSING_LEFT | REVERSED):
+            raise ValueError("a split has unknown flags")
+        if i == next_split:
+            next_split, n_splits = i + 1 + rule.n_surrogates, n_splits - 1
+        elif rule.n_surrogates:
+            raise ValueError("a surrogate has surrogates of its own")
+        for k in range(level, min(level + rule.n_levels, levels.shape[0])):
+            if levels[k] >= n_levels[rule.feature] or (k > level and levels[k] <= levels[k - 1]):
+                raise ValueError("a split lists levels that are unknown or out of order")
+        level += rule.n_levels
+    if n_splits or next_split != rules.shape[0] or level != levels.shape[0]:
+        raise ValueError("a tree's rules do not match its splits")
+    return 0

@@ -1,0 +1,26 @@
+"""A bar that counts finished trees."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(n_trees: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that adds some trees to the bar, from any thread."""
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError("verbose needs tqdm: pip install 'graftwood[progress]'") from error
+
+    class Bar(tqdm):
+        monitor_interval = 0  # tqdm's monitor is a thread that would outlive the fit
+
+    lock = threading.Lock()
+    with Bar(total=n_trees, desc="Growing", unit="tree", miniters=1, smoothing=0) as bar:
+
+        def advance(n_done: int) -> None:
+            with lock:
+                bar.update(n_done)
+
+        yield advance

@@ -1,0 +1,105 @@
+"""Train trees in other processes. A tree follows from its seed, so a lost one is grown again."""
+
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+
+from graftwood.criteria import PartialPolynomial, names
+from graftwood.ensemble import parcels
+from graftwood.ensemble.grove import Member
+from graftwood.ensemble.training import Trainer
+from graftwood.leaves import ClassShares, Mean, Median
+from graftwood.parallel import spans
+from graftwood.tree import Tree
+
+# Enough that workers finish together, the bar moves, and a lost batch is a small loss.
+BATCHES_PER_WORKER = 25
+# After so many rounds without a new tree, it is the job itself that kills the workers.
+MAX_FRUITLESS_ROUNDS = 3
+
+Batch = list[int]
+# Each tree's seed, splits and leaves. Their sampler is at hand, and is not sent back.
+Grown = list[tuple[int, Tree, NDArray]]
+
+
+def is_dask(backend: Any) -> bool:
+    return type(backend).__name__ == "DaskDistributedBackend"
+
+
+def train_members(
+    trainer: Trainer,
+    seeds: Sequence[int],
+    backend: Any,
+    n_workers: int,
+    advance: Callable[[int], None],
+) -> list[Member]:
+    run = _on_dask if is_dask(backend) else _on_joblib
+    luggage, members, n_fruitless = _lightened(trainer), dict[int, Member](), 0
+    while pending := [seed for seed in seeds if seed not in members]:
+        batches = [pending[span] for span in spans(len(pending), BATCHES_PER_WORKER * n_workers)]
+        n_fruitless += 1
+        try:
+            with closing(run(luggage, batches, backend, n_workers)) as results:
+                for grown in results:
+                    for seed, tree, leaves in grown:
+                        members[seed] = Member(tree, trainer.sampler, seed, leaves)
+                    advance(len(grown))
+                    n_fruitless = 0
+        except (BrokenExecutor, CancelledError, OSError):  # the ways in which a worker is lost
+            if n_fruitless == MAX_FRUITLESS_ROUNDS:
+                raise
+    return [members[seed] for seed in seeds]
+
+
+def _lightened(trainer: Trainer) -> Trainer:
+    """Leave out X, of which the coded table is a smaller copy, if nothing is going to read it."""
+    criterion = trainer.grower.criterion
+    if (
+        type(criterion) in names.BUILT_IN.values()
+        and not isinstance(criterion, PartialPolynomial)
+        and type(trainer.leaf) in (ClassShares, Mean, Median)
+        and trainer.sampler.honest is None
+    ):
+        return replace(trainer, data=trainer.data._replace(X=np.empty((len(trainer.data.y), 0))))
+    return trainer
+
+
+def _grow(trainer: Trainer, seeds: Batch) -> Grown:
+    return [(member.seed, member.tree, member.leaves) for member in map(trainer.train, seeds)]
+
+
+def _on_joblib(
+    trainer: Trainer, batches: list[Batch], backend: Any, n_workers: int
+) -> Generator[Grown, None, None]:
+    """joblib writes large arrays once, to files that its processes map into memory."""
+    form = "generator_unordered" if backend.supports_return_generator else "list"
+    yield from Parallel(n_workers, return_as=form)(delayed(_grow)(trainer, b) for b in batches)
+
+
+def _grow_from_parcel(seeds: Batch, parcel: parcels.Parcel) -> Grown:
+    return _grow(parcel.content, seeds)
+
+
+def _on_dask(
+    trainer: Trainer, batches: list[Batch], backend: Any, n_workers: int
+) -> Generator[Grown, None, None]:
+    """Through joblib, the table would go to one worker, and be lost for good with it."""
+    from distributed import as_completed
+
+    client, futures = backend.client, []
+    parcel = client.scatter(parcels.Parcel(parcels.pack(trainer)), broadcast=True, hash=False)
+    try:
+        futures = client.map(
+            _grow_from_parcel, batches, parcel=parcel, pure=False, **backend.submit_kwargs
+        )
+        with backend.retrieval_context():  # inside a worker, gives up its thread while waiting
+            for future in as_completed(futures, loop=client.loop):
+                yield future.result()
+    finally:
+        client.cancel([*futures, parcel])

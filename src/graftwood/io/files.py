@@ -1,0 +1,107 @@
+"""Save and load models."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from graftwood.codec.archive import Reader, reading, require
+from graftwood.codec.leaves import users_leaf
+from graftwood.codec.values import decode_value
+from graftwood.estimators import forests, trees
+from graftwood.estimators.pickling import decode_fitted, encode_model
+from graftwood.leaves import Custom
+
+ESTIMATORS = {
+    cls.__name__: cls
+    for cls in (
+        trees.DecisionTreeClassifier,
+        trees.DecisionTreeRegressor,
+        forests.RandomForestClassifier,
+        forests.RandomForestRegressor,
+        forests.ExtraTreesClassifier,
+        forests.ExtraTreesRegressor,
+    )
+}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to a file that this and every later release can load.
+
+    If this fails or is interrupted, an existing file stays as it was. The file holds no code: of
+    your own criteria, leaves and functions, it keeps the names and parameters.
+
+    Parameters
+    ----------
+    model : estimator
+        One of graftwood's, fitted or not. For a subclass or a pipeline, use `pickle`.
+    path : str or path
+    """
+    if type(model) not in ESTIMATORS.values():
+        raise TypeError(
+            f"save takes one of graftwood's estimators, then a path; got {type(model).__name__}. "
+            "For a subclass or a pipeline, use pickle."
+        )
+    content, unheld = encode_model(model)
+    if "classes" in unheld:
+        kinds = sorted({type(label).__name__ for labels in unheld["classes"] for label in labels})
+        raise TypeError(
+            f"A model file cannot hold labels of type {', '.join(kinds)}. Fit on strings or "
+            "numbers, or use pickle."
+        )
+    _write_atomically(Path(path).resolve(), content)
+
+
+def load(path: str | os.PathLike[str], **parameters: Any) -> Any:
+    """Read a model that `save` wrote. No code in the file is run, and nothing is imported.
+
+    Parameters
+    ----------
+    path : str or path
+    **parameters
+        Values to use in place of the saved parameters. A model with a leaf of your own needs
+        `leaf`. Your own `criterion` is needed only to fit the model again.
+
+    Returns
+    -------
+    estimator
+
+    Raises
+    ------
+    ModelFileError
+        If the file is not a model, is damaged, or needs a newer release.
+    """
+    content = Path(path).read_bytes()
+    with reading():
+        reader = Reader(content)
+        header = reader.header
+        saved = {name: decode_value(each, reader) for name, each in header["parameters"].items()}
+        model = ESTIMATORS[header["estimator"]](**saved)
+        fitted = None if header["fitted"] is None else decode_fitted(reader, {})
+        require(not fitted or is_classifier(model) == bool(fitted.classes), "its task is unclear")
+    model.set_params(**parameters)
+    if fitted is not None:
+        if isinstance(fitted.leaf, Custom):
+            fitted = replace(fitted, leaf=users_leaf(fitted.leaf.leaf, parameters.get("leaf")))
+        model._fitted = fitted
+    return model
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    """Write next to `path` and rename, so that nobody ever sees half a file."""
+    if path.exists() and not path.is_file():
+        raise OSError(f"Cannot save to {str(path)!r}, which is not a regular file.")
+    # A temporary file would be private; one in a temporary folder gets the usual permissions.
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".graftwood-") as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)

@@ -1,0 +1,128 @@
+"""Small models that together use every part of the model format, and a test of sameness."""
+
+import os
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+import graftwood as gw
+from graftwood.criteria import PartialLinear
+from graftwood.leaves import Leaf
+
+
+class Spread(Leaf):
+    def __init__(self, factor=1.0):
+        self.factor = factor
+
+    def summarise(self, rows):
+        return rows.y.min(), rows.y.max()
+
+    def combine(self, values, X):
+        return self.factor * (values[:, :, 1] - values[:, :, 0]).mean(axis=1)
+
+
+def table(n_rows=60):
+    """No random numbers, since the saved models need this very table in every later release."""
+    i = np.arange(n_rows)
+    return pd.DataFrame(
+        {
+            "x": i * 37 % 101 / 25,
+            "gappy": np.where(i % 7 == 3, np.nan, i * 37 % 101 + i * 11 % 23),
+            "colour": pd.Categorical.from_codes(i * 5 % 11 % 5 - 1, ["red", "grün", "blue", "<"]),
+            "size": pd.Categorical.from_codes(i * 13 % 17 % 3, ["S", "M", "L"], ordered=True),
+            "day": np.datetime64("2020-01-01", "us") + (i * 29 % 53).astype("m8[D]"),
+        }
+    )
+
+
+X = table()
+Y = (X["x"] ** 2 + X["gappy"].fillna(0) / 20 + 3 * (X["colour"] == "blue")).to_numpy()
+LABELS = np.array(["low", "mid", "high"])[np.digitize(Y, [5, 12])]
+WEIGHTS = np.arange(len(X)) * 7 % 5 / 3
+
+# For each name: the estimator, y, and the weights.
+RECIPES = {
+    "tree_classifier": (gw.DecisionTreeClassifier(missing="surrogate"), LABELS, None),
+    "tree_regressor": (
+        gw.DecisionTreeRegressor(criterion="absolute_error", monotonic_cst={"x": 1}, max_depth=4),
+        Y,
+        WEIGHTS,
+    ),
+    "forest_classifier": (
+        gw.RandomForestClassifier(3, class_weight="balanced_subsample", max_depth=4),
+        np.column_stack([np.digitize(Y, [5, 12]), Y > 8]),
+        None,
+    ),
+    "forest_regressor": (
+        gw.RandomForestRegressor(12, honest="tree", max_samples=20, oob_score=True),
+        np.column_stack([Y, -(Y**2)]),
+        WEIGHTS,
+    ),
+    "extra_classifier": (
+        gw.ExtraTreesClassifier(3, honest="forest", class_weight={False: 1, True: 2.5}),
+        Y > 8,
+        None,
+    ),
+    "extra_regressor": (
+        gw.ExtraTreesRegressor(
+            3, criterion=PartialLinear(feature="x"), max_samples=0.7, max_depth=2
+        ),
+        Y,
+        None,
+    ),
+    "users_leaf": (gw.RandomForestRegressor(3, leaf=Spread(2.0), max_depth=2), Y, None),
+}
+
+
+def fitted(name):
+    model, y, weights = RECIPES[name]
+    return clone(model).set_params(random_state=0).fit(X, y, weights)
+
+
+def load(path):
+    return gw.load(path, **({"leaf": Spread(2.0)} if "users_leaf" in str(path) else {}))
+
+
+def assert_same_bits(first, second):
+    if isinstance(first, np.ndarray):
+        assert (first.dtype, first.shape) == (second.dtype, second.shape)
+        if first.dtype.hasobject:
+            assert [(type(x), x) for x in first.flat] == [(type(x), x) for x in second.flat]
+        else:
+            assert first.tobytes() == second.tobytes()
+    else:
+        assert first == second
+
+
+def assert_same_fit(first, second):
+    first, second = first._fitted, second._fitted
+    for name in "schema", "leaf", "max_features":
+        assert getattr(first, name) == getattr(second, name)
+    for pair in zip(first.classes or (), second.classes or (), strict=True):
+        assert_same_bits(*pair)
+    assert list(first.extras) == list(second.extras)
+    for name in first.extras:
+        assert_same_bits(first.extras[name], second.extras[name])
+    for ours, theirs in zip(first.grove.members, second.grove.members, strict=True):
+        assert ours.seed == theirs.seed
+        assert_same_bits(ours.leaves, theirs.leaves)
+        for one, other in (ours.tree, theirs.tree), (ours.sampler, theirs.sampler):
+            for field in fields(one):
+                assert_same_bits(getattr(one, field.name), getattr(other, field.name))
+
+
+def environment():
+    """For another Python that imports this graftwood, and none of the tests' modules."""
+    return os.environ | {"PYTHONPATH": str(Path(gw.__file__).parents[1])}
+
+
+def run_python(code, folder):
+    command = [sys.executable, "-c", code]
+    run = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
