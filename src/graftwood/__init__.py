@@ -9,6 +9,7 @@ from graftwood.estimators.forests import (
 )
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.io.files import load, save
+from graftwood.io.onnx import to_onnx
 
 __version__ = "0.1.0"
 
@@ -22,4 +23,5 @@ __all__ = [
     "RandomForestRegressor",
     "load",
     "save",
+    "to_onnx",
 ]
