@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.ensemble import Filler, Grove, Sampler, Trainer
+from graftwood.estimators.explanations import Explanations
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.kernel import KernelMethods
 from graftwood.estimators.parameters import GrowthParameters
@@ -22,7 +23,9 @@ from graftwood.tables import Schema, read_sample_data, read_training, read_weigh
 from graftwood.tree import Routes, topology
 
 
-class Model(GrowthParameters, KernelMethods, Pickling, MultiOutputMixin, BaseEstimator, ABC):
+class Model(
+    GrowthParameters, KernelMethods, Explanations, Pickling, MultiOutputMixin, BaseEstimator, ABC
+):
     """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
 
     _task: ClassVar[str]
