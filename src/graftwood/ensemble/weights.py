@@ -17,17 +17,22 @@ from graftwood.tree import Router, Routes, topology
 _neighbours: WeakKeyDictionary[Grove, Neighbours] = WeakKeyDictionary()
 
 
-def training_neighbours(grove: Grove, n_threads: int) -> Neighbours:
+def find_neighbours(grove: Grove, n_threads: int) -> Neighbours:
     """The rows that filled each leaf, with their weights."""
+    tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in grove.members}
+    if len(tables) > 1:
+        raise ValueError(
+            "Weights need one training table, but these trees were fitted on different ones. "
+            "`refit_leaves` fills them all from the same table."
+        )
+    rosters = thread_map(_roster, grove.members, n_threads)
+    return Neighbours(rosters, grove.members[0].sampler.n_rows)
+
+
+def training_neighbours(grove: Grove, n_threads: int) -> Neighbours:
+    """`find_neighbours`, remembered for as long as the grove lives."""
     if grove not in _neighbours:
-        tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in grove.members}
-        if len(tables) > 1:
-            raise ValueError(
-                "Weights and quantiles need one training table, but these trees were fitted on "
-                "different ones. `refit_leaves` fills them all from the same table."
-            )
-        rosters = thread_map(_roster, grove.members, n_threads)
-        _neighbours[grove] = Neighbours(rosters, grove.members[0].sampler.n_rows)
+        _neighbours[grove] = find_neighbours(grove, n_threads)
     return _neighbours[grove]
 
 

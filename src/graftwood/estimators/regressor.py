@@ -29,7 +29,7 @@ class Regressor(RegressorMixin, Model):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predictions of shape (n_rows,), or (n_rows, n_outputs) with several outputs."""
-        return _without_single_output(self._state.leaf.predict(self._routes(X)))
+        return without_single_output(self._state.leaf.predict(self._routes(X)))
 
     def _read_y(self, y: Any, n_rows: int) -> tuple[NDArray[np.float64], None]:
         return read_targets(y, n_rows), None
@@ -48,10 +48,10 @@ class Regressor(RegressorMixin, Model):
         return replace(sampler, y_checksum=checksum(data.y))
 
     def _oob_result(self, predictions: NDArray) -> NDArray:
-        return _without_single_output(predictions)
+        return without_single_output(predictions)
 
     def _oob_score(self, metric: Any, y: NDArray, predictions: NDArray, classes: None) -> float:
-        return (metric or r2_score)(_without_single_output(y), _without_single_output(predictions))
+        return (metric or r2_score)(without_single_output(y), without_single_output(predictions))
 
 
 def polynomial_column(feature: int | str | None, schema: Schema) -> int:
@@ -62,5 +62,5 @@ def polynomial_column(feature: int | str | None, schema: Schema) -> int:
     return column
 
 
-def _without_single_output(values: NDArray) -> NDArray:
+def without_single_output(values: NDArray) -> NDArray:
     return values[:, 0] if values.shape[1] == 1 else values

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from graftwood.criteria import TrainingData
 from graftwood.leaves.base import Groups, LeafModel
+from graftwood.leaves.polynomial import BlendedPolynomial
 from graftwood.tree import Tree, topology
 
 
@@ -19,6 +20,8 @@ def fill_leaves(
 
     A leaf with no rows uses those of its nearest ancestor that has some.
     """
+    if isinstance(model, BlendedPolynomial):  # its leaves depend on their ancestors
+        return model.fill_tree(tree, data, rows, sizes)
     at_leaves, at_splits = topology.row_ranges(tree.is_split, sizes)
     values = model.fill(data, Groups(rows, at_leaves[0], at_leaves[1]))
     if tree.leaf_bounds is not None:

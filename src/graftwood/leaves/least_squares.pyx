@@ -13,16 +13,6 @@ import numpy as np
 cdef double NOISE = 1e-13
 
 
-cdef struct Point:
-    double share        # of the group's weight
-    double u, p1, p2    # the scaled x, and its polynomials that are orthogonal on the group
-
-
-cdef struct Basis:
-    # p1 = u − shift1 and p2 = (u − shift2) p1 − norm1. An unsupported term has norm 0.
-    double centre, scale, shift1, shift2, norm1, norm2
-
-
 cdef Basis orthogonalise(
     const double* x, const double* weights, const int32_t* rows, Py_ssize_t n, Point* points
 ) noexcept nogil:
@@ -114,27 +104,29 @@ def fit(
 def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1] x, int degree):
     """Orders 0 to 2, of shape (n_rows, n_outputs, 3), over the trees whose leaf is not −1.
 
-    `tables` are the trees' leaf values, and `leaves` has a row for each tree.
+    `tables` are the trees' leaf values, and `leaves` has a row for each tree. Leaves that store
+    a weight count by it.
     """
-    cdef Py_ssize_t tree, row, k, n_outputs = tables[0].shape[1], width = degree + 3
-    result, n_voters = np.zeros((x.shape[0], n_outputs, 3)), np.zeros(x.shape[0])
+    cdef Py_ssize_t tree, row, k, n_outputs = tables[0].shape[1], width = tables[0].shape[2]
+    result, totals = np.zeros((x.shape[0], n_outputs, 3)), np.zeros((x.shape[0], n_outputs))
     cdef double[:, :, ::1] sums = result
-    cdef double[::1] count = n_voters
+    cdef double[:, ::1] total = totals
     cdef const double* table
     cdef const double* a
-    cdef double u, scale, curve
+    cdef double u, scale, curve, weight
     for tree in range(leaves.shape[0]):
         table = <const double*>data_of(tables[tree])
         with nogil:
             for row in range(x.shape[0]):
                 if leaves[tree, row] < 0:
                     continue
-                count[row] += 1
                 for k in range(n_outputs):
                     a = table + (leaves[tree, row] * n_outputs + k) * width
                     scale, curve = a[degree + 2], a[2] if degree == 2 else 0
                     u = (x[row] - a[degree + 1]) / scale
-                    sums[row, k, 0] += a[0] + (a[1] + curve * u) * u
-                    sums[row, k, 1] += (a[1] + 2 * curve * u) / scale
-                    sums[row, k, 2] += 2 * curve / scale / scale
-    return result / np.where(n_voters, n_voters, np.nan)[:, None, None]
+                    weight = a[degree + 3] if width > degree + 3 else 1
+                    total[row, k] += weight
+                    sums[row, k, 0] += weight * (a[0] + (a[1] + curve * u) * u)
+                    sums[row, k, 1] += weight * (a[1] + 2 * curve * u) / scale
+                    sums[row, k, 2] += weight * 2 * curve / scale / scale
+    return result / np.where(totals, totals, np.nan)[:, :, None]

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from graftwood.criteria import TrainingData
-from graftwood.leaves import least_squares
+from graftwood.leaves import blending, least_squares
 from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel
-from graftwood.tree import Routes
+from graftwood.tree import Routes, Tree, topology
 
 
 @dataclass(frozen=True)
@@ -74,3 +74,36 @@ class Polynomial(LeafModel):
                 "polynomials in it."
             )
         return x
+
+
+@dataclass(frozen=True)
+class BlendedPolynomial(Polynomial):
+    """A leaf's polynomial blended with its ancestors'; a forest takes their weighted mean.
+
+    A node stores what a `Polynomial` does, and then its weight. Splits keep their own
+    least-squares polynomial.
+
+    Attributes
+    ----------
+    smoothing : float
+        What the log-likelihood of a fit is divided by. More favours larger nodes.
+    """
+
+    smoothing: float
+
+    def fill_tree(
+        self, tree: Tree, data: TrainingData, rows: NDArray[np.int32], sizes: NDArray[np.int32]
+    ) -> Tree:
+        is_split = tree.is_split
+        ranges = np.empty((2, tree.node_count), np.int32)
+        ranges[:, ~is_split], ranges[:, is_split] = topology.row_ranges(is_split, sizes)
+        right = topology.right_children(is_split)
+        is_empty = topology.subtree_sums(is_split, sizes) == 0
+        nodes = rows, ranges[0], ranges[1], right, is_empty
+        x, weights = self._x(data.X), data.sample_weight
+        outputs = [
+            blending.blend(x, y, weights, *nodes, self.degree, self.smoothing)
+            for y in np.ascontiguousarray(data.y.T)
+        ]
+        values = np.stack(outputs, axis=1).take([*range(self.degree + 1), 4, 5, 3], axis=2)
+        return tree.with_values(values[~is_split], values[is_split])

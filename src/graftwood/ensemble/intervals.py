@@ -1,0 +1,169 @@
+"""Prediction intervals that are scaled to reach their coverage on rows the trees did not see.
+
+A forest's outer quantiles rest on a few rows, so they are noisy and their coverage is off. We
+take a steadier base, from the mean of the lowest fifth of a row's distribution to the mean of the
+highest fifth, and stretch it by a reach t that is the same for all rows:
+
+    t = −1      the median alone
+    t = 0       the base
+    t > 0       the base, plus t × (its width + a typical width) on each side
+
+The typical width keeps a row whose neighbours agree by chance from getting too narrow an interval.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+
+from graftwood.ensemble.grove import Grove
+from graftwood.ensemble.quantiles import Responses
+from graftwood.ensemble.refilling import refill
+from graftwood.ensemble.sampling import Floats
+from graftwood.ensemble.training import Filler, Trainer
+from graftwood.ensemble.weights import find_neighbours
+from graftwood.parallel import thread_map
+
+_TAIL = np.linspace(0.02, 0.18, 9)
+#: The quantiles that an interval is made from.
+LEVELS = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]
+COVERAGES = np.linspace(0, 1, 1001)
+
+MAX_ROWS = 10_000  # these pin a 90% coverage down to 0.3%
+N_FOLDS, MAX_FOLD_TREES = 5, 20
+
+
+class Calibration(NamedTuple):
+    """Each array has a row for each output."""
+
+    reaches: Floats  # for each of COVERAGES; infinite where there were too few rows to tell
+    typical_widths: Floats
+    limits: Floats  # the least and the greatest response, which no interval passes
+
+    def intervals(self, quantiles: Floats, coverage: float) -> Floats:
+        """Turn the quantiles at LEVELS into the two ends. Axes are rows, outputs and levels."""
+        low, median, high = _base(quantiles)
+        reach = self.reaches[:, COVERAGES.searchsorted(coverage - 1e-12)]
+        inward = np.minimum(reach, 0)
+        outward = np.maximum(reach, 0) * (high - low + self.typical_widths)
+        lower = np.minimum(low - inward * (median - low) - outward, median)
+        upper = np.maximum(high + inward * (high - median) + outward, median)
+        return np.stack([lower, upper], axis=2).clip(self.limits[:, :1], self.limits[:, 1:])
+
+
+class Trial(NamedTuple):
+    """The quantiles of some rows by the trees that did not see them; NaN if there are none."""
+
+    rows: NDArray[np.intp]
+    n_voters: NDArray[np.intp]
+    by_all: Floats
+    by_even: Floats  # every other tree
+    by_odd: Floats
+
+
+def calibrate(
+    grove: Grove, filler: Filler, responses: Responses, n_jobs: int | None
+) -> Calibration:
+    """Learn the reaches, for a grove whose leaves were filled from this filler's table."""
+    y, weights = filler.data.y, filler.sampler.weights
+    weights = np.ones(len(y)) if weights is None else weights
+    pool = np.flatnonzero(weights)
+    trials = _trials(grove, filler, responses, weights, n_jobs)
+    rows, n_voters, *quantiles = map(np.concatenate, zip(*trials, strict=True))
+    unheard = 1 - n_voters.mean() / len(grove.trees)
+    ordered = np.sort(y[pool], axis=0)
+    reaches, widths = [], []
+    for k, (truth, known) in enumerate(zip(y[rows].T, ordered.T, strict=True)):
+        by_all, *by_halves = (each[:, k] for each in quantiles)
+        width = _typical_width(by_all, truth)
+        # An extreme row lies outside the limits that the other rows would set.
+        is_beyond = (truth < known[min(1, len(pool) - 1)]) | (truth > known[max(-2, -len(pool))])
+        whole, even, odd = (
+            _reaches(np.where(is_beyond, np.inf, _needed(each, truth, width)), weights[rows])
+            for each in (by_all, *by_halves)
+        )
+        reaches.append(_extrapolate(whole, (even + odd) / 2, unheard))
+        widths.append(width)
+    return Calibration(np.array(reaches), np.array(widths), ordered[[0, -1]].T.copy())
+
+
+def _trials(
+    grove: Grove, filler: Filler, responses: Responses, weights: Floats, n_jobs: int | None
+) -> Iterator[Trial]:
+    """Out of bag if possible. Otherwise, stand-ins for the trees are made with rows held out."""
+    n_threads = effective_n_jobs(n_jobs)
+
+    def trial(grove: Grove, rows: NDArray[np.intp], in_bag: NDArray[np.bool_] | None) -> Trial:
+        skipped = None if in_bag is None else np.packbits(in_bag, axis=1, bitorder="little")
+        routes = replace(grove.routes(filler.X_by_row[rows], n_jobs), skipped=skipped)
+        neighbours = find_neighbours(grove, n_threads)
+        is_odd = np.arange(len(grove.trees)) % 2 == 1
+
+        def block(span: slice) -> list[Floats]:
+            leaves = routes.leaves(span)
+            votes = leaves, np.where(is_odd, -1, leaves), np.where(is_odd, leaves, -1)
+            return [responses.quantiles_at(neighbours, each, LEVELS) for each in votes]
+
+        parts = zip(*routes.map(block, 1000), strict=True)
+        return Trial(rows, routes.n_voters(), *map(np.concatenate, parts))
+
+    pool = np.random.default_rng(grove.members[0].seed).permutation(np.flatnonzero(weights))
+    rows = pool[:MAX_ROWS]
+    in_bag = np.array([each.sampler.in_bag(each.seed)[rows] for each in grove.members])
+    if in_bag.mean() < 0.98 or len(pool) == 1:
+        yield trial(grove, rows, in_bag)
+        return
+    members = grove.members[:MAX_FOLD_TREES]
+    for fold in np.array_split(rows, min(len(rows), -(-N_FOLDS * len(rows) // len(pool)))):
+        others = weights.copy()
+        others[fold] = 0
+        sampler = replace(filler.sampler, weights=others, n_draws=None, replace=False)
+        stand_in = replace(filler, sampler=sampler)
+        if isinstance(stand_in, Trainer):
+            trees = thread_map(stand_in.train, [each.seed for each in members], n_threads)
+        else:
+            trees = refill(stand_in, members, n_threads)
+        yield trial(Grove(trees), fold, None)
+
+
+def _base(quantiles: Floats) -> tuple[Floats, Floats, Floats]:
+    median = quantiles[..., len(_TAIL)]
+    offsets = quantiles - median[..., None]  # so that equal quantiles give a single point
+    below, above = offsets[..., : len(_TAIL)], offsets[..., -len(_TAIL) :]
+    return median + below.mean(axis=-1), median, median + above.mean(axis=-1)
+
+
+def _typical_width(quantiles: Floats, y: Floats) -> float:
+    low, median, high = _base(quantiles)
+    widths = np.maximum(high - low, np.abs(y - median))[~np.isnan(median)]
+    return float(widths.mean() if widths.any() else np.finfo(float).tiny)
+
+
+def _needed(quantiles: Floats, y: Floats, typical_width: float) -> Floats:
+    """The least reach at which each row's interval holds its response."""
+    low, median, high = _base(quantiles)
+    excess = np.where(y < median, low - y, y - high)
+    side = np.where(y < median, median - low, high - median)
+    unit = np.where(excess > 0, high - low + typical_width, side)
+    with np.errstate(over="ignore"):
+        return np.divide(excess, unit, out=np.full(len(y), -1.0), where=unit != 0)
+
+
+def _reaches(needed: Floats, weights: Floats) -> Floats:
+    """The reach that gives each coverage, counting the row to come as one that is never held."""
+    order = needed.argsort()[: np.count_nonzero(~np.isnan(needed))]
+    held = np.cumsum(weights[order] / weights.max())
+    total = held[-1] * (1 + 1 / len(held)) if len(held) else 1
+    return np.r_[needed[order], np.inf][held.searchsorted(COVERAGES * total)]
+
+
+def _extrapolate(whole: Floats, half: Floats, unheard: float) -> Floats:
+    """Allow for the full forest being steadier than the trees that spoke for each row.
+
+    Noise falls as 1 / (the number of trees), so half of them show how much of it is left.
+    """
+    noise = np.subtract(half, whole, out=np.zeros(len(whole)), where=np.isfinite(half + whole))
+    return np.sort(np.maximum(whole - unheard * noise, -1))

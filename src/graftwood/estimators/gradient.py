@@ -1,0 +1,125 @@
+"""Trees and forests that estimate derivatives in one feature."""
+
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Tags
+
+from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic
+from graftwood.estimators import checks
+from graftwood.estimators.forests import RandomForestRegressor
+from graftwood.estimators.parameters import parameters
+from graftwood.estimators.regressor import Regressor, polynomial_column, without_single_output
+from graftwood.estimators.trees import DecisionTreeRegressor
+from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial
+from graftwood.tables import Schema
+
+
+@parameters
+class GradientRegressor(Regressor):
+    feature: int | str = 0
+    degree: int = 2
+    smoothing: float = 2.0
+
+    # `feature` and `degree` settle these.
+    criterion: Any = field(default=None, init=False)
+    leaf: None = field(default=None, init=False)
+    monotonic_cst: None = field(default=None, init=False)
+
+    def predict(self, X: Any, order: Any = 0, *, oob: bool = False) -> NDArray[np.float64]:
+        """Estimate the regression function, or its derivatives in `feature`.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        order : {0, 1, 2} or a list of them, default=0
+            0 is the function, 1 its slope and 2 its second derivative. At most `degree`.
+        oob : bool, default=False
+            X is the training table, and each row is given only the trees that did not see it.
+
+        Returns
+        -------
+        array of shape (n_rows,), or (n_rows, n_orders) for a list
+            With several outputs, they are the second axis.
+        """
+        leaf = self._state.leaf
+        assert isinstance(leaf, Polynomial)
+        orders = np.asarray(order)
+        is_known = orders.dtype.kind in "iu" and ((orders >= 0) & (orders <= leaf.degree)).all()
+        if not is_known or orders.ndim > 1:
+            expected = f"an integer from 0 to the degree, {leaf.degree}, or a list of them"
+            checks.refuse("order", order, expected)
+        values = leaf.derivatives(self._checked_routes(X, oob)).take(orders, axis=2)
+        return without_single_output(values)
+
+    def _criterion(self) -> Criteria:
+        if checks.integer("degree", self.degree, 1, " and at most 2") > 2:
+            checks.refuse("degree", self.degree, "1 or 2")
+        return (PartialLinear if self.degree == 1 else PartialQuadratic)(self.feature)
+
+    def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
+        column, degree = polynomial_column(self.feature, schema), int(self.degree)
+        if smoothing := checks.number("smoothing", self.smoothing, 0):
+            return BlendedPolynomial(column, degree, smoothing)
+        return Polynomial(column, degree)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False  # in `feature`; other columns may have gaps
+        return tags
+
+
+@parameters
+class GradientTreeRegressor(GradientRegressor, DecisionTreeRegressor):
+    """A tree with a line or parabola in each leaf, which predicts derivatives in one feature.
+
+    Its other parameters are those of `DecisionTreeRegressor`, but for `criterion`, `leaf` and
+    `monotonic_cst`.
+
+    Parameters
+    ----------
+    feature : int or str, default=0
+        The position or name of the column x. It must be numeric, with no missing values.
+    degree : {1, 2}, default=2
+    smoothing : float, default=5.0
+        How far each leaf's polynomial is drawn towards its ancestors' where the splits between
+        them explain little. At 0 a leaf keeps its own least-squares fit.
+    min_samples_leaf : int or float, default=20
+    """
+
+    smoothing: float = 5.0
+    min_samples_leaf: int | float = 20
+
+
+@parameters
+class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
+    """A forest with a line or parabola in each leaf, which predicts derivatives in one feature.
+
+    Its other parameters are those of `ExtraTreesRegressor`, but for `criterion`, `leaf` and
+    `monotonic_cst`.
+
+    Parameters
+    ----------
+    feature : int or str, default=0
+        The position or name of the column x. It must be numeric, with no missing values.
+    degree : {1, 2}, default=2
+    smoothing : float, default=2.0
+        How far each leaf's polynomial is drawn towards its ancestors' where the splits between
+        them explain little. Leaves then count by their precision. At 0 each leaf keeps its own
+        least-squares fit, and all count alike.
+    splitter : {"random", "best"}, default="random"
+        The best split tends to cut off a few rows with a steep slope by chance.
+    min_samples_leaf : int or float, default=8
+    """
+
+    splitter: str = "random"
+    min_samples_leaf: int | float = 8
+    bootstrap: bool = False
+
+    _tree_class = GradientTreeRegressor
+
+    @property
+    def _splitter(self) -> str:  # type: ignore[override]
+        return checks.option("splitter", self.splitter, ("best", "random"))

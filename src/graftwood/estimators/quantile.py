@@ -1,0 +1,164 @@
+"""Trees and forests that predict the distribution of the response."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graftwood.criteria import Criteria
+from graftwood.ensemble import Filler, intervals
+from graftwood.ensemble.quantiles import Responses
+from graftwood.ensemble.sampling import checksum
+from graftwood.ensemble.weights import find_neighbours, training_neighbours
+from graftwood.estimators import checks
+from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.forests import RandomForestRegressor
+from graftwood.estimators.parameters import parameters
+from graftwood.estimators.regressor import Regressor, without_single_output
+from graftwood.estimators.trees import DecisionTreeRegressor
+from graftwood.leaves import Distribution, LeafModel
+from graftwood.tables import Schema
+from graftwood.tree import Routes
+
+CALIBRATION_EXTRAS = [f"oob_{name}" for name in intervals.Calibration._fields]
+
+# Made on first use, and kept outside the model so that they are never saved with it.
+_responses: WeakKeyDictionary[Fitted, Responses] = WeakKeyDictionary()
+
+
+@parameters
+class QuantileRegressor(Regressor):
+    # These act on leaf values, which quantiles do not use.
+    leaf: None = field(default=None, init=False)
+    monotonic_cst: None = field(default=None, init=False)
+
+    def predict(self, X: Any, quantiles: Any = 0.5, *, oob: bool = False) -> NDArray[np.float64]:
+        """Invert the distribution that `predict_weights` puts on the training responses.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        quantiles : float or list of float, default=0.5
+            Levels from 0 to 1. Each gives the least response whose cumulative weight reaches it.
+        oob : bool, default=False
+            X is the training table, and each row is given only the trees that did not see it.
+            A row that all have seen gets NaN.
+
+        Returns
+        -------
+        array of shape (n_rows,), or (n_rows, n_quantiles) for a list
+            With several outputs, they are the second axis.
+        """
+        levels = np.asarray(quantiles)
+        is_valid = levels.dtype.kind in "iuf" and ((levels >= 0) & (levels <= 1)).all()
+        if not is_valid or levels.ndim > 1 or levels.size == 0:
+            checks.refuse("quantiles", quantiles, "a number from 0 to 1, or a list of them")
+        values = self._quantiles(X, levels.astype(np.float64).ravel(), oob)
+        return without_single_output(values if levels.ndim else values[:, :, 0])
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, calibrate: bool = True, oob: bool = False
+    ) -> NDArray[np.float64]:
+        """An interval for each row's response, within the range of the training responses.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        coverage : float, default=0.9
+            The share of new rows whose response should be in their interval, ends included.
+        calibrate : bool, default=True
+            Scale the intervals so that they reached this coverage out of bag. If False, return
+            the quantiles (1 ± coverage) / 2, whose coverage may be far from it.
+        oob : bool, default=False
+            As in `predict`.
+
+        Returns
+        -------
+        array of shape (n_rows, 2), or (n_rows, n_outputs, 2)
+        """
+        coverage = checks.number("coverage", coverage, 0, 1, "()")
+        if not checks.flag("calibrate", calibrate):
+            return self.predict(X, [(1 - coverage) / 2, (1 + coverage) / 2], oob=oob)
+        extras = self._state.extras
+        if CALIBRATION_EXTRAS[0] not in extras:
+            raise ValueError(
+                "The calibration belongs to the forest that these trees were fitted in. Fit "
+                "again, or pass calibrate=False."
+            )
+        calibration = intervals.Calibration(*(extras[name] for name in CALIBRATION_EXTRAS))
+        quantiles = self._quantiles(X, intervals.LEVELS, oob)
+        return without_single_output(calibration.intervals(quantiles, coverage))
+
+    def _quantiles(self, X: Any, levels: NDArray[np.float64], oob: bool) -> NDArray[np.float64]:
+        state, routes = self._state, self._checked_routes(X, oob)
+        if state not in _responses:
+            _responses[state] = _ranked_responses(state)
+        neighbours = training_neighbours(state.grove, routes.n_threads)
+        return _responses[state].quantiles(neighbours, routes, levels)
+
+    def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
+        return Distribution()
+
+    def _finish(self, fitted: Fitted, filler: Filler) -> Fitted:
+        fitted = self._finish_refit(fitted, filler)
+        scored = super()._finish(replace(fitted, leaf=_Medians(fitted)), filler)
+        return replace(fitted, extras=scored.extras)
+
+    def _finish_refit(self, fitted: Fitted, filler: Filler) -> Fitted:
+        fitted = replace(fitted, extras=fitted.extras | {"y": filler.data.y.copy()})
+        responses = _ranked_responses(fitted)
+        calibration = intervals.calibrate(fitted.grove, filler, responses, self.n_jobs)
+        extras = dict(zip(CALIBRATION_EXTRAS, calibration, strict=True))
+        return replace(fitted, extras=fitted.extras | extras)
+
+
+@parameters
+class QuantileTreeRegressor(QuantileRegressor, DecisionTreeRegressor):
+    """A regression tree that predicts quantiles, and intervals calibrated by cross-validation.
+
+    It takes the parameters of `DecisionTreeRegressor`, but for `leaf` and `monotonic_cst`.
+    `min_samples_leaf` is 20 by default, so that a leaf has a distribution to speak of.
+    """
+
+    min_samples_leaf: int | float = 20
+
+
+@parameters
+class QuantileForestRegressor(QuantileRegressor, RandomForestRegressor):
+    """A quantile regression forest, with intervals that are calibrated out of bag.
+
+    It takes the parameters of `RandomForestRegressor`, but for `leaf` and `monotonic_cst`.
+    `min_samples_leaf` is 3 by default. `oob_prediction_` holds medians, as `predict` gives.
+
+    References
+    ----------
+    Meinshausen (2006), Quantile regression forests, Journal of Machine Learning Research 7.
+    """
+
+    min_samples_leaf: int | float = 3
+
+    _tree_class = QuantileTreeRegressor
+
+
+@dataclass(frozen=True)
+class _Medians(Distribution):
+    """Stands in for a model's leaves while its out-of-bag predictions are made."""
+
+    fitted: Fitted
+
+    def predict(self, routes: Routes) -> NDArray[np.float64]:
+        neighbours = find_neighbours(self.fitted.grove, routes.n_threads)
+        return _ranked_responses(self.fitted).quantiles(neighbours, routes, np.array([0.5]))[..., 0]
+
+
+def _ranked_responses(fitted: Fitted) -> Responses:
+    y = fitted.extras["y"]
+    tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in fitted.grove.members}
+    if tables != {(len(y), checksum(y))}:
+        raise ValueError(
+            "All the trees of a quantile forest must be fitted on the same y. `refit_leaves` "
+            "fills them all from one table."
+        )
+    return Responses(y)
