@@ -7,6 +7,8 @@ from graftwood.estimators.forests import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from graftwood.estimators.gradient import GradientForestRegressor, GradientTreeRegressor
+from graftwood.estimators.quantile import QuantileForestRegressor, QuantileTreeRegressor
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.io.files import load, save
 from graftwood.io.onnx import to_onnx
@@ -18,7 +20,11 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientForestRegressor",
+    "GradientTreeRegressor",
     "ModelFileError",
+    "QuantileForestRegressor",
+    "QuantileTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "load",

@@ -40,13 +40,15 @@ class Calibration(NamedTuple):
     """Each array has a row for each output."""
 
     reaches: Floats  # for each of COVERAGES; infinite where there were too few rows to tell
+    measured_reaches: Floats  # the same, for only as many trees as speak out of bag
     typical_widths: Floats
     limits: Floats  # the least and the greatest response, which no interval passes
 
-    def intervals(self, quantiles: Floats, coverage: float) -> Floats:
+    def intervals(self, quantiles: Floats, coverage: float, oob: bool) -> Floats:
         """Turn the quantiles at LEVELS into the two ends. Axes are rows, outputs and levels."""
         low, median, high = _base(quantiles)
-        reach = self.reaches[:, COVERAGES.searchsorted(coverage - 1e-12)]
+        reaches = self.measured_reaches if oob else self.reaches
+        reach = reaches[:, COVERAGES.searchsorted(coverage - 1e-12)]
         inward = np.minimum(reach, 0)
         outward = np.maximum(reach, 0) * (high - low + self.typical_widths)
         lower = np.minimum(low - inward * (median - low) - outward, median)
@@ -75,7 +77,7 @@ def calibrate(
     rows, n_voters, *quantiles = map(np.concatenate, zip(*trials, strict=True))
     unheard = 1 - n_voters.mean() / len(grove.trees)
     ordered = np.sort(y[pool], axis=0)
-    reaches, widths = [], []
+    outputs = []
     for k, (truth, known) in enumerate(zip(y[rows].T, ordered.T, strict=True)):
         by_all, *by_halves = (each[:, k] for each in quantiles)
         width = _typical_width(by_all, truth)
@@ -85,9 +87,9 @@ def calibrate(
             _reaches(np.where(is_beyond, np.inf, _needed(each, truth, width)), weights[rows])
             for each in (by_all, *by_halves)
         )
-        reaches.append(_extrapolate(whole, (even + odd) / 2, unheard))
-        widths.append(width)
-    return Calibration(np.array(reaches), np.array(widths), ordered[[0, -1]].T.copy())
+        reaches = _extrapolate(whole, (even + odd) / 2, unheard)
+        outputs.append((reaches, whole, width, known[[0, -1]]))
+    return Calibration(*map(np.array, zip(*outputs, strict=True)))
 
 
 def _trials(

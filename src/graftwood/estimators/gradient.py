@@ -1,7 +1,6 @@
 """Trees and forests that estimate derivatives in one feature."""
 
-from dataclasses import field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +23,9 @@ class GradientRegressor(Regressor):
     smoothing: float = 2.0
 
     # `feature` and `degree` settle these.
-    criterion: Any = field(default=None, init=False)
-    leaf: None = field(default=None, init=False)
-    monotonic_cst: None = field(default=None, init=False)
+    criterion: ClassVar[None] = None  # type: ignore[misc]
+    leaf: ClassVar[None] = None  # type: ignore[misc]
+    monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
 
     def predict(self, X: Any, order: Any = 0, *, oob: bool = False) -> NDArray[np.float64]:
         """Estimate the regression function, or its derivatives in `feature`.

@@ -1,7 +1,7 @@
 """Trees and forests that predict the distribution of the response."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -31,8 +31,8 @@ _responses: WeakKeyDictionary[Fitted, Responses] = WeakKeyDictionary()
 @parameters
 class QuantileRegressor(Regressor):
     # These act on leaf values, which quantiles do not use.
-    leaf: None = field(default=None, init=False)
-    monotonic_cst: None = field(default=None, init=False)
+    leaf: ClassVar[None] = None  # type: ignore[misc]
+    monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
 
     def predict(self, X: Any, quantiles: Any = 0.5, *, oob: bool = False) -> NDArray[np.float64]:
         """Invert the distribution that `predict_weights` puts on the training responses.
@@ -89,7 +89,7 @@ class QuantileRegressor(Regressor):
             )
         calibration = intervals.Calibration(*(extras[name] for name in CALIBRATION_EXTRAS))
         quantiles = self._quantiles(X, intervals.LEVELS, oob)
-        return without_single_output(calibration.intervals(quantiles, coverage))
+        return without_single_output(calibration.intervals(quantiles, coverage, oob))
 
     def _quantiles(self, X: Any, levels: NDArray[np.float64], oob: bool) -> NDArray[np.float64]:
         state, routes = self._state, self._checked_routes(X, oob)

@@ -1,0 +1,174 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import check_estimator
+
+from graftwood import (
+    DecisionTreeRegressor,
+    GradientForestRegressor,
+    GradientTreeRegressor,
+)
+
+RNG = np.random.default_rng(0)
+X, NEW = RNG.uniform(-2, 2, (600, 3)), RNG.uniform(-2, 2, (500, 3))
+NOISE = RNG.normal(size=600)
+y = np.sin(2 * X[:, 0]) * (1 + X[:, 1] / 2) + 0.3 * NOISE
+
+both_sizes = pytest.mark.parametrize(
+    "model",
+    [GradientTreeRegressor(random_state=0), GradientForestRegressor(20, random_state=0)],
+    ids=["tree", "forest"],
+)
+
+
+def error(estimates, truth):
+    return np.sqrt(np.mean((estimates - truth) ** 2))
+
+
+@both_sizes
+@pytest.mark.parametrize("smoothing", [0, 2])
+@pytest.mark.parametrize("shift", [0, 1e6, 1e9])
+def test_a_parabola_is_exact_wherever_it_is(model, smoothing, shift):
+    x = (X[:, 0] * 1024).round() / 1024
+    table = np.column_stack([x + shift, X[:, 1]])
+    model = clone(model).set_params(smoothing=smoothing).fit(table, x**2)
+    expected = np.column_stack([x**2, 2 * x, np.full(600, 2)])
+    assert_allclose(model.predict(table, [0, 1, 2]), expected, atol=1e-7)
+
+
+@both_sizes
+@pytest.mark.parametrize("seed", range(4))
+def test_default_slopes_of_a_noisy_parabola_are_near_2x(model, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-2, 2, 200)
+    model = clone(model).fit(x[:, None], x**2 + 0.5 * rng.normal(size=200))
+    assert np.abs(model.predict(NEW[:, :1], order=1) - 2 * NEW[:, 0]).max() < 0.6
+
+
+def test_defaults_beat_plain_leaves_of_any_size():
+    truth = 2 * np.cos(2 * NEW[:, 0]) * (1 + NEW[:, 1] / 2)
+    default = GradientForestRegressor(40, random_state=0)
+    plain = clone(default).set_params(smoothing=0, splitter="best", bootstrap=True)
+    errors = [
+        error(plain.set_params(min_samples_leaf=size).fit(X, y).predict(NEW, 1), truth)
+        for size in (10, 20, 40)
+    ]
+    assert error(default.fit(X, y).predict(NEW, 1), truth) < min(errors)
+
+
+def test_smoothing_keeps_a_break_that_the_data_show_clearly():
+    slopes = np.where(X[:, 1] > 0, 3.0, -1.0)
+    tree = GradientTreeRegressor(random_state=0).fit(X, slopes * X[:, 0])
+    assert_allclose(tree.predict(X, order=1), slopes, atol=1e-6)
+
+
+@both_sizes
+def test_each_order_is_the_derivative_of_the_one_before(model):
+    model = clone(model).fit(X, y)
+    step = np.array([1e-7, 0, 0])
+    before, middle, after = (model.predict(NEW + k * step, [0, 1, 2]) for k in (-1, 0, 1))
+    has_same_leaves = (model.apply(NEW - step) == model.apply(NEW + step)).reshape(500, -1).all(1)
+    differences = (after - before)[has_same_leaves, :2] / 2e-7
+    assert_allclose(differences, middle[has_same_leaves, 1:], atol=1e-6)
+    assert_array_equal(model.predict(NEW), middle[:, 0])
+    assert_array_equal(model.predict(NEW, order=[2, 0]), middle[:, [2, 0]])
+
+
+def test_without_smoothing_it_is_a_tree_with_a_partial_criterion():
+    settings = {"min_samples_leaf": 15, "random_state": 0}
+    tree = GradientTreeRegressor(degree=1, smoothing=0, **settings).fit(X, y)
+    plain = DecisionTreeRegressor(criterion="partial_linear", **settings).fit(X, y)
+    assert_array_equal(tree.predict(NEW), plain.predict(NEW))
+
+
+@both_sizes
+def test_units_and_origins_do_not_matter(model):
+    expected = clone(model).fit(X, y).predict(NEW, [1, 2])
+    scaled = clone(model).fit(X * 2.0**-60, y * 2.0**50, np.full(600, 0.25))
+    assert_allclose(scaled.predict(NEW * 2.0**-60, [1, 2]) / [2.0**110, 2.0**170], expected)
+    assert_allclose(clone(model).fit(X, y + 1e6).predict(NEW, [1, 2]), expected, atol=1e-5)
+
+
+@both_sizes
+def test_a_feature_with_few_values_still_has_a_slope(model):
+    dose = np.arange(600) % 3
+    table = np.column_stack([dose, X[:, 1]])
+    model = clone(model).fit(table, 2 * dose + X[:, 1] + 0.1 * NOISE)
+    assert error(model.predict(table, 1), 2) < 0.25
+    constant = clone(model).fit(np.column_stack([np.ones(600), X[:, 1]]), y)
+    assert_array_equal(constant.predict(table, [1, 2]), 0)
+
+
+@both_sizes
+def test_the_feature_may_be_named_among_categories_and_gaps(model):
+    kind = np.where(X[:, 1] > 0, "up", "down")
+    frame = pd.DataFrame({"kind": kind, "z": np.where(X[:, 2] > 1, np.nan, 1), "dose": X[:, 0]})
+    slopes = np.where(kind == "up", 1, -1)
+    Y = np.column_stack([slopes * X[:, 0], 5 * X[:, 0]]) + 0.05 * NOISE[:, None]
+    model = clone(model).set_params(feature="dose", degree=1).fit(frame, Y)
+    assert model.predict(frame, [0, 1]).shape == (600, 2, 2)
+    assert error(model.predict(frame, 1), np.column_stack([slopes, np.full(600, 5)])) < 0.05
+
+
+@pytest.mark.parametrize("honest", [None, "tree", "forest"])
+def test_out_of_bag_slopes(honest):
+    forest = GradientForestRegressor(
+        40, bootstrap=True, oob_score=True, honest=honest, random_state=0
+    ).fit(X, X[:, 0] ** 2 + X[:, 1] + 0.3 * NOISE)
+    assert_array_equal(forest.predict(X, oob=True), forest.oob_prediction_)
+    assert error(forest.predict(X, 1, oob=True), 2 * X[:, 0]) < 0.3
+
+
+@both_sizes
+@pytest.mark.parametrize("n_rows", [1, 2, 5, 30])
+def test_refitting_on_few_rows_leaves_no_leaf_without_a_polynomial(model, n_rows):
+    model = clone(model).fit(X, y).refit_leaves(X[:n_rows], 3 * X[:n_rows, 0])
+    assert_allclose(model.predict(NEW, 1), 0 if n_rows == 1 else 3, atol=1e-6)
+
+
+def test_threads_pickling_and_containers_change_nothing():
+    rows = np.tile(NEW, (6, 1))
+    forest = GradientForestRegressor(20, random_state=0).fit(X, y)
+    threaded = clone(forest).set_params(n_jobs=3).fit(sparse.csr_array(X), y)
+    for other in threaded, pickle.loads(pickle.dumps(threaded)):
+        assert_array_equal(other.predict(rows, [0, 1, 2]), forest.predict(rows, [0, 1, 2]))
+    slopes = np.array([tree.predict(NEW, 1) for tree in forest])
+    assert (slopes.min(axis=0) <= forest.predict(NEW, 1)).all()
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"degree": 0},
+        {"degree": 3},
+        {"degree": 1.0},
+        {"feature": 3},
+        {"smoothing": -1},
+        {"splitter": 1},
+    ],
+    ids=str,
+)
+def test_bad_parameters_are_named(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        GradientForestRegressor(2, **bad).fit(X, y)
+
+
+def test_bad_orders_are_named():
+    tree = GradientTreeRegressor(degree=1).fit(X, y)
+    for bad in 2, -1, 0.5, [], [[0]], None, True:
+        with pytest.raises(ValueError, match="order"):
+            tree.predict(X, bad)
+
+
+@both_sizes
+def test_scikit_learns_checks(model):
+    results = check_estimator(model, on_fail=None, on_skip=None)
+    failed = {each["check_name"] for each in results if each["status"] == "failed"}
+    # As in scikit-learn's forests, weighted rows and repeated rows give different trees.
+    is_forest = isinstance(model, GradientForestRegressor)
+    assert not {name for name in failed if not (is_forest and "weight_equivalence" in name)}
