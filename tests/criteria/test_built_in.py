@@ -136,11 +136,11 @@ def test_offset_and_scale_of_y(name):
         assert scan(criterion, STEP_X, y).argmax() == 3
 
 
-@pytest.mark.parametrize("offset", [1, 49, 51, 1e4, 1e8])
+@pytest.mark.parametrize("offset", [1, 2, 2.1, 4, 50, 1e4, 1e8])
 def test_poisson_keeps_its_digits_when_counts_are_large(offset):
     y = [Decimal(value) for value in STEP_Y + offset]
     exact = sum(value * (value / (sum(y) / 8)).ln() for value in y) / 8
-    assert Poisson().evaluate(STEP_Y + offset) == pytest.approx(float(exact), rel=1e-10, abs=0)
+    assert Poisson().evaluate(STEP_Y + offset) == pytest.approx(float(exact), rel=1e-13, abs=0)
     assert scan(Poisson(), None, STEP_Y + offset).argmax() == 3
 
 

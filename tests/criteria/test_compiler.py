@@ -134,9 +134,8 @@ def test_a_module_built_for_another_layout_asks_to_be_recompiled(python, project
     (other.parent / "__init__.pxd").touch()
     for path in PACKAGE.glob("*.pxd"):
         shutil.copy(path, other)
-    # The size check alone would reject this larger class too, but without saying what to do.
     base = re.sub(r"Layout\d+", "Layout0", (other / "base.pxd").read_text())
-    (other / "base.pxd").write_text(base + "\n    cdef double grown[100]\n")
+    (other / "base.pxd").write_text(re.sub(r".*cdef const double.* X\n", "", base))
     python("setup.py", "build_ext", "--inplace", PYTHONPATH=str(tmp_path / "other"))
     with pytest.raises(AssertionError, match=r"ImportError: .*Layout0.*recompile"):
         python("-c", "import mine.variance")

@@ -34,9 +34,9 @@ def test_a_wrong_number_of_statistics(broken, count):
 
 
 def test_reading_data_that_is_not_there(sound):
-    with pytest.raises(CriterionError, match="IndexError.*\nNote: no sample_data"):
+    with pytest.raises(CriterionError, match=r"IndexError.*\nNote: no sample_data"):
         sound.ExtraVariance().evaluate(Y)
-    with pytest.raises(CriterionError, match="IndexError.*\nNote: X is sparse"):
+    with pytest.raises(CriterionError, match=r"IndexError.*\nNote: X is sparse"):
         sound.FeatureVariance().evaluate(Y, sparse.csc_array(Y[:, None]))
 
 

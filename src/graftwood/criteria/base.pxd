@@ -1,5 +1,6 @@
 # Users' criteria are compiled against this file and the built-ins'. Any change to a declaration
 # needs a new layout number, since Cython would run an outdated module with the wrong offsets.
+# Never let a class shrink: Cython's own size check would fail first, with a less helpful message.
 
 from libc.stdint cimport int32_t
 

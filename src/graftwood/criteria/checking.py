@@ -124,6 +124,7 @@ def check_criteria(
 def _generate(task: str | None, rng: np.random.Generator) -> Iterator[TrainingData]:
     """Yield tables of each kind. Numbers lie between 0 and 1, where most formulas hold."""
     X, numbers = np.split(rng.integers(1, 100, (200, 7)) / 100, [4], axis=1)
+    targets: list[tuple[ArrayLike, str]]
     targets = [(numbers[:, :1], "regression"), (numbers[:, :2], "regression")]
     targets += [(rng.integers(0, n_classes, 200), "classification") for n_classes in (3, 2)]
     for y, kind in targets:
@@ -209,8 +210,8 @@ def _scan_growth(
 ) -> Literal["linear", "quadratic"]:
     """Double the rows until a scan is long enough to time, and compare with an eighth as many."""
     seconds: list[float] = []
-    for size in 2 ** np.arange(5, 15):
-        seconds.append(_scan_seconds(criterion, _sample(data, size, rng, False)))
+    for power in range(5, 15):
+        seconds.append(_scan_seconds(criterion, _sample(data, 2**power, rng, False)))
         if len(seconds) >= 4 and seconds[-1] > 0.003:
             break
     return "quadratic" if seconds[-1] > 8**1.5 * seconds[-4] else "linear"

@@ -159,8 +159,8 @@ def _build(name: str, source: Source, binary: Path) -> None:
             errors="replace",
         )
         if run.returncode != 0:
-            # Cython's own traceback follows its message, and adds nothing to it.
-            message = run.stdout.partition("Traceback (most recent call last)")[0].strip()
+            # Cython's hints and its own traceback would bury the message.
+            message = re.sub(r"(?m)^(performance hint.*\n|Traceback (?s:.*))", "", run.stdout)
             raise CompileError(f"Could not compile {source.main}:\n{message or run.stdout}")
         if not binary.exists():
             Path(folder, "built", location + _SUFFIX).replace(binary)

@@ -11,21 +11,29 @@ from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 cdef enum:
+    FEW_POINTS = 8  # sorted by counting the smaller ones
     STEPS_PER_POINT = 16  # beyond this, walking along the list costs more than the tree
 
 
 cdef void sort_points(Point* points, Py_ssize_t n, Point* spare) noexcept nogil:
-    """Merge sort by value."""
-    cdef Py_ssize_t half = n // 2, i = 0, j = half
-    cdef bint from_right
-    if n < 2:
+    """Merge sort by value, with no branch on a comparison."""
+    cdef Py_ssize_t half = n // 2, i = 0, j = half, from_right, place
+    if n <= FEW_POINTS:
+        memcpy(spare, points, n * sizeof(Point))
+        for i in range(n):
+            place = 0
+            for j in range(i):
+                place += spare[j].value <= spare[i].value
+            for j in range(i + 1, n):
+                place += spare[j].value < spare[i].value
+            points[place] = spare[i]
         return
     sort_points(points, half, spare)
     sort_points(points + half, n - half, spare)
-    memcpy(spare, points, half * sizeof(Point))
+    memcpy(spare, points, n * sizeof(Point))
     while i < half and j < n:
-        from_right = points[j].value < spare[i].value
-        points[i + j - half] = (points + j if from_right else spare + i)[0]
+        from_right = spare[j].value < spare[i].value
+        points[i + j - half] = spare[i + ((j - i) & -from_right)]
         j += from_right
         i += 1 - from_right
     memcpy(points + i + j - half, spare + i, (half - i) * sizeof(Point))

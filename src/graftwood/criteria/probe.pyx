@@ -37,7 +37,7 @@ cdef class Probe:
         return self.checked("impurity", self.criterion.impurity(&node))
 
     def scan(self, order, cuts, decoy=None):
-        """Return proxy_improvement for each of the increasing `cuts`, the sizes of the left side."""
+        """Return proxy_improvement at each of `cuts`, the increasing sizes of the left side."""
         rows = self.rows[order if decoy is None else decoy]
         prefixes = self.table[order].cumsum(axis=0)
         cdef const double[:, ::1] lefts = prefixes, rights = prefixes[len(rows) - 1] - prefixes
