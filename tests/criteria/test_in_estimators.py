@@ -74,24 +74,21 @@ def test_a_step_is_found_at_any_offset_or_scale(name, y):
     assert (tree.get_n_leaves(), tree.tree_.threshold[0]) == (2, 3.5)
 
 
-def test_an_override_of_a_built_in_decides_the_split(sound):
-    def best(criterion, y):
+@pytest.mark.parametrize(
+    ("name", "base"), [("SquaredVariance", "squared_error"), ("OffsetAbsolute", "absolute_error")]
+)
+def test_an_override_of_a_built_in_decides_the_split(sound, name, base):
+    def best_cut(criterion, y):
         def cost(cut):
-            sides = x <= cut, x > cut
-            return sum(side.sum() * criterion.evaluate(y[side]) for side in sides)
+            return sum(len(side) * criterion.evaluate(side) for side in np.split(y, [cut]))
 
-        return min(np.sort(x)[:-1], key=cost)
+        return min(range(1, len(y)), key=cost)
 
-    x, y = X[:100, 3], Y[:100]
-    for criterion, base in (
-        (sound.SquaredVariance(), "squared_error"),
-        (
-            sound.OffsetAbsolute(),
-            "absolute_error",
-        ),
-    ):
-        tree = DecisionTreeRegressor(criterion=criterion, max_depth=1).fit(x[:, None], y)
-        assert x[x <= tree.tree_.threshold[0]].max() == best(criterion, y) != best(resolve(base), y)
+    criterion, x, samples = getattr(sound, name)(), np.arange(40)[:, None], Y.reshape(-1, 40) / 4
+    stump = DecisionTreeRegressor(criterion=criterion, max_depth=1)
+    cuts = [stump.fit(x, y).tree_.threshold[0] + 0.5 for y in samples]
+    assert cuts == [best_cut(criterion, y) for y in samples]
+    assert cuts != [best_cut(resolve(base), y) for y in samples]
 
 
 def test_in_a_classifier(sound):
