@@ -99,15 +99,20 @@ class Reader:
                     f"formats up to {VERSION}. Please upgrade graftwood."
                 )
             self._bytes = np.frombuffer(_read(archive, ARRAYS), np.uint8)
-        self._n_unread = len(self._bytes)
+        self.n_unread = len(self._bytes)
 
     def array(
-        self, entry: Json, dtype: DTypeLike | None = None, shape: tuple[int, ...] | None = None
+        self,
+        entry: Json,
+        dtype: DTypeLike | None = None,
+        shape: tuple[int, ...] | None = None,
+        out: NDArray | None = None,
     ) -> NDArray:
-        """A new array, which must have this type and shape if they are given."""
+        """A new array, or the flat one `out`. It must have this type and shape if given."""
         require(PLAIN_DTYPE.fullmatch(entry["dtype"]), "an array has an unknown type")
         stored = np.dtype(entry["dtype"])
-        require(dtype is None or stored.newbyteorder("=") == dtype, "an array has the wrong type")
+        native = stored.newbyteorder("=")
+        require(dtype is None or native == dtype, "an array has the wrong type")
         require(len(entry["shape"]) <= 32, "an array has too many dimensions")
         found = tuple(whole(n, "a length", most=2**62) for n in entry["shape"])
         require(shape in (None, found), f"an array has shape {found}, not {shape}")
@@ -117,16 +122,16 @@ class Reader:
         start = whole(entry["offset"], "an offset", most=len(self._bytes))
         middle = start + packing.n_code_bytes(size, n_bits)
         stop = middle + n_literals * stored.itemsize
-        self._n_unread -= stop - start
-        require(stop <= len(self._bytes) and self._n_unread >= 0, "an array is out of bounds")
+        self.n_unread -= stop - start
+        require(stop <= len(self._bytes) and self.n_unread >= 0, "an array is out of bounds")
         require(start % 8 == 0, "an array is misaligned")
-        literals = self._bytes[middle:stop].view(stored)
-        literals = literals.astype(stored.newbyteorder("="), copy=n_bits == 0)
-        if n_bits == 0:
-            return literals.reshape(found)
-        require(literals.dtype in packing.PACKABLE, "an array of this type cannot be packed")
-        values = np.empty(size, literals.dtype)
-        packing.unpack(self._bytes[start:middle], n_bits, literals, values)
+        require(n_bits == 0 or native in packing.PACKABLE, "an array cannot be packed")
+        literals = self._bytes[middle:stop].view(stored).astype(native, copy=False)
+        values = np.empty(size, native) if out is None else out
+        if n_bits:
+            packing.unpack(self._bytes[start:middle], n_bits, literals, values)
+        else:
+            values[:] = literals
         return values.reshape(found)
 
 

@@ -75,10 +75,10 @@ def decode_grove(entry: Json, reader: Reader, schema: Schema) -> Grove:
 
     is_split, sizes = read("is_split", np.uint8, n_nodes), read("leaf_sizes", np.int32, n_leaves)
     levels = read("levels", np.uint16, n_levels)
-    columns = {name: read(name, RULE[name], n_rules) for name in RULE_FIELDS}
+    require(sum(n_rules) <= 8 * reader.n_unread, "it has too many rules")
     rules = np.empty(sum(n_rules), RULE)
     for name in RULE_FIELDS:
-        rules[name] = columns.pop(name)
+        reader.array(entry[name], RULE[name], rules.shape, out=rules[name])
     check_trees(counts, is_split, sizes, rules, levels, schema.n_levels)
     trees = map(
         Tree,

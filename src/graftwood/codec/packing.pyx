@@ -18,6 +18,7 @@ ctypedef fused Value:
 
 cdef enum:
     MAX_BITS = 31
+    BLOCK = 1024    # codes that are unpacked at a time
 
 PACKABLE = frozenset(map(np.dtype, ["u1", "u2", "u4", "i4", "f8"]))
 
@@ -102,23 +103,69 @@ def pack(const Value[:] values):
 
 def unpack(const uint8_t[::1] codes, int n_bits, const Value[::1] literals, Value[:] out):
     """Fill `out`, from bytes that may be anything."""
-    cdef Py_ssize_t i, n_used = 0, n_literals = literals.shape[0]
+    cdef Py_ssize_t i, n, n_found, start = 0, n_used = 0, n_literals = literals.shape[0]
     if n_bits == 0 or codes.shape[0] != n_code_bytes(out.shape[0], n_bits):
         raise ValueError("an array has the wrong number of codes")
-    cdef uint32_t code, top = ((<uint32_t>1) << n_bits) - 1
-    cdef Value choices[2]  # indexed, since a branch would be unpredictable
+    cdef int32_t top = ((<uint32_t>1) << n_bits) - 1
+    cdef int32_t block[BLOCK + 8]
     with nogil:
-        if n_literals == 0:
-            for i in range(out.shape[0]):
-                out[i] = <Value>(load_bits(&codes[0], i * n_bits) & top)
-        else:
-            for i in range(out.shape[0]):
-                code = load_bits(&codes[0], i * n_bits) & top
-                choices[0], choices[1] = <Value>code, literals[min(n_used, n_literals - 1)]
-                out[i] = choices[<int>(code == top)]
-                n_used += code == top
+        while start < out.shape[0]:
+            n = min(<Py_ssize_t>BLOCK, out.shape[0] - start)
+            read_codes(&codes[start // 8 * n_bits], n, n_bits, block)
+            if out.strides[0] == sizeof(Value):
+                widen(block, n, &out[start], 1)
+            else:
+                widen(block, n, &out[start], out.strides[0] // <Py_ssize_t>sizeof(Value))
+            n_found = find(block, n, top) if n_literals else 0
+            for i in range(min(n_found, n_literals - n_used)):
+                out[start + block[i]] = literals[n_used + i]
+            start, n_used = start + n, n_used + n_found
     if n_used != n_literals:
         raise ValueError("an array has the wrong number of literals")
+
+
+cdef void read_codes(const uint8_t* codes, Py_ssize_t n, int n_bits, int32_t* out) noexcept nogil:
+    """As many codes as one load holds are read together, so up to 7 spare ones are written."""
+    if n_bits == 1:
+        read_groups(codes, n, 1, 8, out)
+    elif n_bits <= 8:
+        read_groups(codes, n, n_bits, 8, out)
+    elif n_bits <= 15:
+        read_groups(codes, n, n_bits, 4, out)
+    else:
+        read_groups(codes, n, n_bits, 1, out)
+
+
+cdef inline void read_groups(
+    const uint8_t* codes, size_t n, size_t n_bits, size_t group, int32_t* out
+) noexcept nogil:
+    cdef uint64_t word, top = ((<uint64_t>1) << n_bits) - 1
+    cdef size_t k, i = 0
+    while i < n:
+        word = load_bits(codes, i * n_bits)
+        for k in range(group):
+            out[i + k] = word & top
+            word >>= n_bits
+        i += group
+
+
+cdef inline void widen(
+    const int32_t* codes, Py_ssize_t n, Value* out, Py_ssize_t step
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i * step] = <Value>codes[i]
+
+
+cdef inline Py_ssize_t find(int32_t* codes, Py_ssize_t n, int32_t wanted) noexcept nogil:
+    """Overwrite the codes with the positions of one of them, and return how many there are."""
+    cdef Py_ssize_t i, n_found = 0
+    cdef bint is_wanted
+    for i in range(n):
+        is_wanted = codes[i] == wanted
+        codes[n_found] = i
+        n_found += is_wanted
+    return n_found
 
 
 # Bytes are in little-endian order on any processor. Compilers turn these into single moves.
@@ -131,6 +178,6 @@ cdef inline uint64_t load_word(const uint8_t* at) noexcept nogil:
     return at[0] | <uint32_t>at[1] << 8 | <uint32_t>at[2] << 16 | <uint32_t>at[3] << 24
 
 
-cdef inline uint32_t load_bits(const uint8_t* codes, size_t position) noexcept nogil:
+cdef inline uint64_t load_bits(const uint8_t* codes, size_t position) noexcept nogil:
     codes += position >> 3
-    return <uint32_t>((load_word(codes) | load_word(codes + 4) << 32) >> (position & 7))
+    return (load_word(codes) | load_word(codes + 4) << 32) >> (position & 7)
