@@ -11,8 +11,20 @@ import pandas as pd
 from sklearn.base import clone
 
 import graftwood as gw
-from graftwood.criteria import PartialLinear
+from graftwood.criteria import PartialLinear, compile_criteria
 from graftwood.leaves import Leaf
+
+RANGE_SOURCE = """
+from graftwood.criteria cimport Criteria, Summary
+
+cdef class Range(Criteria):
+    cdef double impurity(self, const Summary* node) noexcept nogil:
+        cdef double low = self.y[node.rows[0], 0], high = low
+        cdef Py_ssize_t i
+        for i in range(node.n_rows):
+            low, high = min(low, self.y[node.rows[i], 0]), max(high, self.y[node.rows[i], 0])
+        return high - low
+"""
 
 
 class Spread(Leaf):
@@ -126,3 +138,12 @@ def run_python(code, folder):
     run = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     return run.stdout
+
+
+def compile_range(tmp_path_factory, monkeypatch):
+    """A compiled criterion with `impurity` alone. Processes started from now on find it cached."""
+    folder = tmp_path_factory.getbasetemp()
+    monkeypatch.setenv("GRAFTWOOD_CACHE", str(folder / "specimens"))
+    monkeypatch.setenv("CFLAGS", "-O0")
+    (folder / "ranges.pyx").write_text(RANGE_SOURCE)
+    return compile_criteria(folder / "ranges.pyx").Range
