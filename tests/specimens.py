@@ -87,6 +87,10 @@ RECIPES = {
         Y,
         None,
     ),
+    "quantile_tree": (gw.QuantileTreeRegressor(min_samples_leaf=8), Y, WEIGHTS),
+    "quantile_forest": (gw.QuantileForestRegressor(4, min_samples_leaf=5), Y, None),
+    "gradient_tree": (gw.GradientTreeRegressor(degree=1, min_samples_leaf=10), Y, WEIGHTS),
+    "gradient_forest": (gw.GradientForestRegressor(3, feature="x"), Y, None),
     "users_leaf": (gw.RandomForestRegressor(3, leaf=Spread(2.0), max_depth=2), Y, None),
 }
 

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 import graftwood
 from benchmarks.datasets import Dataset, as_numbers, folder_tables, generate
-from benchmarks.fitting import count_trees
 from benchmarks.harness import SUBJECT, Case, Job, Options, measure
 from benchmarks.libraries import SKLEARN, make
 
@@ -25,7 +24,7 @@ def cases(options: Options) -> Iterator[Case]:
     for name, data in (generated | real).items():
         if not re.search(options.match, name):
             continue
-        n_trees = count_trees(data, options)
+        n_trees = options.n_trees(100)
         with TemporaryDirectory() as folder:
             ours, theirs = Path(folder, SUBJECT), Path(folder, SKLEARN)
             for path in ours, theirs:  # in processes of their own, whose heaps no load inherits

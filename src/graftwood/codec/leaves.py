@@ -4,14 +4,30 @@ import copy
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from graftwood.codec.archive import Json, Reader, Writer, require, whole
 from graftwood.codec.placeholders import Placeholder, describe
 from graftwood.codec.values import decode_value, encode_value
-from graftwood.leaves import ClassShares, Custom, Leaf, LeafModel, Mean, Median, Polynomial
+from graftwood.leaves import (
+    BlendedPolynomial,
+    ClassShares,
+    Custom,
+    Distribution,
+    Leaf,
+    LeafModel,
+    Mean,
+    Median,
+    Polynomial,
+)
 from graftwood.tables import Schema
 from graftwood.tree import Tree
 
-LEAVES: dict[str, Any] = {c.__name__: c for c in (ClassShares, Mean, Median, Polynomial, Custom)}
+LEAVES: dict[str, Any] = {
+    cls.__name__: cls
+    for cls in (ClassShares, Mean, Median, Distribution, Polynomial, BlendedPolynomial, Custom)
+}
 
 
 def encode_leaf(leaf: Any, writer: Writer, unheld: list[Any]) -> Json:
@@ -36,10 +52,18 @@ def check_leaf(leaf: LeafModel, tree: Tree, schema: Schema, n_classes: list[int]
             fits = (n_outputs, width) == (len(n_classes), max(n_classes))
         case Polynomial():
             whole(leaf.feature, "the polynomials' feature", 0, schema.n_features - 1)
-            fits = width == whole(leaf.degree, "the polynomials' degree", 1, 2) + 3
+            degree = whole(leaf.degree, "the polynomials' degree", 1, 2)
+            fits = width == degree + 3 + isinstance(leaf, BlendedPolynomial)
         case _:
             fits = width == 1 or isinstance(leaf, Custom)
     require(fits, "its leaves store the wrong number of values")
+
+
+def check_extras(leaf: LeafModel, tree: Tree, extras: dict[str, NDArray]) -> None:
+    require(all(array.dtype.kind in "biuf" for array in extras.values()), "a result is no number")
+    if isinstance(leaf, Distribution):
+        y = extras["y"]
+        require(y.dtype == np.float64 and y.shape[1:] == (tree.n_outputs,), "its y is amiss")
 
 
 def users_leaf(saved: Any, given: Any) -> Custom:

@@ -8,7 +8,7 @@ import numpy as np
 
 from graftwood.codec.archive import Json, Reader, Writer, reading, require, whole
 from graftwood.codec.groves import decode_grove, encode_grove
-from graftwood.codec.leaves import check_leaf, decode_leaf, encode_leaf
+from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf
 from graftwood.codec.sealing import seal
 from graftwood.codec.values import decode_value, encode_value
 from graftwood.estimators.fitted import Fitted
@@ -57,6 +57,7 @@ def encode_model(model: Any) -> tuple[bytes, dict[str, Any]]:
         "parameters": {
             field.name: encode_value(getattr(model, field.name), writer, [])
             for field in fields(cls)
+            if field.init
         },
         "fitted": None,
     }
@@ -90,4 +91,5 @@ def decode_fitted(reader: Reader, unheld: dict[str, Any]) -> Fitted:
     check_leaf(leaf, grove.trees[0], schema, [len(labels) for labels in classes or ()])
     max_features = whole(entry["max_features"], "max_features", 1, schema.n_features)
     extras = {name: reader.array(each) for name, each in entry["extras"].items()}
+    check_extras(leaf, grove.trees[0], extras)
     return Fitted(schema, classes, leaf, grove, max_features, extras)

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from graftwood.codec.archive import Reader, reading, require
 from graftwood.codec.leaves import users_leaf
 from graftwood.codec.values import decode_value
-from graftwood.estimators import forests, trees
+from graftwood.estimators import forests, gradient, quantile, trees
 from graftwood.estimators.pickling import decode_fitted, encode_model
 from graftwood.leaves import Custom
 
@@ -25,6 +25,10 @@ ESTIMATORS = {
         forests.RandomForestRegressor,
         forests.ExtraTreesClassifier,
         forests.ExtraTreesRegressor,
+        quantile.QuantileTreeRegressor,
+        quantile.QuantileForestRegressor,
+        gradient.GradientTreeRegressor,
+        gradient.GradientForestRegressor,
     )
 }
 
