@@ -68,6 +68,14 @@ def test_smoothing_keeps_a_break_that_the_data_show_clearly():
 
 
 @both_sizes
+def test_features_that_only_shift_the_level_cost_the_slope_little(model):
+    level = 3 * np.sign(X[:, 1]) + np.floor(X[:, 2])
+    model = clone(model).fit(X, X[:, 0] + level + 0.3 * NOISE)
+    assert error(model.predict(NEW, 1), 1) < 0.1
+    assert error(model.predict(X), X[:, 0] + level) < 0.4
+
+
+@both_sizes
 def test_each_order_is_the_derivative_of_the_one_before(model):
     model = clone(model).fit(X, y)
     step = np.array([1e-7, 0, 0])

@@ -110,11 +110,11 @@ class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
         least-squares fit, and all count alike.
     splitter : {"random", "best"}, default="random"
         The best split tends to cut off a few rows with a steep slope by chance.
-    min_samples_leaf : int or float, default=8
+    min_samples_leaf : int or float, default=5
     """
 
     splitter: str = "random"
-    min_samples_leaf: int | float = 8
+    min_samples_leaf: int | float = 5
     bootstrap: bool = False
 
     _tree_class = GradientTreeRegressor

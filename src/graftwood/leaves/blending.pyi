@@ -4,15 +4,19 @@ from numpy.typing import NDArray
 _Floats = NDArray[np.float64]
 _Indices = NDArray[np.int32]
 
-def blend(
-    x: _Floats,
-    y: _Floats,
-    weights: _Floats,
-    rows: _Indices,
-    starts: _Indices,
-    stops: _Indices,
-    right: NDArray[np.intp],
-    is_empty: NDArray[np.bool_],
-    degree: int,
-    temperature: float,
-) -> _Floats: ...
+class Blender:
+    def __init__(
+        self,
+        x: _Floats,
+        y: _Floats,
+        weights: _Floats,
+        rows: _Indices,
+        starts: _Indices,
+        stops: _Indices,
+        right: NDArray[np.intp],
+        is_empty: NDArray[np.bool_],
+        may_step: NDArray[np.bool_],
+        degree: int,
+        temperature: float,
+    ) -> None: ...
+    def blend(self) -> _Floats: ...

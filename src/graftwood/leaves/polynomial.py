@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from graftwood.criteria import TrainingData
-from graftwood.leaves import blending, least_squares
+from graftwood.leaves import least_squares
 from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel
+from graftwood.leaves.blending import Blender
 from graftwood.tree import Routes, Tree, topology
 
 
@@ -80,8 +81,8 @@ class Polynomial(LeafModel):
 class BlendedPolynomial(Polynomial):
     """A leaf's polynomial blended with its ancestors'; a forest takes their weighted mean.
 
-    A node stores what a `Polynomial` does, and then its weight. Splits keep their own
-    least-squares polynomial.
+    A node stores what a `Polynomial` does, and then its weight. A split keeps the polynomial
+    of its own rows. blending.pyx describes the method.
 
     Attributes
     ----------
@@ -97,13 +98,12 @@ class BlendedPolynomial(Polynomial):
         is_split = tree.is_split
         ranges = np.empty((2, tree.node_count), np.int32)
         ranges[:, ~is_split], ranges[:, is_split] = topology.row_ranges(is_split, sizes)
-        right = topology.right_children(is_split)
         is_empty = topology.subtree_sums(is_split, sizes) == 0
-        nodes = rows, ranges[0], ranges[1], right, is_empty
+        nodes = ranges[0], ranges[1], tree.children_right, is_empty, tree.feature != self.feature
         x, weights = self._x(data.X), data.sample_weight
         outputs = [
-            blending.blend(x, y, weights, *nodes, self.degree, self.smoothing)
-            for y in np.ascontiguousarray(data.y.T)
+            Blender(x, y, weights, rows, *nodes, self.degree, self.smoothing).blend()
+            for y in data.y.T
         ]
-        values = np.stack(outputs, axis=1).take([*range(self.degree + 1), 4, 5, 3], axis=2)
+        values = np.stack(outputs, axis=1).take([*range(self.degree + 1), 3, 4, 5], axis=2)
         return tree.with_values(values[~is_split], values[is_split])
