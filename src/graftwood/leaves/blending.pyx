@@ -165,10 +165,10 @@ cdef class Blender:
         if self.degree == 1:
             node.basis.norm2 = 0
         node.freedom = node.n_rows - 1 - (node.basis.norm1 > 0) - (node.basis.norm2 > 0)
-        self.project(node)
+        self.regress(node)
         return poll(&self.watch, node.n_rows)
 
-    cdef void project(self, Node* node) noexcept nogil:
+    cdef void regress(self, Node* node) noexcept nogil:
         cdef const int32_t* rows = &self.rows[node.start]
         cdef double residual, squares = 0
         cdef Py_ssize_t i
@@ -205,7 +205,7 @@ cdef class Blender:
         left.step, right.step = chance * step * (1 - share), -chance * step * share
         for i in range(node.n_rows):
             self.y[rows[i]] -= left.step if i < left.n_rows else right.step
-        self.project(node)
+        self.regress(node)
 
     cdef void temper_terms(self) noexcept nogil:
         """Below the root, a node takes from its parent what its own rows cannot tell."""
