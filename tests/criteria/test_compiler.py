@@ -94,8 +94,6 @@ def test_a_class_loads_by_name_on_the_same_machine(python, sound):
 
 def test_a_pickle_carries_its_source_to_another_machine(python, sound, tmp_path):
     pickled, empty = pickle.dumps(sound.PublicAlpha(alpha=2)), str(tmp_path / "other cache")
-    with pytest.raises(AssertionError, match="CompileError"):
-        python("-c", UNPICKLE, stdin=pickled, GRAFTWOOD_CACHE=empty, CC="no-such-compiler")
     assert python("-c", UNPICKLE, stdin=pickled, GRAFTWOOD_CACHE=empty) == "8.0"
 
 

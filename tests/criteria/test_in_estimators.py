@@ -23,11 +23,10 @@ WEIGHTS = rng.uniform(0.5, 2, 400)
 STEP_X, STEP_Y = np.arange(8.0)[:, None], np.repeat([0.0, 1.0], 4)
 
 
-def numpy_variance(prunable=False):
+def numpy_variance():
     return NumpyCriteria(
         lambda X, y, sample_data: np.hstack([y, y**2]),
         lambda sums, weight: sums[:, 1] / weight - (sums[:, 0] / weight) ** 2,
-        prunable=prunable,
     )
 
 
@@ -40,7 +39,7 @@ def test_every_way_to_write_the_variance_grows_the_same_forest(sound):
 
     expected = predictions("squared_error", 1)
     compiled = sound.RowVariance, sound.Variance, sound.PrunedVariance
-    for criterion in *compiled, numpy_variance(), numpy_variance(prunable=True):
+    for criterion in *compiled, numpy_variance():
         np.testing.assert_allclose(predictions(criterion, 2), expected)
 
 

@@ -5,7 +5,6 @@ cdef class NumpyCriteria(Criteria):
     cdef dict __dict__
     cdef const double[:, ::1] _statistics
     cdef object _impurity
-    cdef bint _prunable
 
     # Tally i is [weight, sums...] at tallies[i * stride]. Sets out[i] to its weight × impurity.
     cdef int costs(

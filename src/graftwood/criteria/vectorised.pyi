@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 from graftwood.criteria.base import Criteria
 
 class NumpyCriteria(Criteria):
-    prunable: bool
     def __init__(
         self,
         statistics: Callable[..., ArrayLike] | None = None,

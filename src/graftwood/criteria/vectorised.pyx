@@ -23,8 +23,6 @@ cdef class NumpyCriteria(Criteria):
     impurity : callable
         ``impurity(sums, weight)`` returns the impurities of many sets of rows at once, from the
         weighted sums of their statistics, of shape (n_sets, n_statistics), and their weights.
-    prunable : bool, default=False
-        Declares that weight × impurity never falls when rows are added to a set.
 
     Examples
     --------
@@ -35,8 +33,6 @@ cdef class NumpyCriteria(Criteria):
     >>> variance.evaluate([0, 10], sample_weight=[1, 3])
     18.75
     """
-
-    prunable = False
 
     def __init__(self, statistics=None, impurity=None, **attributes):
         functions = {"statistics": statistics, "impurity": impurity}
@@ -54,7 +50,6 @@ cdef class NumpyCriteria(Criteria):
             )
         self._statistics = table.reshape(len(table), -1)
         self._impurity = getattr(self, "impurity")
-        self._prunable = self.prunable
 
     cdef Py_ssize_t n_statistics(self) except? -1 nogil:
         return self._statistics.shape[1]
@@ -69,9 +64,6 @@ cdef class NumpyCriteria(Criteria):
         with gil:
             impurities(self, &node.weight, node.sums, 1, 0, &result)
         return result
-
-    cdef bint can_prune(self) except? -1 nogil:
-        return self._prunable
 
     cdef int costs(
         self, const double* tallies, Py_ssize_t n, Py_ssize_t stride, double* out
