@@ -1,14 +1,18 @@
 """Every node of random trees against brute force, on each path through the search."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import IMPURITY, assert_optimal, assert_same_splits
 from scipy import sparse
+from sklearn.base import clone
 
 from graftwood import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.criteria import Entropy, GiniIndex, SquaredError
+from graftwood.growth.presorted import presort_up_to
 from graftwood.growth.scan import sort_up_to
 from graftwood.growth.sorting import use_avx2
 
@@ -37,28 +41,38 @@ def tree(criterion, n_classes, **parameters):
     return kind(criterion=criterion, random_state=0, **parameters)
 
 
-@pytest.fixture
-def restore_switches():
-    previous = sort_up_to(0)
-    sort_up_to(previous)
-    yield
-    sort_up_to(previous)
-    use_avx2(True)
+@contextmanager
+def search_path(sort=32, presort=4096, avx2=True):
+    """Force the sizes up to which nodes are sorted and presorted, and the instruction set."""
+    previous = sort_up_to(sort), presort_up_to(presort)
+    use_avx2(avx2)
+    try:
+        yield
+    finally:
+        sort_up_to(previous[0])
+        presort_up_to(previous[1])
+        use_avx2(True)
+
+
+SORT_EVERYTHING = {"sort": 10**6, "presort": 0}
+PATHS = [{}, {"avx2": False}, {"presort": 0}, {"sort": 2, "presort": 16, "avx2": False}]
 
 
 @each_criterion
-@settings(max_examples=8, deadline=None, derandomize=True)
+@settings(max_examples=10, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 10**6),
     n_rows=st.sampled_from([2, 7, 16, 17, 32, 33, 34, 64, 65, 129]),
     weight_kind=st.integers(0, 2),
     limits=st.sampled_from([{}, {"min_samples_leaf": 4}, {"min_weight_fraction_leaf": 0.08}]),
+    path=st.sampled_from(PATHS),
 )
-def test_every_node_is_optimal(criterion, n_classes, seed, n_rows, weight_kind, limits):
+def test_every_node_is_optimal(criterion, n_classes, seed, n_rows, weight_kind, limits, path):
     rng = np.random.default_rng(seed)
     X, y = make(rng, n_rows, n_classes)
     weights = make_weights(rng, n_rows, weight_kind)
-    model = tree(criterion, n_classes, **limits).fit(X, y, weights)
+    with search_path(**path):
+        model = tree(criterion, n_classes, **limits).fit(X, y, weights)
     assert_optimal(model, criterion, X, y, weights)
 
 
@@ -73,30 +87,27 @@ def test_large_nodes_are_optimal(criterion, n_classes):
 
 @each_criterion
 @pytest.mark.parametrize("min_samples_leaf", [1, 30])
-def test_pruning_finds_what_sorting_finds(criterion, n_classes, min_samples_leaf, restore_switches):
+def test_every_path_finds_what_sorting_finds(criterion, n_classes, min_samples_leaf):
     rng = np.random.default_rng(2)
     X, y = make(rng, 9000, n_classes)
     weights = make_weights(rng, len(y), 1)
     if "partial" in criterion:
         min_samples_leaf += 10  # smaller leaves fit exactly, and rounding picks among them
-    models = []
-    for limit, avx2 in (10**9, True), (32, True), (2, False):
-        sort_up_to(limit)
-        use_avx2(avx2)
-        model = tree(criterion, n_classes, min_samples_leaf=min_samples_leaf)
-        models.append(model.fit(X, y, weights))
-    assert_same_splits(models[0], models[1])
-    assert_same_splits(models[0], models[2])
+    model = tree(criterion, n_classes, min_samples_leaf=min_samples_leaf)
+    with search_path(**SORT_EVERYTHING):
+        expected = clone(model).fit(X, y, weights)
+    for path in PATHS:
+        with search_path(**path):
+            assert_same_splits(model.fit(X, y, weights), expected)
 
 
-def test_codes_of_every_width_and_many_waiting_features(restore_switches):
+def test_codes_of_every_width_and_many_waiting_features():
     rng = np.random.default_rng(3)
     X = np.column_stack([rng.permutation(70_000) % n for n in (256, 257, 65_536, 65_537)] * 10)
-    X = X + 0.0 * rng.normal(size=X.shape)
     y = rng.normal(size=len(X))
     pruned = tree("squared_error", 0, max_depth=3).fit(X, y)
-    sort_up_to(10**9)
-    assert_same_splits(pruned, tree("squared_error", 0, max_depth=3).fit(X, y))
+    with search_path(**SORT_EVERYTHING):
+        assert_same_splits(pruned, tree("squared_error", 0, max_depth=3).fit(X, y))
 
 
 @pytest.mark.parametrize(
@@ -120,13 +131,14 @@ def test_several_outputs():
 
 
 @each_criterion
-@pytest.mark.parametrize("seed", range(2))
-def test_missing_values(criterion, n_classes, seed):
+@pytest.mark.parametrize(("seed", "presort"), [(0, 4096), (1, 0)])
+def test_missing_values(criterion, n_classes, seed, presort):
     rng = np.random.default_rng(seed)
     X, y = make(rng, 70, n_classes)
     X[:, 1:][rng.random((70, 3)) < 0.25] = np.nan
     weights = make_weights(rng, 70, seed)
-    model = tree(criterion, n_classes, min_samples_leaf=1 + 2 * seed).fit(X, y, weights)
+    with search_path(presort=presort):
+        model = tree(criterion, n_classes, min_samples_leaf=1 + 2 * seed).fit(X, y, weights)
     assert_optimal(model, criterion, X, y, weights)
 
 

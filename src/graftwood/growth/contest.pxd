@@ -1,10 +1,13 @@
 cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 
 from graftwood.growth.kernels cimport Kernel, Virtual, gain, tally_weight
-from graftwood.growth.node cimport Node, NodeLoader
+from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
+from graftwood.growth.sorting cimport Key
 from graftwood.interrupts cimport Watch
-from graftwood.memory cimport Buffer
+from graftwood.memory cimport Buffer, reserve
 
 
 cdef struct Cut:
@@ -16,6 +19,7 @@ cdef struct Leader:
     Cut cut
     double score    # what candidates are compared by: the gain, or the criterion's proxy for it
     double gain     # the node's cost less its children's
+    double noise    # scores this close are ties
 
 
 cdef struct Limits:
@@ -35,16 +39,13 @@ cdef class Contest:
     cdef int32_t trial
     cdef int direction              # the monotonic constraint on the trial's feature
     cdef double bar                 # the score that this trial's next candidate needs
+    cdef double* scratch            # three tallies: a scan's left side, a right side, the leader's
     cdef const int32_t* scan_rows   # the node's rows in the order of the scan
     cdef Py_ssize_t leader_n_left   # above 0 while the leader's gain is still to be worked out
     cdef Py_ssize_t n_queued
-    cdef Buffer scratch, queued_cuts, queued_tallies, queued_costs
+    cdef Buffer scratch_buffer, row_buffer, queued_cuts, queued_tallies, queued_costs
 
-    cdef int reset(self) except -1 nogil
-    cdef void start_trial(self, int32_t trial, int direction) noexcept nogil
-    cdef void judge(
-        self, double score, double left_weight, Py_ssize_t n_left, uint32_t code
-    ) noexcept nogil
+    cdef int announce_scan(self, const Key* keys) except -1 nogil
     cdef int judge_virtual(self, const double* left, Py_ssize_t n_left, uint32_t code) except -1 nogil
     cdef double virtual_gain(
         self, const double* before, Py_ssize_t n_before, const double* after, Py_ssize_t n_after
@@ -53,16 +54,60 @@ cdef class Contest:
     cdef int flush(self) except -1 nogil
 
 
+cdef inline int reset(Contest self) except -1 nogil:
+    # The inlined gains are never negative, and their tests multiply by the bar.
+    cdef double lowest = -DBL_MAX if self.node.method >= VIRTUAL else -self.node.weight
+    self.leader = Leader(Cut(-1, 0), lowest, lowest, self.node.noise)
+    self.refused_a_better, self.scan_rows = False, self.node.rows
+    self.n_queued = self.leader_n_left = 0
+    self.scratch = <double*>reserve(self.scratch_buffer, 3 * self.node.width * sizeof(double))
+    return 0
+
+
+cdef inline void start_trial(Contest self, int32_t trial, int direction) noexcept nogil:
+    cdef double noise = self.leader.noise
+    self.trial, self.direction = trial, direction
+    self.bar = self.leader.score + (noise if trial > self.leader.cut.trial else -noise)
+
+
+cdef inline bint is_large_enough(Contest self, double left_weight, Py_ssize_t n_left) noexcept nogil:
+    return (
+        min(n_left, self.node.n_rows - n_left) >= self.limits.min_rows
+        and min(left_weight, fabs(self.node.weight - left_weight)) >= self.limits.min_weight
+    )
+
+
+cdef inline bint challenge(Contest self, double score, Cut cut) noexcept nogil:
+    """Let a candidate that has reached the bar take the lead, unless it loses a tie."""
+    cdef Cut held = self.leader.cut
+    if not (
+        score > self.leader.score + self.leader.noise
+        or cut.trial < held.trial
+        or cut.trial == held.trial and cut.code < held.code
+    ):
+        return False
+    self.leader.cut, self.leader.score, self.leader.gain = cut, score, score
+    self.bar = score + self.leader.noise
+    return True
+
+
+cdef inline void judge(
+    Contest self, double gain, double left_weight, Py_ssize_t n_left, uint32_t code
+) noexcept nogil:
+    if gain >= self.bar:
+        if is_large_enough(self, left_weight, n_left):
+            challenge(self, gain, Cut(self.trial, code))
+        else:
+            self.refused_a_better = True
+
+
 cdef inline int offer(
-    const Kernel* kernel, Contest contest, const Node* node, const double* left,
-    Py_ssize_t n_left, uint32_t code,
+    const Kernel* kernel, Contest self, const Node* node, const double* left, Py_ssize_t n_left,
+    uint32_t code,
 ) except -1 nogil:
     """Enter one candidate. Within a trial they must come in rising order of code."""
-    cdef double score
     if Kernel is Virtual:
-        return contest.judge_virtual(left, n_left, code)
+        return self.judge_virtual(left, n_left, code)
     else:
-        score = gain(kernel, node, left)
-        if score >= contest.bar:
-            contest.judge(score, tally_weight(kernel, node, left), n_left, code)
+        judge(self, gain(kernel, node, left), tally_weight(kernel, node, left), n_left, code)
         return 0

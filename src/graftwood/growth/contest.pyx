@@ -5,14 +5,12 @@ depend on the order in which sums were taken, or on the search path that found i
 """
 
 cimport cython
-from libc.float cimport DBL_MAX
-from libc.math cimport fabs
 
 from graftwood.criteria.base cimport Summary
 from graftwood.criteria.vectorised cimport NumpyCriteria
-from graftwood.growth.node cimport BATCHED, VIRTUAL, checked
+from graftwood.growth.node cimport BATCHED, checked
+from graftwood.growth.sorting cimport position_of
 from graftwood.interrupts cimport poll
-from graftwood.memory cimport reserve
 
 cdef enum:
     QUEUE_DOUBLES = 1 << 15     # a batch and NumPy's temporaries should stay in the cache
@@ -22,32 +20,20 @@ cdef enum:
 cdef class Contest:
     def __init__(self, NodeLoader loader):
         self.loader, self.node = loader, &loader.node
-        self.scratch, self.queued_cuts = Buffer(), Buffer()
+        self.scratch_buffer, self.row_buffer, self.queued_cuts = Buffer(), Buffer(), Buffer()
         self.queued_tallies, self.queued_costs = Buffer(), Buffer()
 
-    cdef int reset(self) except -1 nogil:
-        # The inlined gains are never negative, and their tests multiply by the bar.
-        cdef double lowest = -DBL_MAX if self.node.method >= VIRTUAL else -self.node.weight
-        self.leader = Leader(Cut(-1, 0), lowest, lowest)
-        self.refused_a_better, self.scan_rows = False, self.node.rows
-        self.n_queued = self.leader_n_left = 0
-        reserve(self.scratch, 2 * self.node.width * sizeof(double))
+    cdef int announce_scan(self, const Key* keys) except -1 nogil:
+        """Show the criterion the node's rows in the order of the keys."""
+        cdef const Node* node = self.node
+        cdef int32_t* rows = <int32_t*>reserve(self.row_buffer, node.n_rows * sizeof(int32_t))
+        cdef Py_ssize_t i
+        for i in range(node.n_rows):
+            rows[i] = node.rows[position_of(keys[i])]
+        self.scan_rows = rows
+        cdef Summary summary = Summary(node.weight, node.n_rows, node.total + 1, rows)
+        self.loader.criterion.start_scan(&summary)
         return 0
-
-    cdef void start_trial(self, int32_t trial, int direction) noexcept nogil:
-        self.trial, self.direction = trial, direction
-        self.bar = self.leader.score + (
-            noise(self) if trial > self.leader.cut.trial else -noise(self)
-        )
-
-    cdef void judge(
-        self, double score, double left_weight, Py_ssize_t n_left, uint32_t code
-    ) noexcept nogil:
-        """Decide on a candidate whose score has reached the bar."""
-        if is_large_enough(self, left_weight, n_left):
-            challenge(self, score, Cut(self.trial, code))
-        else:
-            self.refused_a_better = True
 
     cdef int judge_virtual(self, const double* left, Py_ssize_t n_left, uint32_t code) except -1 nogil:
         if not (
@@ -65,9 +51,11 @@ cdef class Contest:
         if score != score or self.loader.criterion._failed:
             checked(self.loader.criterion, score)
         if score >= self.bar and challenge(self, score, Cut(self.trial, code)):
+            # A proxy's units are unknown, so its own size has to stand in for the node's cost.
+            self.leader.noise = 1e-12 * min(fabs(score), DBL_MAX)
             self.leader_n_left = n_left
             for k in range(self.node.width):
-                (<double*>self.scratch.data)[self.node.width + k] = left[k]
+                self.scratch[2 * self.node.width + k] = left[k]
         return poll(&self.watch, self.node.n_rows if self.loader.needs_rows else 1)
 
     cdef double virtual_gain(
@@ -87,7 +75,7 @@ cdef class Contest:
 
     cdef int settle(self) except -1 nogil:
         """Work out a new leader's gain. It can be costly, so it waits for the end of a scan."""
-        cdef const double* left = <double*>self.scratch.data + self.node.width
+        cdef const double* left = self.scratch + 2 * self.node.width
         if self.leader_n_left:
             self.leader.gain = self.virtual_gain(left, self.leader_n_left, left, self.leader_n_left)
             self.leader_n_left = 0
@@ -112,30 +100,6 @@ cdef class Contest:
         return poll(&self.watch, 10 * n_queued)
 
 
-cdef inline double noise(Contest self) noexcept nogil:
-    # A proxy's units are unknown, so its own size has to stand in for the node's cost.
-    if self.node.method == VIRTUAL:
-        return 1e-12 * min(fabs(self.leader.score), DBL_MAX)
-    return self.node.noise
-
-
-cdef inline bint challenge(Contest self, double score, Cut cut) noexcept nogil:
-    cdef Cut held = self.leader.cut
-    cdef bint is_earlier = cut.trial < held.trial or cut.trial == held.trial and cut.code < held.code
-    if not (is_earlier or score > self.leader.score + noise(self)):
-        return False
-    self.leader = Leader(cut, score, score)
-    self.bar = score + noise(self)
-    return True
-
-
-cdef inline bint is_large_enough(Contest self, double left_weight, Py_ssize_t n_left) noexcept nogil:
-    return (
-        min(n_left, self.node.n_rows - n_left) >= self.limits.min_rows
-        and min(left_weight, fabs(self.node.weight - left_weight)) >= self.limits.min_weight
-    )
-
-
 cdef inline bint is_monotonic(Contest self, const double* left) noexcept nogil:
     cdef Py_ssize_t last = self.node.width - 1
     cdef double left_mean = left[last] / left[0]
@@ -149,7 +113,7 @@ cdef inline bint is_monotonic(Contest self, const double* left) noexcept nogil:
 
 
 cdef inline Summary rest(Contest self, const double* left, Py_ssize_t n_left) noexcept nogil:
-    cdef double* right = <double*>self.scratch.data
+    cdef double* right = self.scratch + self.node.width
     cdef Py_ssize_t k
     for k in range(self.node.width):
         right[k] = self.node.total[k] - left[k]

@@ -1,14 +1,17 @@
-# The nodes that have a split and no children yet: a stack, or for best-first growth a heap.
+# The nodes that are still to be dealt with, and the heap that orders them for best-first growth.
 
 from libc.stdint cimport int32_t, uint64_t
 
+from graftwood.growth.presorted cimport Lists
+
 
 cdef struct Bud:
-    int32_t node, depth, start, n_rows, n_left
+    int32_t node, depth, start, n_rows, n_left, n_labels
     int direction
     uint64_t seed
     double gain
     double lowest_mean, highest_mean
+    Lists lists
 
 
 cdef inline bint comes_first(const Bud* first, const Bud* second) noexcept nogil:

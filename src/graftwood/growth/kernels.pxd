@@ -1,9 +1,11 @@
 # The arithmetic of each scoring method. A kernel is an empty type: passing one to a function picks
 # a copy of that function in which the tests on `Kernel` have been settled by the compiler.
 
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 
-from graftwood.growth.node cimport Labelled, Node, x_log_x
+from graftwood.growth.node cimport Node, x_log_x
+from graftwood.growth.samples cimport Sample
 
 
 cdef struct TwoClasses:
@@ -30,6 +32,14 @@ ctypedef fused Kernel:
     Virtual
 
 
+cdef struct Running:
+    # What a sweep keeps in registers, to test each threshold in constant time.
+    double weight
+    double residual     # TwoClasses, Squares
+    double squares      # Gini: the left class weights' dot products with themselves
+    double cross        # and with the node's class shares
+
+
 cdef inline Py_ssize_t tally_width(const Kernel* kernel, const Node* node) noexcept nogil:
     if Kernel is TwoClasses:
         return 2
@@ -42,22 +52,18 @@ cdef inline Py_ssize_t tally_width(const Kernel* kernel, const Node* node) noexc
 cdef inline void add_row(
     const Kernel* kernel, const Node* node, Py_ssize_t position, double* tally
 ) noexcept nogil:
-    cdef const Labelled* labelled
     cdef const double* row
     cdef Py_ssize_t k
-    if Kernel is Gini or Kernel is Entropy:
-        labelled = <const Labelled*>node.tallies + position
-        tally[labelled.label] += labelled.weight
+    if Kernel is Virtual:
+        row = node.tallies + position * node.width
+        for k in range(node.width):
+            tally[k] += row[k]
+    elif Kernel is Squares:
+        # All reads come before the writes, so that sums can share a vector instruction.
+        row = node.tallies + 3 * position
+        tally[0], tally[1], tally[2] = tally[0] + row[0], tally[1] + row[1], tally[2] + row[2]
     else:
-        row = node.tallies + position * tally_width(kernel, node)
-        if Kernel is Virtual:
-            for k in range(node.width):
-                tally[k] += row[k]
-        elif Kernel is Squares:
-            # All reads come before the writes, so that sums can share a vector instruction.
-            tally[0], tally[1], tally[2] = tally[0] + row[0], tally[1] + row[1], tally[2] + row[2]
-        else:
-            tally[0], tally[1] = tally[0] + row[0], tally[1] + row[1]
+        tally[node.samples[position].label] += node.samples[position].weight
 
 
 cdef inline double tally_weight(
@@ -65,35 +71,43 @@ cdef inline double tally_weight(
 ) noexcept nogil:
     cdef double weight = tally[0]
     cdef Py_ssize_t k
-    if Kernel is Gini or Kernel is Entropy:
-        for k in range(1, node.width):
+    if Kernel is not Squares and Kernel is not Virtual:
+        for k in range(1, tally_width(kernel, node)):
             weight += tally[k]
     return weight
 
 
-cdef inline double deviation(
-    const Kernel* kernel, const Node* node, double weight, double total
+# For squared error, and for Gini with two classes taken as 0 and 1, a split's gain depends on two
+# numbers: the left side's weight, and the sum of its residuals from the node's mean.
+
+cdef inline double residual(
+    const Kernel* kernel, const Node* node, double first, double second
 ) noexcept nogil:
-    """The sum of some rows' residuals from the node's mean. Two classes count as 0 and 1."""
-    return total - weight * node.mean if Kernel is TwoClasses else total
+    """From the first two entries of a tally."""
+    return first * node.residuals[0] + second * node.residuals[1] if Kernel is TwoClasses else second
 
 
-cdef inline double squared_gain(
-    const Kernel* kernel, const Node* node, double weight, double total
-) noexcept nogil:
-    cdef double apart = deviation(kernel, node, weight, total)
+cdef inline double residual_gain(const Node* node, double weight, double apart) noexcept nogil:
     cdef double balance = weight * (node.weight - weight)
     return apart * apart * node.gain_scale / balance if balance > 0 else 0
+
+
+cdef inline bint reaches(
+    const Node* node, double weight, double squared_residual, double bar
+) noexcept nogil:
+    """Whether the gain reaches the bar, with no division."""
+    return squared_residual * node.gain_scale >= bar * weight * (node.weight - weight)
 
 
 cdef inline bint may_reach(
     const Kernel* kernel, const Node* node, const double* left, double bar
 ) noexcept nogil:
-    """A test with no division that rules out most candidates."""
     cdef double apart
     if Kernel is TwoClasses or Kernel is Squares:
-        apart = deviation(kernel, node, left[0], left[1])
-        return apart * apart * node.gain_scale >= bar * left[0] * (node.weight - left[0])
+        apart = residual(kernel, node, left[0], left[1])
+        return reaches(node, tally_weight(kernel, node, left), apart * apart, bar)
+    elif Kernel is Gini:
+        return gini_may_reach(node, start_running(kernel, node, left), bar)
     else:
         return True
 
@@ -123,32 +137,84 @@ cdef inline double class_gain(
 cdef inline double gain(const Kernel* kernel, const Node* node, const double* left) noexcept nogil:
     """The node's cost, less the costs of its two sides."""
     if Kernel is TwoClasses or Kernel is Squares:
-        return squared_gain(kernel, node, left[0], left[1])
+        return residual_gain(
+            node, tally_weight(kernel, node, left), residual(kernel, node, left[0], left[1])
+        )
     else:
         return class_gain(kernel, node, left, left)
+
+
+cdef inline double corner_gain(const Node* node, double first, double second) noexcept nogil:
+    cdef double apart = residual(<const TwoClasses*>NULL, node, first, second)
+    cdef double tiny = node.noise * node.noise
+    return apart * apart / (fabs((first + second) * (node.weight - first - second)) + tiny)
 
 
 cdef inline double gain_bound(
     const Kernel* kernel, const Node* node, const double* before, const double* after
 ) noexcept nogil:
     """The most that a split can gain if its left side lies between two nested tallies."""
-    cdef double second, right
     if Kernel is TwoClasses:
         # The gain is convex, so it peaks where each class of the bucket goes one way as a whole.
-        second = after[1] - before[1]
-        return max(
-            squared_gain(kernel, node, before[0] + second, after[1]),
-            squared_gain(kernel, node, after[0] - second, before[1]),
-            squared_gain(kernel, node, before[0], before[1]),
-            squared_gain(kernel, node, after[0], after[1]),
+        # Of those four corners, the two at the bucket's edges are never the highest.
+        return node.gain_scale * max(
+            corner_gain(node, before[0], after[1]), corner_gain(node, after[0], before[1])
         )
     elif Kernel is Squares:
         # A side's cost never falls when it gains rows, so at best the bucket's rows cost nothing.
-        right = node.weight - after[0]
         return (
             after[2] - before[2]
-            + (before[1] * before[1] / before[0] if before[0] > 0 else 0)
-            + (after[1] * after[1] / right if right > 0 else 0)
+            + before[1] * before[1] / (before[0] + DBL_MIN)
+            + after[1] * after[1] / (fabs(node.weight - after[0]) + 1e-17 * node.weight)
         )
     else:
         return class_gain(kernel, node, before, after)
+
+
+cdef inline Running start_running(
+    const Kernel* kernel, const Node* node, const double* left
+) noexcept nogil:
+    cdef Running running = Running(0, 0, 0, 0)
+    cdef Py_ssize_t k
+    if Kernel is TwoClasses or Kernel is Squares:
+        running.weight = tally_weight(kernel, node, left)
+        running.residual = residual(kernel, node, left[0], left[1])
+    elif Kernel is Gini:
+        for k in range(node.width):
+            running.weight += left[k]
+            running.squares += left[k] * left[k]
+            running.cross += left[k] * node.shares[k]
+    return running
+
+
+cdef inline bint gini_may_reach(const Node* node, Running running, double bar) noexcept nogil:
+    # The squared length of the one-hot residuals' sum, raised by more than its rounding error.
+    cdef double squared_residual = running.squares * (1 + 1e-9) + running.weight * (
+        running.weight * (1 - node.impurity) - 2 * running.cross
+    )
+    return reaches(node, running.weight, squared_residual, bar)
+
+
+cdef inline bint advance(
+    const Kernel* kernel, const Node* node, Py_ssize_t position, Running* running, double* left,
+    double bar,
+) noexcept nogil:
+    """Move one row to the left side. Return False if the gain is now surely below the bar."""
+    cdef const Sample* sample = &node.samples[position]
+    if Kernel is Squares:
+        running.weight += node.tallies[3 * position]
+        running.residual += node.tallies[3 * position + 1]
+        return reaches(node, running.weight, running.residual * running.residual, bar)
+    elif Kernel is TwoClasses:
+        running.weight += sample.weight
+        running.residual += sample.weight * node.residuals[sample.label]
+        return reaches(node, running.weight, running.residual * running.residual, bar)
+    elif Kernel is Gini:
+        running.weight += sample.weight
+        running.squares += sample.weight * (2 * left[sample.label] + sample.weight)
+        running.cross += sample.weight * node.shares[sample.label]
+        add_row(kernel, node, position, left)
+        return gini_may_reach(node, running[0], bar)
+    else:
+        add_row(kernel, node, position, left)
+        return True

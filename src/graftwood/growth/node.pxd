@@ -1,8 +1,9 @@
 cimport cython
 from libc.math cimport log2
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from graftwood.criteria.base cimport Criteria
+from graftwood.growth.samples cimport Sample
 from graftwood.memory cimport Buffer
 
 
@@ -16,35 +17,26 @@ cpdef enum Method:
     BATCHED         # through NumPy, many candidates at a time
 
 
-cdef struct Observation:
-    double weight
-    double target
-
-
-cdef struct Labelled:
-    double weight
-    int64_t label   # counts only the classes that are in the node
-
-
 cdef struct Node:
     # A tally sums up some rows in `width` numbers:
-    #   TWO_CLASSES         weight, weight of the second class
-    #   GINI, ENTROPY       weight of each class
-    #   SQUARES             weight, sum of residuals, sum of their squares
-    #   VIRTUAL, BATCHED    weight, the criterion's sums, and the sum of y if it is needed
+    #   the first three methods     the weight of each class
+    #   SQUARES                     weight, sum of residuals, sum of their squares
+    #   VIRTUAL, BATCHED            weight, the criterion's sums, and the sum of y if it is needed
     Method method
+    bint is_pure
     Py_ssize_t width
-    const int32_t* rows
+    Sample* samples
     Py_ssize_t n_rows
-    const double* tallies   # one for each row; for GINI and ENTROPY, a Labelled
+    const double* tallies   # one for each sample, unless its label says it all
+    const int32_t* rows     # VIRTUAL, BATCHED: the samples' rows, as a criterion takes them
     const double* total
     double weight
     double impurity
     double cost             # weight times impurity
     double noise            # gains closer than this are ties
-    double mean             # TWO_CLASSES: the share of the second class
-    double gain_scale       # TWO_CLASSES, SQUARES: the constant factor in the gain
-    bint is_pure
+    double gain_scale       # the constant factor in a gain that comes from residuals
+    double residuals[2]     # TWO_CLASSES: 0 and 1, less the node's mean
+    const double* shares    # GINI: of each class
 
 
 @cython.final
@@ -57,20 +49,13 @@ cdef class NodeLoader:
     cdef bint sums_y            # VIRTUAL and BATCHED tallies end with the sum of y
     cdef bint needs_rows        # the criterion may read the rows of each side
     cdef double y_unit, weight_unit
-    cdef Observation* observations
-    cdef int32_t* label_of_class
-    cdef Buffer observation_buffer, tallies, total, labels
+    cdef Buffer tallies, total, indices
 
     cdef Py_ssize_t start_tree(
-        self, const double[::1] weights, Criteria criterion, int32_t* rows
+        self, const double[::1] weights, Criteria criterion, Sample* samples
     ) except -1
-    cdef int load(self, const int32_t* rows, Py_ssize_t n_rows) except -1 nogil
-    cdef double mean(self, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil
-    cdef int load_pairs(self) except -1 nogil
-    cdef int load_classes(self) except -1 nogil
-    cdef int load_residuals(self) except -1 nogil
-    cdef int load_statistics(self) except -1 nogil
-    cdef bint has_one_response(self) noexcept nogil
+    cdef int load(self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels) except -1 nogil
+    cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil
 
 
 cdef double checked(Criteria criterion, double result) except? -1 nogil

@@ -1,6 +1,7 @@
 """Lay out the statistics of a node's rows side by side, ready to be summed in any order."""
 
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs, frexp, isnan, ldexp, log2
 from libc.string cimport memset
 
@@ -9,6 +10,8 @@ from graftwood.memory cimport reserve
 
 # Rounding error in a gain, as a share of the sums that it is computed from.
 cdef double ROUNDING = 1e-12
+
+cdef double[2][2] ONE_HOT = [[1, 0], [0, 1]]
 
 for count in range(1, N_TABULATED_LOGS):
     tabulated_logs[count] = count * log2(count)
@@ -25,41 +28,36 @@ cdef double unit_for(double largest) noexcept nogil:
     """A power of two to divide by, if squares and products of such numbers could overflow."""
     cdef int exponent
     frexp(largest, &exponent)
-    return ldexp(1, exponent - 1) if abs(exponent) > 40 else 1
+    return ldexp(1, max(exponent - 1, -1000)) if abs(exponent) > 40 else 1
 
 
 @cython.final
 cdef class NodeLoader:
     def __init__(self, const double[:, ::1] y, Py_ssize_t n_classes, Method method, bint sums_y):
         self.y, self.n_classes, self.method, self.sums_y = y, n_classes, method, sums_y
-        self.observation_buffer, self.tallies = Buffer(), Buffer()
-        self.total, self.labels = Buffer(), Buffer()
-        self.observations = <Observation*>reserve(
-            self.observation_buffer, y.shape[0] * sizeof(Observation)
-        )
-        self.label_of_class = <int32_t*>reserve(self.labels, 2 * n_classes * sizeof(int32_t))
-        memset(self.label_of_class, -1, n_classes * sizeof(int32_t))
+        self.tallies, self.total, self.indices = Buffer(), Buffer(), Buffer()
+        cdef double largest = 0
+        cdef Py_ssize_t row
+        for row in range(y.shape[0] if method == SQUARES else 0):
+            largest = max(largest, fabs(y[row, 0]))
+        self.y_unit = unit_for(largest)
 
     cdef Py_ssize_t start_tree(
-        self, const double[::1] weights, Criteria criterion, int32_t* rows
+        self, const double[::1] weights, Criteria criterion, Sample* samples
     ) except -1:
         """List the rows that have weight, and return how many there are."""
-        cdef Py_ssize_t row, n_rows = 0
-        cdef double heaviest = 0, largest = 0
+        cdef Py_ssize_t i, n_rows = 0
+        cdef const double* classes = &self.y[0, 0] if self.method < SQUARES else NULL
+        cdef double heaviest = 0
         self.criterion = criterion
         with nogil:
-            for row in range(weights.shape[0]):
-                self.observations[row] = Observation(weights[row], self.y[row, 0])
-                rows[n_rows] = row
-                n_rows += weights[row] > 0
-                heaviest = max(heaviest, weights[row])
-                largest = max(largest, fabs(self.y[row, 0]) * (weights[row] > 0))
+            for i in range(weights.shape[0]):
+                samples[n_rows] = Sample(weights[i], i, 0 if classes == NULL else <int>classes[i])
+                n_rows += weights[i] > 0
+                heaviest = max(heaviest, weights[i])
             self.weight_unit = unit_for(heaviest) if self.method < VIRTUAL else 1
-            self.y_unit = unit_for(largest) if self.method == SQUARES else 1
-            if self.weight_unit != 1 or self.y_unit != 1:
-                for row in range(weights.shape[0]):
-                    self.observations[row].weight /= self.weight_unit
-                    self.observations[row].target /= self.y_unit
+            for i in range(n_rows if self.weight_unit != 1 else 0):
+                samples[i].weight = max(samples[i].weight / self.weight_unit, DBL_MIN)
         if self.method >= VIRTUAL:
             self.n_statistics = criterion.n_statistics()
         self.needs_rows = (
@@ -67,149 +65,173 @@ cdef class NodeLoader:
         )
         return n_rows
 
-    cdef int load(self, const int32_t* rows, Py_ssize_t n_rows) except -1 nogil:
-        self.node.rows, self.node.n_rows, self.node.method = rows, n_rows, self.method
-        if self.method == SQUARES:
-            self.load_residuals()
-        elif self.method >= VIRTUAL:
-            self.load_statistics()
-        elif self.method == GINI and self.n_classes == 2:
-            self.load_pairs()
-        else:
-            self.load_classes()
+    cdef int load(self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels) except -1 nogil:
+        """Make these samples the node. Their labels are below `n_labels`."""
         cdef Node* node = &self.node
-        node.cost, node.gain_scale = node.weight * node.impurity, node.weight
+        node.samples, node.n_rows, node.method = samples, n_rows, self.method
+        if self.method < SQUARES:
+            load_classes(self, node, n_labels)
+        elif self.method == SQUARES:
+            load_residuals(self, node)
+        else:
+            load_statistics(self, node)
+        node.cost = node.weight * node.impurity
         node.noise = ROUNDING * (node.weight if self.method < SQUARES else fabs(node.cost))
-        if node.method == TWO_CLASSES:
-            node.mean, node.gain_scale = node.total[1] / node.weight, 2 * node.weight
         return 0
 
-    cdef double mean(self, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
+    cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil:
         cdef double weight = 0, total = 0
         cdef Py_ssize_t i
         for i in range(n_rows):
-            weight += self.observations[rows[i]].weight
-            total += self.observations[rows[i]].weight * self.observations[rows[i]].target
+            weight += samples[i].weight
+            total += samples[i].weight * self.y[samples[i].row, 0]
         return total / weight
 
-    cdef int load_pairs(self) except -1 nogil:
-        cdef Node* node = &self.node
-        cdef double* tallies = <double*>reserve(self.tallies, 2 * node.n_rows * sizeof(double))
-        cdef double* total = <double*>reserve(self.total, 2 * sizeof(double))
-        cdef double first = 0, second = 0
-        cdef Observation seen
-        cdef Py_ssize_t i
-        for i in range(node.n_rows):
-            seen = self.observations[node.rows[i]]
-            tallies[2 * i], tallies[2 * i + 1] = seen.weight, seen.weight * seen.target
-            first += seen.weight - seen.weight * seen.target
-            second += seen.weight * seen.target
-        node.weight = first + second
-        total[0], total[1] = node.weight, second
-        node.method, node.width, node.tallies, node.total = TWO_CLASSES, 2, tallies, total
-        node.impurity = 2 * (first / node.weight) * (second / node.weight)
-        node.is_pure = first == 0 or second == 0
-        return 0
 
-    cdef int load_classes(self) except -1 nogil:
-        cdef Node* node = &self.node
-        cdef Labelled* rows = <Labelled*>reserve(self.tallies, node.n_rows * sizeof(Labelled))
-        cdef double* total = <double*>reserve(self.total, (self.n_classes + 1) * sizeof(double))
-        cdef int32_t* class_of_label = self.label_of_class + self.n_classes
-        cdef Py_ssize_t i, code, label, n_labels = 0
-        cdef Observation seen
-        cdef double share
-        for i in range(node.n_rows):
-            seen = self.observations[node.rows[i]]
-            code = <Py_ssize_t>seen.target
-            label = self.label_of_class[code]
-            if label < 0:
-                self.label_of_class[code] = label = n_labels
-                class_of_label[label], total[label] = code, 0
-                n_labels += 1
-            rows[i] = Labelled(seen.weight, label)
-            total[label] += seen.weight
-        node.weight = node.impurity = 0
+cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) except -1 nogil:
+    cdef double* total = <double*>reserve(self.total, 4 * (n_labels + 1) * sizeof(double))
+    cdef Py_ssize_t label
+    cdef double share, weight = 0, impurity = 0
+    if n_labels == 2:
+        total_two_classes(node.samples, node.n_rows, total)
+        n_labels = 2 - (total[0] == 0 or total[1] == 0)
+        total[0] += total[1] if n_labels == 1 else 0
+    else:
+        total_classes(node.samples, node.n_rows, n_labels, total)
+        n_labels = drop_absent_classes(self, node, n_labels, total)
+    for label in range(n_labels):
+        weight += total[label]
+    node.width, node.total, node.weight, node.is_pure = n_labels, total, weight, n_labels == 1
+    if n_labels == 2 and self.method == GINI:
+        node.method, node.gain_scale = TWO_CLASSES, 2 * weight
+        node.residuals[0], node.residuals[1] = -total[1] / weight, total[0] / weight
+        impurity = -2 * node.residuals[0] * node.residuals[1]
+    elif n_labels > 1:
+        node.shares, node.gain_scale = total + n_labels, weight
         for label in range(n_labels):
-            self.label_of_class[class_of_label[label]] = -1
-            node.weight += total[label]
-        for label in range(n_labels):
-            share = total[label] / node.weight
-            if share > 0:
-                node.impurity += share * (1 - share if self.method == GINI else -log2(share))
-        node.width, node.tallies, node.total = n_labels, <double*>rows, total
-        node.is_pure = n_labels == 1
-        if n_labels == 2 and self.method == GINI:
-            node.method, total[0] = TWO_CLASSES, node.weight
-            for i in range(node.n_rows):
-                (<Observation*>rows)[i].target = rows[i].weight * rows[i].label
-        return 0
+            share = total[label] / weight
+            total[n_labels + label] = share
+            impurity += share * (1 - share if self.method == GINI else -log2(max(share, DBL_MIN)))
+    node.impurity = impurity
+    return 0
 
-    cdef int load_residuals(self) except -1 nogil:
-        """Centre in two steps, first on one of the rows, so that an offset costs no digits."""
-        cdef Node* node = &self.node
-        cdef double* tallies = <double*>reserve(self.tallies, 3 * node.n_rows * sizeof(double))
-        cdef double* total = <double*>reserve(self.total, 3 * sizeof(double))
-        cdef double origin = self.observations[node.rows[0]].target
-        cdef double residual, weight = 0, mean = 0, squares = 0, spread = 0
-        cdef Observation seen
-        cdef Py_ssize_t i
-        for i in range(node.n_rows):
-            seen = self.observations[node.rows[i]]
-            residual = seen.target - origin
-            tallies[3 * i], tallies[3 * i + 1] = seen.weight, residual
-            weight += seen.weight
-            mean += seen.weight * residual
-            spread += fabs(residual)
-        mean /= weight
-        for i in range(node.n_rows):
-            residual = tallies[3 * i + 1] - mean
-            tallies[3 * i + 1] = tallies[3 * i] * residual
-            tallies[3 * i + 2] = tallies[3 * i + 1] * residual
-            squares += tallies[3 * i + 2]
-        total[0], total[1], total[2] = weight, 0, squares
-        node.width, node.tallies, node.total = 3, tallies, total
-        node.weight, node.impurity, node.is_pure = weight, squares / weight, spread == 0
-        return 0
 
-    cdef int load_statistics(self) except -1 nogil:
-        cdef Node* node = &self.node
-        cdef Py_ssize_t i, k, width = 1 + self.n_statistics + self.sums_y
-        cdef double* tallies = <double*>reserve(self.tallies, width * node.n_rows * sizeof(double))
-        cdef double* total = <double*>reserve(self.total, width * sizeof(double))
-        memset(total, 0, width * sizeof(double))
-        for i in range(node.n_rows):
-            total[0] += self.observations[node.rows[i]].weight
-        cdef Summary summary = Summary(total[0], node.n_rows, total + 1, node.rows)
-        self.criterion.start_node(&summary)
-        self.criterion._tabulate(node.rows, node.n_rows, tallies, width)
-        checked(self.criterion, 0)
-        for i in range(node.n_rows):
-            if self.sums_y:
-                tallies[(i + 1) * width - 1] = tallies[i * width] * self.y[node.rows[i], 0]
-            for k in range(1, width):
-                total[k] += tallies[i * width + k]
-        node.width, node.tallies, node.total, node.weight = width, tallies, total, total[0]
-        node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
-        node.is_pure = (
-            self.method == VIRTUAL and not self.needs_rows and node.impurity <= 0
-            or self.has_one_response()
-        )
-        return 0
+cdef inline void total_two_classes(const Sample* samples, Py_ssize_t n, double* total) noexcept nogil:
+    # Alternate samples have sums of their own, so that additions need not wait for one another.
+    cdef double sums[2][2]
+    cdef Py_ssize_t i, k, lane
+    for k in range(2):
+        sums[0][k], sums[1][k] = samples[n - 1].weight * ONE_HOT[samples[n - 1].label][k] * (n & 1), 0
+    for i in range(n >> 1):
+        for lane in range(2):
+            for k in range(2):
+                sums[lane][k] += samples[lane].weight * ONE_HOT[samples[lane].label][k]
+        samples += 2
+    total[0], total[1] = sums[0][0] + sums[1][0], sums[0][1] + sums[1][1]
 
-    cdef bint has_one_response(self) noexcept nogil:
-        """Whether the rows agree in y and the extra data, and any impurity is mere rounding."""
-        cdef Py_ssize_t i, k, row, first = self.node.rows[0]
-        cdef double size = 0
-        for i in range(1, self.node.n_rows):
-            row = self.node.rows[i]
-            for k in range(self.y.shape[1]):
-                if self.y[row, k] != self.y[first, k]:
-                    return False
-            if row < self.criterion.sample_data.shape[0]:
-                for k in range(self.criterion.sample_data.shape[1]):
-                    if self.criterion.sample_data[row, k] != self.criterion.sample_data[first, k]:
-                        return False
+
+cdef inline void total_classes(
+    const Sample* samples, Py_ssize_t n, Py_ssize_t n_labels, double* total
+) noexcept nogil:
+    # Four copies of the totals, so that additions to a common class do not wait for one another.
+    cdef Py_ssize_t i, last_copy = 3 if n > 4 * n_labels else 0
+    memset(total, 0, (last_copy + 1) * n_labels * sizeof(double))
+    for i in range(n):
+        total[(i & last_copy) * n_labels + samples[i].label] += samples[i].weight
+    for i in range(n_labels if last_copy else 0):
+        total[i] += total[n_labels + i] + total[2 * n_labels + i] + total[3 * n_labels + i]
+
+
+cdef inline Py_ssize_t drop_absent_classes(
+    NodeLoader self, Node* node, Py_ssize_t n_labels, double* total
+) except -1 nogil:
+    cdef int32_t* new_label = <int32_t*>reserve(self.indices, n_labels * sizeof(int32_t))
+    cdef Sample* samples = node.samples
+    cdef Py_ssize_t i, n_present = 0
+    cdef double weight
+    for i in range(n_labels):
+        weight = total[i]
+        new_label[i], total[n_present] = n_present, weight
+        n_present += weight > 0
+    if 1 < n_present < n_labels:
+        for i in range(node.n_rows):
+            samples[i].label = new_label[samples[i].label]
+    return n_present
+
+
+cdef inline int load_residuals(NodeLoader self, Node* node) except -1 nogil:
+    """Centre in two steps, first on one of the rows, so that an offset costs no digits."""
+    cdef const Sample* samples = node.samples
+    cdef const double* y = &self.y[0, 0]
+    cdef double* tallies = <double*>reserve(self.tallies, 3 * (node.n_rows + 1) * sizeof(double))
+    cdef double* total = tallies + 3 * node.n_rows
+    cdef double scale = 1 / self.y_unit if self.y_unit != 1 else 1
+    cdef double origin = y[samples[0].row] * scale
+    cdef double residual, weighted, weight = samples[0].weight, mean = 0, squares = 0, spread = 0
+    cdef Py_ssize_t i
+    tallies[1] = 0
+    for i in range(1, node.n_rows):
+        residual = y[samples[i].row] * scale - origin
+        tallies[3 * i + 1] = residual
+        weight += samples[i].weight
+        mean += samples[i].weight * residual
+        spread += fabs(residual)
+    node.weight, node.impurity, node.is_pure = weight, 0, spread == 0
+    if node.is_pure:
+        return 0
+    mean /= weight
+    for i in range(node.n_rows):
+        residual = tallies[3 * i + 1] - mean
+        weighted = samples[i].weight * residual
+        tallies[3 * i], tallies[3 * i + 1] = samples[i].weight, weighted
+        tallies[3 * i + 2] = weighted * residual
+        squares += weighted * residual
+    total[0], total[1], total[2] = weight, 0, squares
+    node.width, node.tallies, node.total = 3, tallies, total
+    node.impurity, node.gain_scale = squares / weight, weight
+    return 0
+
+
+cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
+    cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
+    cdef double* tallies = <double*>reserve(self.tallies, width * n_rows * sizeof(double))
+    cdef double* total = <double*>reserve(self.total, width * sizeof(double))
+    cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
+    cdef double weight = 0
+    for i in range(n_rows):
+        rows[i] = node.samples[i].row
+        weight += node.samples[i].weight
+    memset(total, 0, width * sizeof(double))
+    cdef Summary summary = Summary(weight, n_rows, total + 1, rows)
+    self.criterion.start_node(&summary)
+    self.criterion._tabulate(rows, n_rows, tallies, width)
+    checked(self.criterion, 0)
+    for i in range(n_rows):
+        if self.sums_y:
+            tallies[(i + 1) * width - 1] = tallies[i * width] * self.y[rows[i], 0]
+        for k in range(width):
+            total[k] += tallies[i * width + k]
+    node.width, node.tallies, node.rows, node.total, node.weight = width, tallies, rows, total, weight
+    node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
+    node.is_pure = (
+        self.method == VIRTUAL and not self.needs_rows and node.impurity <= 0
+        or has_one_response(self, node)
+    )
+    return 0
+
+
+cdef bint has_one_response(NodeLoader self, const Node* node) noexcept nogil:
+    """Whether the rows agree in y and the extra data, and any impurity is mere rounding."""
+    cdef Py_ssize_t i, k, row, first = node.rows[0]
+    cdef double size = 0
+    for i in range(1, node.n_rows):
+        row = node.rows[i]
         for k in range(self.y.shape[1]):
-            size = max(size, fabs(self.y[first, k]) * max(1.0, fabs(self.y[first, k])))
-        return fabs(self.node.impurity) <= 100 * ROUNDING * size
+            if self.y[row, k] != self.y[first, k]:
+                return False
+        for k in range(self.criterion.sample_data.shape[1]):
+            if self.criterion.sample_data[row, k] != self.criterion.sample_data[first, k]:
+                return False
+    for k in range(self.y.shape[1]):
+        size = max(size, fabs(self.y[first, k]) * max(1.0, fabs(self.y[first, k])))
+    return fabs(node.impurity) <= 100 * ROUNDING * size

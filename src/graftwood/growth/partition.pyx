@@ -1,13 +1,14 @@
 """Carry out a node's split: write its rule, and move its rows to their sides."""
 
 cimport cython
-from libc.math cimport INFINITY, isnan
-from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.math cimport isnan
+from libc.stdint cimport uint8_t
 
-from graftwood.growth.rulebook cimport Place, midpoint
-from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split
-from graftwood.growth.surrogates cimport LEFT, UNDECIDED
+from graftwood.growth.rulebook cimport Place, add_rule, rule_at
+from graftwood.growth.simd cimport extremes
+from graftwood.growth.sorting cimport Range, avx2
+from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split, mark_rows, read
+from graftwood.growth.surrogates cimport Sides
 from graftwood.growth.table cimport Codes, Column
 from graftwood.memory cimport reserve
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
@@ -17,76 +18,74 @@ from graftwood.tree.rules cimport MISSING_LEFT, Rule
 cdef class Partitioner:
     def __init__(self, Splitter splitter):
         self.splitter, self.surrogates = splitter, SurrogateSearch(splitter)
-        self.sides, self.side_of_code = Buffer(), Buffer()
+        self.code_buffer, self.side_of_code = Buffer(), Buffer()
+        self.codes = <uint32_t*>reserve(self.code_buffer, (splitter.table.n_rows + 1) * 4)
+        reserve(self.side_of_code, (splitter.table.n_rows + 1) * splitter.table.has_categories)
 
-    cdef Py_ssize_t divide(self, int32_t* rows, Rulebook book) except -1 nogil:
-        """Apply the splitter's best split to the loaded node. Return how many rows go left."""
+    cdef Py_ssize_t divide(self, Sample* out, Rulebook book) except -1 nogil:
+        """Apply the splitter's best split to the loaded node. Return how many samples go left."""
         cdef const Split* split = &self.splitter.best
         cdef const Column* column = &self.splitter.table.columns[split.feature]
         cdef Place place = book.end
-        self.splitter.mark_rows(True)
-        cdef Codes codes = self.splitter.read(split.feature, True)
-        cdef uint8_t* sides = <uint8_t*>reserve(self.sides, codes.n_codes)
+        mark_rows(self.splitter, True)
+        cdef Codes codes = read(self.splitter, split.feature, self.codes, True)
+        cdef Sides sides = Sides(
+            self.codes, split.code, column.missing_code, codes.span.low, column.missing_code - 1
+        )
         cdef Py_ssize_t i
         if split.n_levels:
             book.add_subset(split.feature, column, split.levels, split.n_levels)
-            sides_by_level(self, split, column, &codes, sides)
+            sides = sides_by_level(self, split, column, codes.n_codes)
         else:
-            book.add(sides_by_threshold(split, column, &codes, sides))
-        if codes.span.high == column.missing_code:
-            if self.splitter.uses_surrogates or split.missing == GO_LEFT:
-                for i in range(codes.n_codes):
-                    if codes.codes[i] == column.missing_code:
-                        sides[i] = UNDECIDED if self.splitter.uses_surrogates else LEFT
+            add_rule(book, Rule(split.threshold, split.feature, 0, missing_flag(split), 0))
         if self.splitter.uses_surrogates:
             self.surrogates.complete(book, place, sides)
-        self.splitter.mark_rows(False)
-        return move_rows(rows, codes.n_codes, sides, <int32_t*>self.splitter.scanner.keys)
+        elif split.missing == GO_LEFT:
+            for i in range(codes.n_codes):
+                self.codes[i] = sides.left if self.codes[i] == sides.undecided else self.codes[i]
+        mark_rows(self.splitter, False)
+        self.cut = sides.cut
+        if split.n_levels == 0 and isnan(split.threshold):
+            leave_gap(rule_at(book, place), gap_at_cut(sides, codes.n_codes))
+        return move(self.splitter.loader.node.samples, codes.n_codes, sides, out)
 
 
-cdef inline Rule sides_by_threshold(
-    const Split* split, const Column* column, const Codes* codes, uint8_t* sides
-) noexcept nogil:
-    # Distances from the cut wrap round on its far side, so each minimum sees one side alone.
-    cdef uint32_t code, cut = split.code, below = UINT32_MAX, above = UINT32_MAX
-    cdef const uint32_t* node_codes = codes.codes
-    cdef Py_ssize_t i
-    for i in range(codes.n_codes):
-        code = node_codes[i]
-        sides[i] = code <= cut
-        below, above = min(below, <uint32_t>(cut - code)), min(above, <uint32_t>(code - cut - 1))
-    cdef double threshold = split.threshold
-    if cut + 1 + above == column.missing_code:
-        threshold = INFINITY
-    elif isnan(threshold):
-        threshold = midpoint(column.values[cut - below], column.values[cut + 1 + above])
+cdef inline uint8_t missing_flag(const Split* split) noexcept nogil:
     if split.missing == NOT_LEARNED:
-        return Rule(threshold, split.feature, 0, MISSING_UNDECIDED, 0)
-    return Rule(threshold, split.feature, 0, MISSING_LEFT * (split.missing == GO_LEFT), 0)
+        return MISSING_UNDECIDED
+    return MISSING_LEFT * (split.missing == GO_LEFT)
 
 
-cdef inline int sides_by_level(
-    Partitioner self, const Split* split, const Column* column, const Codes* codes, uint8_t* sides
-) except -1 nogil:
-    cdef uint8_t* side_of_code = <uint8_t*>reserve(self.side_of_code, column.missing_code + 1)
-    cdef const uint32_t* node_codes = codes.codes
-    cdef Py_ssize_t i
-    for i in range(split.n_levels):
-        side_of_code[split.levels[i].code] = split.levels[i].goes_left
-    for i in range(codes.n_codes):
-        sides[i] = side_of_code[node_codes[i]]
-    return 0
-
-
-cdef inline Py_ssize_t move_rows(
-    int32_t* rows, Py_ssize_t n_rows, const uint8_t* sides, int32_t* spare
+cdef Sides sides_by_level(
+    Partitioner self, const Split* split, const Column* column, Py_ssize_t n_rows
 ) noexcept nogil:
-    """Each side keeps its rows in rising order, so that columns are read forwards."""
-    cdef Py_ssize_t i, n_left = 0
-    cdef int32_t row
+    """Replace each level's code by its side. Levels that the split does not know are undecided."""
+    cdef Sides sides = Sides(self.codes, 0, 2, 0, 1)
+    cdef uint8_t* side_of_code = <uint8_t*>self.side_of_code.data
+    cdef Py_ssize_t i
+    side_of_code[column.missing_code] = sides.undecided
+    for i in range(split.n_levels):
+        side_of_code[split.levels[i].code] = not split.levels[i].goes_left
     for i in range(n_rows):
-        row = rows[i]
-        rows[n_left] = spare[i - n_left] = row
-        n_left += sides[i]
-    memcpy(rows + n_left, spare, (n_rows - n_left) * sizeof(int32_t))
+        sides.codes[i] = side_of_code[sides.codes[i]]
+    return sides
+
+
+cdef inline Range gap_at_cut(Sides sides, Py_ssize_t n_rows) noexcept nogil:
+    # Distances from the cut wrap round on its far side, so each minimum sees one side alone.
+    cdef uint32_t least[2]
+    extremes(avx2 and n_rows >= 16, sides.codes, n_rows, sides.cut + 1, sides.cut, least)
+    return Range(sides.cut - least[1], sides.cut + 1 + least[0])
+
+
+cdef inline Py_ssize_t move(
+    const Sample* samples, Py_ssize_t n_rows, Sides sides, Sample* out
+) noexcept nogil:
+    """Fill `out` from both ends. Writing each sample to both, and keeping one, needs no branch."""
+    cdef Py_ssize_t i, n_left = 0
+    cdef Sample sample
+    for i in range(n_rows):
+        sample = samples[i]
+        out[n_left], out[n_left + n_rows - 1 - i] = sample, sample
+        n_left += sides.codes[i] <= sides.cut
     return n_left

@@ -9,7 +9,8 @@ from libc.math cimport NAN, isnan
 from libc.stdint cimport UINT32_MAX, UINT64_MAX, int32_t
 from libc.string cimport memcpy, memset
 
-from graftwood.growth.sorting cimport Key, bit_length, code_of, position_of, range_of, sort_codes
+from graftwood.growth.simd cimport bit_length
+from graftwood.growth.sorting cimport Key, code_of, position_of, range_of, sort_codes
 from graftwood.memory cimport reserve
 
 cdef enum:

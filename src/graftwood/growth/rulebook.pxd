@@ -1,9 +1,10 @@
 cimport cython
 from libc.stdint cimport uint16_t
+from libc.string cimport memcpy
 
 from graftwood.growth.subsets cimport Level
 from graftwood.growth.table cimport Column
-from graftwood.memory cimport Buffer
+from graftwood.memory cimport Buffer, reserve
 from graftwood.tree.rules cimport Rule
 
 
@@ -16,11 +17,9 @@ cdef class Rulebook:
     cdef Buffer rules, levels
     cdef Place end
 
-    cdef Rule* add(self, Rule rule) except NULL nogil
     cdef Rule* add_subset(
         self, Py_ssize_t feature, const Column* column, const Level* levels, Py_ssize_t n_levels
     ) except NULL nogil
-    cdef Rule* copy_split(self, Rulebook source, Place place) except NULL nogil
     cdef tuple to_arrays(self)
 
 
@@ -30,6 +29,29 @@ cdef inline Rule* rule_at(Rulebook book, Place place) noexcept nogil:
 
 cdef inline uint16_t* levels_at(Rulebook book, Place place) noexcept nogil:
     return <uint16_t*>book.levels.data + place.level
+
+
+cdef inline Rule* add_rule(Rulebook book, Rule rule) except NULL nogil:
+    """Append a rule, with room for its levels. Pointers to earlier rules may go stale."""
+    cdef Place place = book.end
+    book.end = Place(place.rule + 1, place.level + rule.n_levels)
+    reserve(book.rules, book.end.rule * sizeof(Rule))
+    reserve(book.levels, book.end.level * sizeof(uint16_t))
+    rule_at(book, place)[0] = rule
+    return rule_at(book, place)
+
+
+cdef inline Rule* copy_split(Rulebook book, Rulebook source, Place place) except NULL nogil:
+    """Append a split's rule and its surrogates, and return the rule."""
+    cdef Place start = book.end, target
+    cdef Rule rule
+    for _ in range(1 + rule_at(source, place).n_surrogates):
+        rule, target = rule_at(source, place)[0], book.end
+        add_rule(book, rule)
+        if rule.n_levels:
+            memcpy(levels_at(book, target), levels_at(source, place), 2 * rule.n_levels)
+        place = Place(place.rule + 1, place.level + rule.n_levels)
+    return rule_at(book, start)
 
 
 cdef inline double midpoint(double low, double high) noexcept nogil:

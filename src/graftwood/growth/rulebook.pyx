@@ -2,9 +2,8 @@
 
 cimport cython
 from libc.math cimport INFINITY, NAN
-from libc.string cimport memcpy
 
-from graftwood.memory cimport reserve, to_array
+from graftwood.memory cimport to_array
 from graftwood.tree.rules cimport MISSING_LEFT, REVERSED
 
 import numpy as np
@@ -18,15 +17,6 @@ LEVEL = np.dtype(np.uint16)
 cdef class Rulebook:
     def __init__(self):
         self.rules, self.levels = Buffer(), Buffer()
-
-    cdef Rule* add(self, Rule rule) except NULL nogil:
-        """Append a rule, with room for its levels. Pointers to earlier rules may go stale."""
-        cdef Place place = self.end
-        self.end = Place(place.rule + 1, place.level + rule.n_levels)
-        reserve(self.rules, self.end.rule * sizeof(Rule))
-        reserve(self.levels, self.end.level * sizeof(uint16_t))
-        rule_at(self, place)[0] = rule
-        return rule_at(self, place)
 
     cdef Rule* add_subset(
         self, Py_ssize_t feature, const Column* column, const Level* levels, Py_ssize_t n_levels
@@ -44,7 +34,7 @@ cdef class Rulebook:
         # With nothing to list, the missing rows are alone on the right, and every level passes.
         cdef bint passes_left = lists_left or n_listed == 0
         cdef Place place = self.end
-        cdef Rule* rule = self.add(Rule(
+        cdef Rule* rule = add_rule(self, Rule(
             NAN if n_listed else INFINITY, feature, n_listed,
             MISSING_LEFT * missing_left | REVERSED * (not passes_left), 0,
         ))
@@ -53,18 +43,6 @@ cdef class Rulebook:
                 levels_at(self, place)[0] = <uint16_t>column.values[levels[i].code]
                 place.level += 1
         return rule
-
-    cdef Rule* copy_split(self, Rulebook source, Place place) except NULL nogil:
-        """Append a split's rule and its surrogates, and return the rule."""
-        cdef Place start = self.end, target
-        cdef Rule rule
-        for _ in range(1 + rule_at(source, place).n_surrogates):
-            rule, target = rule_at(source, place)[0], self.end
-            self.add(rule)
-            if rule.n_levels:
-                memcpy(levels_at(self, target), levels_at(source, place), 2 * rule.n_levels)
-            place = Place(place.rule + 1, place.level + rule.n_levels)
-        return rule_at(self, start)
 
     cdef tuple to_arrays(self):
         return to_array(self.rules, self.end.rule, RULE), to_array(self.levels, self.end.level, LEVEL)

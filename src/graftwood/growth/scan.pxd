@@ -35,6 +35,10 @@ cdef class Scanner:
     cdef Key* spare_keys
     cdef Buffer code_buffer, key_buffer, histograms, running
 
-    cdef uint32_t* free_codes(self) noexcept nogil
     cdef int search(self, const Codes* codes) except -1 nogil
     cdef int finish(self) except -1 nogil
+
+
+cdef inline uint32_t* free_codes(Scanner self) noexcept nogil:
+    """Where the codes of the next trial must be put."""
+    return self.codes + self.n_codes

@@ -6,25 +6,24 @@ A *trial* is one ordering of a node's rows, usually by one feature. A *tally* su
    edges between buckets are all the candidates that there are.
 2. `scan_edges` offers the edges, and bounds what a split inside each bucket could gain.
 3. When every trial has had its turn, `open_buckets` picks the buckets that could still win.
-4. `scan_sorted` offers each threshold among their sorted rows.
+4. `sweep` offers each threshold among their sorted rows.
 
 Small nodes, and criteria with no bound, go straight to the last step.
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
-from graftwood.criteria.base cimport Summary
-from graftwood.growth.contest cimport offer
+from graftwood.growth.contest cimport offer, start_trial
 from graftwood.growth.kernels cimport (
     Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, gain_bound, may_reach,
     tally_width,
 )
 from graftwood.growth.node cimport BATCHED, ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
-from graftwood.growth.sorting cimport (
-    Range, bit_length, code_of, position_of, range_of, sort_codes,
-)
+from graftwood.growth.simd cimport bit_length
+from graftwood.growth.sorting cimport code_of, position_of, range_of, sort_codes
+from graftwood.growth.sweep cimport sweep, sweep_node
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 
@@ -53,10 +52,6 @@ cdef class Scanner:
         self.codes = <uint32_t*>reserve(self.code_buffer, self.max_codes * sizeof(uint32_t))
         self.keys = <Key*>reserve(self.key_buffer, 3 * (n_rows + 1) * sizeof(Key))
         self.spare_keys = self.keys + n_rows + 1
-
-    cdef uint32_t* free_codes(self) noexcept nogil:
-        """Where the codes of the next trial must be put."""
-        return self.codes + self.n_codes
 
     cdef int search(self, const Codes* codes) except -1 nogil:
         """Search the contest's current trial. Some candidates may wait until `finish`."""
@@ -87,23 +82,21 @@ cdef class Scanner:
 
 cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -1 nogil:
     cdef const Node* node = self.contest.node
-    cdef Py_ssize_t n_buckets, n_distinct = <Py_ssize_t>(codes.span.high - codes.span.low) + 1
-    cdef Py_ssize_t width = tally_width(kernel, node)
+    cdef Py_ssize_t width = tally_width(kernel, node), spread = codes.span.high - codes.span.low
+    cdef Py_ssize_t n_buckets = max(2, min(MAX_BUCKETS, HISTOGRAM_DOUBLES // (8 * width)))
+    # A bucket costs as much as `width` rows, while Gini's sweep is no slower with more classes.
+    cdef Py_ssize_t n_sorted = max_sorted * (2 * width if node.method == GINI else 1)
     if codes.positions != NULL:
         return scan_sparse(kernel, self, codes)
     if not self.contest.loader.needs_rows:
-        n_buckets = min(MAX_BUCKETS, HISTOGRAM_DOUBLES // (8 * width))
-        if n_distinct <= min(n_buckets, max(2, node.n_rows // 2)):
+        if spread < n_buckets and (spread - 1) * width <= 3 * node.n_rows:
             return scan_buckets(kernel, self, codes, 0)
-        if node.n_rows > max_sorted and node.method != BATCHED:
-            n_buckets = max(2, min(n_buckets, node.n_rows // 3))
-            return scan_buckets(kernel, self, codes, bit_length((n_distinct - 1) // n_buckets))
+        if node.n_rows > n_sorted and node.method != BATCHED:
+            # The square root balances the cost of bounding buckets with that of opening them.
+            n_buckets = min(n_buckets, <Py_ssize_t>(2.5 * sqrt(node.n_rows)) << (width > 2))
+            return scan_buckets(kernel, self, codes, bit_length(spread // n_buckets))
     sort_codes(codes.codes, NULL, node.n_rows, codes.span, self.keys, self.spare_keys)
-    if Kernel is Virtual:
-        if self.contest.loader.needs_rows:
-            announce_scan(self)
-    scan_sorted(kernel, self, self.keys, node.n_rows, NULL, 0)
-    return 0
+    return sweep_node(kernel, self.contest, self.keys)
 
 
 cdef int scan_buckets(
@@ -111,15 +104,17 @@ cdef int scan_buckets(
 ) except -1 nogil:
     cdef const Node* node = self.contest.node
     cdef Py_ssize_t width = tally_width(kernel, node)
-    cdef Py_ssize_t n_buckets = ((codes.span.high - codes.span.low) >> shift) + 1
+    # The lowest code, often a crowd of zeros, gets a bucket to itself. The subtraction may wrap.
+    cdef uint32_t low = codes.span.low + 1 - (1u << shift)
+    cdef Py_ssize_t n_buckets = (<uint32_t>(codes.span.high - low) >> shift) + 1
     cdef Py_ssize_t n_doubles = (n_buckets + 1) * (width + 2)
     # The room is the same for all of a node's trials, so waiting histograms never move.
     cdef double* memory = <double*>reserve(
-        self.histograms, (2 * HISTOGRAM_DOUBLES + 4 * N_LANES * (width + 2)) * sizeof(double)
+        self.histograms, (2 * HISTOGRAM_DOUBLES + 8 * N_LANES * (width + 2)) * sizeof(double)
     ) + self.n_doubles
     cdef Histogram* histogram = &self.waiting[self.n_waiting]
     histogram[0] = Histogram(
-        codes.codes, codes.span.low, shift, n_buckets, memory + 2 * (n_buckets + 1),
+        codes.codes, low, shift, n_buckets, memory + 2 * (n_buckets + 1),
         <int32_t*>memory, memory + n_buckets + 1, -INFINITY, self.contest.trial,
         self.contest.direction,
     )
@@ -149,7 +144,7 @@ cdef inline void fill(const Kernel* kernel, const Node* shared, Histogram* out) 
     cdef Py_ssize_t size = histogram.n_buckets * width
     cdef double* buckets = histogram.tallies + width
     # An addition to a bucket waits for the one before it, so crowded buckets get several copies.
-    cdef Py_ssize_t n_lanes = N_LANES if node.n_rows >= 16 * size else 1
+    cdef Py_ssize_t n_lanes = N_LANES if node.n_rows >= 8 * size else 1
     cdef Py_ssize_t n_in_lanes = node.n_rows - node.n_rows % N_LANES if n_lanes > 1 else 0
     memset(histogram.tallies, 0, (width + n_lanes * size) * sizeof(double))
     for i in range(0, n_in_lanes, 4):
@@ -163,14 +158,29 @@ cdef inline void fill(const Kernel* kernel, const Node* shared, Histogram* out) 
     for lane in range(1, n_lanes):
         for i in range(size):
             buckets[i] += buckets[lane * size + i]
-    for i in range(size):
-        histogram.tallies[width + i] += histogram.tallies[i]
+    accumulate(kernel, buckets, histogram.n_buckets, width)
     if histogram.counts != NULL:
         memset(histogram.counts, 0, (histogram.n_buckets + 1) * sizeof(int32_t))
         for i in range(node.n_rows):
             histogram.counts[1 + bucket_of(&histogram, i)] += 1
         for i in range(histogram.n_buckets):
             histogram.counts[i + 1] += histogram.counts[i]
+
+
+cdef inline void accumulate(
+    const Kernel* kernel, double* tallies, Py_ssize_t n_tallies, Py_ssize_t width
+) noexcept nogil:
+    cdef double running[3]
+    cdef Py_ssize_t i, k
+    if Kernel is TwoClasses or Kernel is Squares:
+        running[0] = running[1] = running[2] = 0
+        for i in range(n_tallies):
+            for k in range(width):
+                running[k] += tallies[i * width + k]
+                tallies[i * width + k] = running[k]
+    else:
+        for i in range(width, n_tallies * width):
+            tallies[i] += tallies[i - width]
 
 
 cdef inline Py_ssize_t bucket_of(const Histogram* histogram, Py_ssize_t position) noexcept nogil:
@@ -246,7 +256,9 @@ cdef inline int scan_edges(
             if Kernel is Virtual:
                 contest.settle()
             needed = least_useful_gain(contest)
-        histogram.best_bound = max(histogram.best_bound, bounds[bucket])
+        if bucket:
+            histogram.best_bound = max(histogram.best_bound, bounds[bucket])
+    bounds[0] = -INFINITY  # it has one code, and so no threshold inside
     return 0
 
 
@@ -256,7 +268,7 @@ cdef int open_waiting(const Kernel* kernel, Scanner self) except -1 nogil:
     # Later trials had a higher bar to pass, so they are likelier to win and to prune the rest.
     for i in reversed(range(n_waiting)):
         if self.waiting[i].best_bound >= least_useful_gain(self.contest):
-            self.contest.start_trial(self.waiting[i].trial, self.waiting[i].direction)
+            start_trial(self.contest, self.waiting[i].trial, self.waiting[i].direction)
             open_buckets(kernel, self, self.waiting[i])
     return 0
 
@@ -278,34 +290,13 @@ cdef int open_buckets(const Kernel* kernel, Scanner self, Histogram histogram) e
         bucket, i = bucket_of(&histogram, position_of(self.keys[start])), start + 1
         while i < n_open and (code_of(self.keys[i]) - histogram.low) >> histogram.shift == bucket:
             i += 1
-        scan_sorted(
-            kernel, self, self.keys + start, i - start,
+        sweep(
+            kernel, self.contest, self.keys + start, i - start,
             histogram.tallies + bucket * tally_width(kernel, self.contest.node),
             rows_before(&histogram, bucket),
         )
         start = i
     return poll(&self.contest.watch, n_rows)
-
-
-cdef inline int scan_sorted(
-    const Kernel* kernel, Scanner self, const Key* keys, Py_ssize_t n_keys,
-    const double* before, Py_ssize_t n_before,
-) except -1 nogil:
-    """Offer each threshold between the keys. `before` tallies the rows below them, if any."""
-    cdef Node node = self.contest.node[0]
-    cdef Py_ssize_t i, width = tally_width(kernel, &node)
-    cdef double in_registers[3]
-    cdef double* left = in_registers
-    if Kernel is not TwoClasses and Kernel is not Squares:
-        left = <double*>reserve(self.running, width * sizeof(double))
-    for i in range(width):
-        left[i] = 0 if before == NULL else before[i]
-    for i in range(n_keys - 1):
-        add_row(kernel, &node, position_of(keys[i]), left)
-        if may_reach(kernel, &node, left, self.contest.bar):
-            if code_of(keys[i]) != code_of(keys[i + 1]):
-                offer(kernel, self.contest, &node, left, n_before + i + 1, code_of(keys[i]))
-    return self.contest.settle() if Kernel is Virtual else 0
 
 
 cdef int scan_sparse(const Kernel* kernel, Scanner self, const Codes* codes) except -1 nogil:
@@ -315,14 +306,14 @@ cdef int scan_sparse(const Kernel* kernel, Scanner self, const Codes* codes) exc
     cdef Py_ssize_t n_below = 0, n_not_above
     cdef uint32_t others = codes.codes[n_stored]
     cdef const Key* keys = self.keys
-    cdef double* left = <double*>reserve(self.running, 2 * width * sizeof(double)) + width
+    cdef double* left = <double*>reserve(self.running, width * sizeof(double))
     sort_codes(codes.codes, codes.positions, n_stored, codes.span, self.keys, self.spare_keys)
     memset(left, 0, width * sizeof(double))
     while n_below < n_stored and code_of(keys[n_below]) < others:
         add_row(kernel, node, position_of(keys[n_below]), left)
         n_below += 1
     if n_below:
-        scan_sorted(kernel, self, keys, n_below, NULL, 0)
+        sweep(kernel, self.contest, keys, n_below, NULL, 0)
         offer(kernel, self.contest, node, left, n_below, code_of(keys[n_below - 1]))
     n_not_above = n_stored
     memset(left, 0, width * sizeof(double))
@@ -333,21 +324,8 @@ cdef int scan_sparse(const Kernel* kernel, Scanner self, const Codes* codes) exc
     if n_above:
         for i in range(width):
             left[i] = node.total[i] - left[i]
-            if Kernel is Gini or Kernel is Entropy:
+            if Kernel is not Squares and Kernel is not Virtual:
                 left[i] = max(left[i], 0)
         offer(kernel, self.contest, node, left, node.n_rows - n_above, others)
-        scan_sorted(kernel, self, keys + n_not_above, n_above, left, node.n_rows - n_above)
+        sweep(kernel, self.contest, keys + n_not_above, n_above, left, node.n_rows - n_above)
     return self.contest.settle()
-
-
-cdef int announce_scan(Scanner self) except -1 nogil:
-    """Show the criterion the node's rows in the order of the keys."""
-    cdef const Node* node = self.contest.node
-    cdef int32_t* rows = <int32_t*>self.spare_keys
-    cdef Py_ssize_t i
-    for i in range(node.n_rows):
-        rows[i] = node.rows[position_of(self.keys[i])]
-    self.contest.scan_rows = rows
-    cdef Summary summary = Summary(node.weight, node.n_rows, node.total + 1, rows)
-    self.contest.loader.criterion.start_scan(&summary)
-    return 0

@@ -2,16 +2,14 @@
 
 from libc.string cimport memset
 
-cdef extern from "graftwood/growth/simd.h" nogil:
-    bint has_avx2 "gw_has_avx2"()
-    void count_smaller "gw_count_smaller"(bint avx2, const int32_t*, Py_ssize_t, int32_t*)
+from graftwood.growth.simd cimport bit_length, count_smaller, has_avx2
 
 cdef enum:
     POSITION_BITS = 7
     MAX_COUNTED = 1 << POSITION_BITS
     MAX_DIGIT_BITS = 11
 
-cdef bint avx2 = has_avx2()
+avx2 = has_avx2()
 
 
 def use_avx2(bint wanted):
@@ -41,8 +39,9 @@ cdef inline void sort_by_counting_smaller(
     cdef int32_t distinct[MAX_COUNTED]
     cdef int32_t places[MAX_COUNTED]
     cdef Py_ssize_t i
+    distinct[0] = 0
     for i in range(n):
-        distinct[i] = (codes[i] - low) << POSITION_BITS | i
+        distinct[i] = (codes[i] - low) << POSITION_BITS | <int32_t>i
     count_smaller(avx2, distinct, n, places)
     for i in range(n):
         out[places[i]] = key_at(codes, positions, i)

@@ -2,10 +2,12 @@ cimport cython
 from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
 
 from graftwood.growth.contest cimport Contest
-from graftwood.growth.node cimport NodeLoader
+from graftwood.growth.node cimport Node, NodeLoader
+from graftwood.growth.presorted cimport Presorter, Stretch
 from graftwood.growth.scan cimport Scanner
+from graftwood.growth.sorting cimport Key
 from graftwood.growth.subsets cimport Level, SubsetSearch
-from graftwood.growth.table cimport CodedTable, Codes
+from graftwood.growth.table cimport CodedTable, Codes, gather
 from graftwood.memory cimport Buffer
 
 
@@ -25,11 +27,6 @@ cdef struct Split:
     double merit            # the gain, less the penalty for many levels
 
 
-cdef struct Stretch:
-    const int32_t* start
-    const int32_t* stop
-
-
 @cython.final
 cdef class Splitter:
     cdef CodedTable table
@@ -37,19 +34,37 @@ cdef class Splitter:
     cdef Contest contest
     cdef Scanner scanner
     cdef SubsetSearch subsets
+    cdef Presorter presorter
     cdef Py_ssize_t max_features
     cdef bint is_random, uses_surrogates
     cdef double category_penalty
     cdef const int8_t[::1] directions
-    cdef int32_t[::1] features, drawn_from, position_of_row, positions
-    cdef Stretch* constant_in   # for each feature, the last node in which it had only one value
+    cdef int32_t[::1] features, drawn_from, candidates, plain, position_of_row, positions
+    cdef double[::1] peaks
     cdef Split* trials          # what each trial of the contest stands for
     cdef int32_t n_trials
     cdef Split best
     cdef uint64_t random
-    cdef Buffer stretch_buffer, trial_buffer, best_levels, present_rows
+    cdef Buffer trial_buffer, best_levels, present
 
-    cdef void start_tree(self) noexcept nogil
-    cdef int find(self, uint64_t seed) except -1 nogil
-    cdef Codes read(self, Py_ssize_t feature, bint spread_out) noexcept nogil
-    cdef void mark_rows(self, bint marked) noexcept nogil
+    cdef void start_tree(self, uint64_t seed) noexcept nogil
+    cdef int find(self, Stretch here, Key* lists, uint64_t seed) except -1 nogil
+    cdef Codes read_sparse(self, Py_ssize_t feature, uint32_t* out, bint spread_out) noexcept nogil
+
+
+cdef inline Codes read(
+    Splitter self, Py_ssize_t feature, uint32_t* out, bint spread_out
+) noexcept nogil:
+    """A feature's codes in the loaded node. For a sparse table, the rows must be marked."""
+    cdef const Node* node = &self.loader.node
+    if self.table.is_sparse:
+        return self.read_sparse(feature, out, spread_out)
+    return Codes(
+        out, node.n_rows, gather(&self.table.columns[feature], node.samples, node.n_rows, out), NULL
+    )
+
+
+cdef inline void mark_rows(Splitter self, bint marked) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(self.loader.node.n_rows if self.table.is_sparse else 0):
+        self.position_of_row[self.loader.node.samples[i].row] = i if marked else -1

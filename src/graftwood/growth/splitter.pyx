@@ -8,10 +8,16 @@ cimport cython
 from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memcpy, memmove, memset
 
-from graftwood.growth.contest cimport Leader
-from graftwood.growth.node cimport VIRTUAL, Node
-from graftwood.growth.sorting cimport Range, range_of
-from graftwood.growth.table cimport Column, gather, gather_stored, spread
+from graftwood.growth.contest cimport Leader, reset, start_trial
+from graftwood.growth.kernels cimport Entropy, Gini, Kernel, Squares, TwoClasses, Virtual
+from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES
+from graftwood.growth.presorted cimport is_within, list_of
+from graftwood.growth.samples cimport Sample
+from graftwood.growth.scan cimport free_codes
+from graftwood.growth.simd cimport peak_gains_avx2
+from graftwood.growth.sorting cimport Range, avx2, code_of, range_of
+from graftwood.growth.sweep cimport sweep_node
+from graftwood.growth.table cimport Column, gather_stored, spread
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_below, random_bits, random_fraction
@@ -21,9 +27,9 @@ import numpy as np
 
 @cython.final
 cdef class Splitter:
-    def __init__(self, CodedTable table, NodeLoader loader, settings):
+    def __init__(self, CodedTable table, NodeLoader loader, Presorter presorter, settings):
         cdef Py_ssize_t n_features = table.n_features, n_marks = table.n_rows * table.is_sparse
-        self.table, self.loader = table, loader
+        self.table, self.loader, self.presorter = table, loader, presorter
         self.contest = Contest(loader)
         self.scanner = Scanner(self.contest, table.n_rows)
         self.subsets = SubsetSearch(self.scanner)
@@ -32,81 +38,180 @@ cdef class Splitter:
         self.directions = (
             np.zeros(n_features, np.int8) if settings.directions is None else settings.directions
         )
-        self.features = np.arange(n_features, dtype=np.int32)
-        self.drawn_from = np.empty(n_features, np.int32)
+        self.features, self.drawn_from, self.candidates, self.plain = np.zeros((4, n_features + 4), np.int32)
+        self.peaks = np.empty(n_features)
         self.position_of_row = np.full(n_marks, -1, np.int32)
         self.positions = np.empty(n_marks + 1, np.int32)
-        self.stretch_buffer, self.trial_buffer = Buffer(), Buffer()
-        self.best_levels, self.present_rows = Buffer(), Buffer()
-        self.constant_in = <Stretch*>reserve(self.stretch_buffer, n_features * sizeof(Stretch))
+        self.trial_buffer, self.best_levels, self.present = Buffer(), Buffer(), Buffer()
         self.trials = <Split*>reserve(self.trial_buffer, 2 * n_features * sizeof(Split))
 
-    cdef void start_tree(self) noexcept nogil:
-        memset(self.constant_in, 0, self.table.n_features * sizeof(Stretch))
+    cdef void start_tree(self, uint64_t seed) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.table.n_features):
+            self.features[i], self.drawn_from[i] = i, random_below(&seed, i + 1)
+            swap_features(self, i)
+            self.presorter.constant_in[i] = Stretch(0, 0)
 
-    cdef int find(self, uint64_t seed) except -1 nogil:
-        """Set `best` to the split of the loaded node. The result depends on no other node."""
-        cdef const Node* node = &self.loader.node
-        cdef Stretch here = Stretch(node.rows, node.rows + node.n_rows)
-        cdef Py_ssize_t feature, n_drawn = 0, n_features = self.table.n_features
-        cdef bint any_varies = False
-        cdef Codes codes
+    cdef int find(self, Stretch here, Key* lists, uint64_t seed) except -1 nogil:
+        """Set `best` to the split of the loaded node. The result depends on no other node.
+
+        `lists` are the node's sorted lists, or NULL.
+        """
+        cdef int method = self.loader.node.method
         self.random, self.n_trials = seed, 0
         self.best.feature, self.best.merit = -1, -INFINITY
-        self.contest.reset()
-        self.mark_rows(True)
-        while n_drawn < n_features and (n_drawn < self.max_features or not any_varies):
-            self.drawn_from[n_drawn] = n_drawn + random_below(&self.random, n_features - n_drawn)
-            feature = swap_features(self, n_drawn)
-            n_drawn += 1
-            if self.constant_in[feature].start <= here.start < self.constant_in[feature].stop:
-                continue
-            codes = self.read(feature, False)
-            poll(&self.contest.watch, codes.n_codes)
-            if codes.span.low == codes.span.high:
-                self.constant_in[feature] = here
-                continue
-            any_varies |= try_feature(self, feature, &codes)
-            if node.method < VIRTUAL and self.contest.leader.gain >= node.cost - node.noise:
-                break  # both sides are pure, and a tie goes to the earlier trial
-        while n_drawn:
-            n_drawn -= 1
-            swap_features(self, n_drawn)
+        reset(self.contest)
+        mark_rows(self, True)
+        if method == TWO_CLASSES:
+            try_features(<const TwoClasses*>NULL, self, here, lists)
+        elif method == SQUARES:
+            try_features(<const Squares*>NULL, self, here, lists)
+        elif method == GINI:
+            try_features(<const Gini*>NULL, self, here, lists)
+        elif method == ENTROPY:
+            try_features(<const Entropy*>NULL, self, here, lists)
+        else:
+            try_features(<const Virtual*>NULL, self, here, lists)
         self.scanner.finish()
-        self.mark_rows(False)
+        mark_rows(self, False)
         return keep_if_better(self, leading_split(self), True)
 
-    cdef Codes read(self, Py_ssize_t feature, bint spread_out) noexcept nogil:
-        """A feature's codes in the loaded node. For a sparse table, the rows must be marked."""
+    cdef Codes read_sparse(self, Py_ssize_t feature, uint32_t* out, bint spread_out) noexcept nogil:
         cdef const Node* node = &self.loader.node
         cdef const Column* column = &self.table.columns[feature]
-        cdef Codes codes = Codes(self.scanner.free_codes(), node.n_rows, Range(0, 0), NULL)
-        if not self.table.is_sparse:
-            codes.span = gather(column, node.rows, node.n_rows, codes.codes)
-            return codes
+        cdef Codes codes = Codes(out, node.n_rows, Range(0, 0), NULL)
         gather_stored(
-            column, node.rows, node.n_rows, &self.position_of_row[0], &self.positions[0], &codes
+            column, node.samples, node.n_rows, &self.position_of_row[0], &self.positions[0], &codes
         )
         if spread_out or codes.span.low != codes.span.high and (
             4 * codes.n_codes > node.n_rows
             or self.loader.needs_rows
-            or column.is_categorical
             or codes.span.high == column.missing_code
         ):
             spread(&codes, node.n_rows, <uint32_t*>self.scanner.keys)
         return codes
 
-    cdef void mark_rows(self, bint marked) noexcept nogil:
-        cdef Py_ssize_t i
-        if self.table.is_sparse:
-            for i in range(self.loader.node.n_rows):
-                self.position_of_row[self.loader.node.rows[i]] = i if marked else -1
+
+cdef int try_features(
+    const Kernel* kernel, Splitter self, Stretch here, Key* lists
+) except -1 nogil:
+    """Draw `max_features` features, and then more until one of them varies."""
+    cdef Py_ssize_t i, n_wanted, n_listed = 0, n_drawn = 0, n_features = self.table.n_features
+    cdef bint any_varies = False
+    if self.max_features == n_features:
+        # The order only breaks ties, so it is enough to start anywhere in the tree's own order.
+        i = random_below(&self.random, n_features)
+        n_listed = list_candidates(self, here, i, n_features, 0)
+        n_listed = list_candidates(self, here, 0, i, n_listed)
+        return try_candidates(kernel, self, here, lists, n_listed)
+    while n_drawn < n_features and not any_varies:
+        n_wanted = max(self.max_features, n_drawn + 1)
+        for i in range(n_drawn, n_wanted):
+            self.drawn_from[i] = i + random_below(&self.random, n_features - i)
+            swap_features(self, i)
+        n_listed, n_drawn = list_candidates(self, here, n_drawn, n_wanted, 0), n_wanted
+        any_varies = try_candidates(kernel, self, here, lists, n_listed)
+    for i in reversed(range(n_drawn)):
+        swap_features(self, i)
+    return 0
 
 
-cdef inline Py_ssize_t swap_features(Splitter self, Py_ssize_t i) noexcept nogil:
+cdef inline void swap_features(Splitter self, Py_ssize_t i) noexcept nogil:
     cdef Py_ssize_t j = self.drawn_from[i]
     self.features[i], self.features[j] = self.features[j], self.features[i]
-    return self.features[i]
+
+
+cdef inline Py_ssize_t list_candidates(
+    Splitter self, Stretch here, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_listed
+) noexcept nogil:
+    """Add some of the features to the candidates, unless they are known to be constant."""
+    cdef const Stretch* constant_in = self.presorter.constant_in
+    cdef const int32_t* features = &self.features[0]
+    cdef int32_t* candidates = &self.candidates[0]
+    cdef Py_ssize_t i, feature
+    for i in range(start, stop):
+        feature = features[i]
+        candidates[n_listed] = feature
+        n_listed += not is_within(here, constant_in[feature])
+    return n_listed
+
+
+cdef int try_candidates(
+    const Kernel* kernel, Splitter self, Stretch here, Key* lists, Py_ssize_t n_candidates
+) except -1 nogil:
+    """Return whether any of them varies."""
+    cdef const Node* node = &self.loader.node
+    cdef Py_ssize_t i, feature, n_rows = node.n_rows
+    cdef double perfect = node.cost - node.noise
+    cdef bint any_varies = False
+    cdef const Column* column
+    cdef const Key* keys
+    cdef Codes codes
+    if Kernel is Squares:
+        if lists != NULL and avx2 and self.contest.limits.min_weight == 0:
+            n_candidates = shortlist(self, here, lists, n_candidates, &any_varies)
+    for i in range(n_candidates):
+        feature = self.candidates[i]
+        column = &self.table.columns[feature]
+        keys = NULL
+        if lists != NULL and not column.is_categorical:
+            keys = list_of(lists, n_rows, feature)
+        if keys != NULL and code_of(keys[n_rows - 1]) != column.missing_code:
+            if code_of(keys[0]) == code_of(keys[n_rows - 1]):
+                self.presorter.constant_in[feature] = here
+                continue
+            add_trial(self, feature, NOT_LEARNED)
+            sweep_node(kernel, self.contest, keys)
+            any_varies = True
+        else:
+            codes = read(self, feature, free_codes(self.scanner), False)
+            if codes.span.low == codes.span.high:
+                self.presorter.constant_in[feature] = here
+                continue
+            any_varies |= try_feature(self, feature, &codes)
+        if Kernel is not Virtual and self.contest.leader.gain >= perfect:
+            break  # both sides are pure, and a tie goes to the earlier trial
+        poll(&self.contest.watch, n_rows)
+    return any_varies
+
+
+cdef inline Py_ssize_t shortlist(
+    Splitter self, Stretch here, Key* lists, Py_ssize_t n_candidates, bint* any_varies
+) noexcept nogil:
+    """Drop the presorted candidates that are constant, and those that a vector pass shows to lose."""
+    cdef const Node* node = &self.loader.node
+    cdef int32_t* candidates = &self.candidates[0]
+    cdef int32_t* plain = &self.plain[0]
+    cdef double* peaks = &self.peaks[0]
+    cdef Py_ssize_t i, feature, n_plain = 0, n_kept = 0, n_rows = node.n_rows
+    cdef const Column* column
+    cdef const Key* keys
+    cdef bint varies
+    for i in range(n_candidates):
+        feature = candidates[i]
+        column, keys = &self.table.columns[feature], list_of(lists, n_rows, feature)
+        if column.is_categorical or code_of(keys[n_rows - 1]) == column.missing_code:
+            peaks[feature] = INFINITY
+            continue
+        varies = code_of(keys[0]) != code_of(keys[n_rows - 1])
+        plain[n_plain], peaks[feature] = feature, -INFINITY
+        n_plain += varies
+        self.presorter.constant_in[feature] = Stretch(here.start, here.stop * (1 - varies))
+    any_varies[0] = n_plain > 0
+    plain[n_plain] = plain[n_plain + 1] = plain[n_plain + 2] = plain[0]
+    cdef double highest = peak_gains_avx2(
+        lists, n_rows, max(self.contest.limits.min_rows, 1), node.tallies, node.weight, plain,
+        n_plain, peaks,
+    )
+    cdef double needed = max(highest - 100 * node.noise, 0)
+    for i in range(n_candidates):
+        feature = candidates[i]
+        if peaks[feature] >= needed:
+            candidates[n_kept] = feature
+            n_kept += 1
+            if peaks[feature] < INFINITY:
+                needed = peaks[feature] + node.noise / 100  # later features lose ties
+    return n_kept
 
 
 cdef inline int try_feature(Splitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
@@ -127,25 +232,25 @@ cdef inline int try_thresholds(
 ) except -1 nogil:
     if self.is_random:
         return try_random_threshold(self, feature, codes, has_missing)
-    start_trial(self, feature, GO_RIGHT if has_missing else NOT_LEARNED)
+    add_trial(self, feature, GO_RIGHT if has_missing else NOT_LEARNED)
     self.scanner.search(codes)
     if not has_missing:
         return 0
     # The missing code is the highest. Making it the lowest sends those rows left.
     cdef uint32_t missing = codes.span.high
-    cdef uint32_t* recoded = self.scanner.free_codes()
+    cdef uint32_t* recoded = free_codes(self.scanner)
     cdef Py_ssize_t i
     for i in range(codes.n_codes):
         recoded[i] = codes.span.low if codes.codes[i] == missing else codes.codes[i] + 1
     codes.codes, codes.span = recoded, range_of(recoded, codes.n_codes)
-    start_trial(self, feature, GO_LEFT).code = codes.span.low
+    add_trial(self, feature, GO_LEFT).code = codes.span.low
     return self.scanner.search(codes)
 
 
-cdef inline Split* start_trial(Splitter self, Py_ssize_t feature, Missing missing) noexcept nogil:
+cdef inline Split* add_trial(Splitter self, Py_ssize_t feature, Missing missing) noexcept nogil:
     cdef Split* trial = &self.trials[self.n_trials]
     trial.feature, trial.missing = feature, missing
-    self.contest.start_trial(self.n_trials, self.directions[feature])
+    start_trial(self.contest, self.n_trials, self.directions[feature])
     self.n_trials += 1
     return trial
 
@@ -175,7 +280,7 @@ cdef int try_random_threshold(
     for i in range(codes.n_codes):
         codes.codes[i] = (codes.codes[i] > low) & (codes.codes[i] != sent_left)
     codes.span = Range(0, 1)
-    cdef Split* trial = start_trial(self, feature, missing)
+    cdef Split* trial = add_trial(self, feature, missing)
     trial.code, trial.threshold = low, threshold
     return self.scanner.search(codes)
 
@@ -188,7 +293,7 @@ cdef int try_alone(Splitter self, Py_ssize_t feature, Codes* codes) except -1 no
         self.subsets.search(codes, &self.random if self.is_random else NULL)
         keep_if_better(self, leading_subset(self, feature), False)
     else:
-        self.contest.reset()
+        reset(self.contest)
         try_thresholds(self, feature, codes, False)
         self.scanner.finish()
         keep_if_better(self, leading_split(self), False)
@@ -198,24 +303,23 @@ cdef int try_alone(Splitter self, Py_ssize_t feature, Codes* codes) except -1 no
 
 cdef int try_present_rows(Splitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
     """Score a feature on the rows that have it, as a node of their own."""
-    cdef const int32_t* all_rows = self.loader.node.rows
-    cdef Py_ssize_t i, n_present = 0, n_rows = self.loader.node.n_rows
-    cdef int32_t* present = <int32_t*>reserve(self.present_rows, n_rows * sizeof(int32_t))
-    for i in range(n_rows):
-        present[n_present], codes.codes[n_present] = all_rows[i], codes.codes[i]
+    cdef Node whole = self.loader.node
+    cdef Py_ssize_t i, n_present = 0
+    cdef Sample* present = <Sample*>reserve(self.present, whole.n_rows * sizeof(Sample))
+    for i in range(whole.n_rows):
+        present[n_present], codes.codes[n_present] = whole.samples[i], codes.codes[i]
         n_present += codes.codes[i] != codes.span.high
     codes.n_codes, codes.span = n_present, range_of(codes.codes, n_present)
     if codes.span.low == codes.span.high:
         return False
     self.scanner.finish()
     codes.codes = <uint32_t*>memmove(
-        self.scanner.free_codes(), codes.codes, n_present * sizeof(uint32_t)
+        free_codes(self.scanner), codes.codes, n_present * sizeof(uint32_t)
     )
-    self.loader.load(present, n_present)
+    self.loader.load(present, n_present, whole.width)
     if not self.loader.node.is_pure:
         try_alone(self, feature, codes)
-    self.loader.load(all_rows, n_rows)
-    self.contest.scan_rows = all_rows
+    self.loader.load(whole.samples, whole.n_rows, whole.width)
     return True
 
 

@@ -9,12 +9,13 @@ cimport cython
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from graftwood.growth.contest cimport offer
+from graftwood.growth.contest cimport offer, reset, start_trial
 from graftwood.growth.kernels cimport (
     Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, may_reach, tally_weight,
     tally_width,
 )
 from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
+from graftwood.growth.scan cimport free_codes
 from graftwood.growth.sorting cimport Range, code_of, sort_codes
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_below
@@ -85,7 +86,7 @@ cdef int search(const Kernel* kernel, SubsetSearch self, uint64_t* random) excep
     cdef Py_ssize_t k, width = tally_width(kernel, self.contest.node)
     cdef Ranked* order = <Ranked*>reserve(self.ranking, self.n_levels * sizeof(Ranked))
     tally_levels(kernel, self)
-    self.contest.reset()
+    reset(self.contest)
     if random != NULL:
         for k in range(self.n_levels):
             order[k].level = k
@@ -99,7 +100,6 @@ cdef int search(const Kernel* kernel, SubsetSearch self, uint64_t* random) excep
     if self.n_levels <= MAX_EXHAUSTIVE:
         return try_all_subsets(kernel, self)
     # A virtual tally starts with the weight, and ends with the sum of y, which must be tried.
-    # Classes are numbered as they are met, so that the common ones tend to come first.
     for k in range(min(width - (Kernel is Virtual), MAX_ORDERINGS)):
         try_ordering(kernel, self, order, width - 1 - k if Kernel is Virtual else k)
     return 0
@@ -162,7 +162,7 @@ cdef int try_prefixes(
     cdef int32_t trial = self.contest.leader.cut.trial + 1
     cdef uint32_t* places = <uint32_t*>self.places.data
     cdef double* left = empty_tally(kernel, self)
-    self.contest.start_trial(trial, 0)
+    start_trial(self.contest, trial, 0)
     if self.contest.loader.needs_rows:
         for i in range(self.n_levels):
             places[order[i].level] = min(max(i, shortest - 1), longest)
@@ -185,7 +185,7 @@ cdef int try_all_subsets(const Kernel* kernel, SubsetSearch self) except -1 nogi
     cdef uint32_t* places = <uint32_t*>self.places.data
     cdef double* left
     for subset in range(1, 1 << (self.n_levels - 1)):
-        self.contest.start_trial(first_trial + subset, 0)
+        start_trial(self.contest, first_trial + subset, 0)
         if self.contest.loader.needs_rows:
             for i in range(self.n_levels):
                 places[i] = not subset >> i & 1
@@ -227,7 +227,7 @@ cdef inline int conclude(const Kernel* kernel, SubsetSearch self) except -1 nogi
 
 cdef int scan_rows(SubsetSearch self, const uint32_t* places, Range span) except -1 nogil:
     """For a criterion that reads rows: search them as if the places were a numeric feature."""
-    cdef Codes codes = Codes(self.scanner.free_codes(), self.contest.node.n_rows, span, NULL)
+    cdef Codes codes = Codes(free_codes(self.scanner), self.contest.node.n_rows, span, NULL)
     cdef Py_ssize_t i
     for i in range(codes.n_codes):
         codes.codes[i] = places[self.level_of_row[i]]

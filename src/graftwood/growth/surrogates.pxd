@@ -1,13 +1,16 @@
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint32_t
 
 from graftwood.growth.rulebook cimport Place, Rulebook
 from graftwood.growth.splitter cimport Splitter
 from graftwood.memory cimport Buffer
 
 
-cdef enum Side:
-    RIGHT, LEFT, UNDECIDED
+cdef struct Sides:
+    # Rows with codes up to `cut` go left. Those with the code `undecided` are to be given `left`
+    # or `right` in its place.
+    uint32_t* codes
+    uint32_t cut, undecided, left, right
 
 
 @cython.final
@@ -16,4 +19,4 @@ cdef class SurrogateSearch:
     cdef Rulebook candidates
     cdef Buffer votes, level_sums
 
-    cdef int complete(self, Rulebook book, Place split, uint8_t* sides) except -1 nogil
+    cdef int complete(self, Rulebook book, Place split, Sides sides) except -1 nogil

@@ -6,13 +6,14 @@ weight that it sends the same way as the split, and must beat sending all rows t
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport uint32_t
 
 from graftwood.growth.node cimport Node
-from graftwood.growth.rulebook cimport levels_at, midpoint, rule_at
+from graftwood.growth.rulebook cimport add_rule, copy_split, levels_at, midpoint, rule_at
+from graftwood.growth.scan cimport free_codes
 from graftwood.growth.sorting cimport Key, code_of, position_of, sort_codes
+from graftwood.growth.splitter cimport read
 from graftwood.growth.subsets cimport Level
-from graftwood.growth.table cimport Codes, Column
+from graftwood.growth.table cimport Codes, Column, spread
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.tree.rules cimport MISSING_LEFT, REVERSED, Rule, sends_left
@@ -33,15 +34,15 @@ cdef class SurrogateSearch:
         self.splitter, self.candidates = splitter, Rulebook()
         self.votes, self.level_sums = Buffer(), Buffer()
 
-    cdef int complete(self, Rulebook book, Place split, uint8_t* sides) except -1 nogil:
+    cdef int complete(self, Rulebook book, Place split, Sides sides) except -1 nogil:
         """Append surrogates to the book's last rule, and settle the rows that it left undecided."""
         cdef const Node* node = &self.splitter.loader.node
         cdef double* votes = <double*>reserve(self.votes, node.n_rows * sizeof(double))
         cdef double lead = 0, total = 0
         cdef Py_ssize_t i
         for i in range(node.n_rows):
-            votes[i] = self.splitter.loader.observations[node.rows[i]].weight
-            votes[i] *= (sides[i] == LEFT) - (sides[i] == RIGHT)
+            votes[i] = node.samples[i].weight * (1 if sides.codes[i] <= sides.cut else -1)
+            votes[i] *= sides.codes[i] != sides.undecided
             lead += votes[i]
             total += fabs(votes[i])
         cdef Candidate best[MAX_SURROGATES + 1]
@@ -51,11 +52,11 @@ cdef class SurrogateSearch:
         cdef Rule* rule = rule_at(book, split)
         rule.n_surrogates, rule.flags = n_found, rule.flags & REVERSED | MISSING_LEFT * (lead > 0)
         for i in range(n_found):
-            book.copy_split(self.candidates, best[i].place)
+            copy_split(book, self.candidates, best[i].place)
             follow(self, best[i].place, sides)
         for i in range(node.n_rows):
-            if sides[i] == UNDECIDED:
-                sides[i] = lead > 0
+            if sides.codes[i] == sides.undecided:
+                sides.codes[i] = sides.left if lead > 0 else sides.right
         return 0
 
 
@@ -70,12 +71,11 @@ cdef Py_ssize_t rank_features(
         # A constrained feature would steer rows against its own constraint.
         if feature == primary or self.splitter.directions[feature]:
             continue
-        codes = self.splitter.read(feature, False)
+        codes = read(self.splitter, feature, free_codes(self.splitter.scanner), False)
         poll(&self.splitter.contest.watch, 4 * codes.n_codes)
         if codes.span.low == codes.span.high:
             continue
-        if codes.positions != NULL:
-            codes = self.splitter.read(feature, True)
+        spread(&codes, self.splitter.loader.node.n_rows, <uint32_t*>self.splitter.scanner.keys)
         candidate.place = self.candidates.end
         candidate.agreement = imitate(self, feature, &codes)
         if candidate.agreement > needed:
@@ -130,7 +130,7 @@ cdef double best_threshold(
         if min(n_below, n_rows - n_below) >= MIN_SIDE_ROWS and fabs(2 * below - lead) > fabs(margin):
             best, margin = i, 2 * below - lead
     if margin:
-        book.add(Rule(
+        add_rule(book, Rule(
             midpoint(column.values[levels[best].code], column.values[levels[best + 1].code]),
             feature, 0, REVERSED * (margin < 0), 0,
         ))
@@ -153,13 +153,15 @@ cdef double best_subset(
     return margin
 
 
-cdef void follow(SurrogateSearch self, Place place, uint8_t* sides) noexcept nogil:
+cdef void follow(SurrogateSearch self, Place place, Sides sides) noexcept nogil:
     cdef const Rule* rule = rule_at(self.candidates, place)
     cdef const Column* column = &self.splitter.table.columns[rule.feature]
-    cdef Codes codes = self.splitter.read(rule.feature, True)
+    cdef Codes codes = read(self.splitter, rule.feature, free_codes(self.splitter.scanner), True)
+    cdef bint goes_left
     cdef Py_ssize_t i
     for i in range(codes.n_codes):
-        if sides[i] == UNDECIDED and codes.codes[i] != column.missing_code:
-            sides[i] = sends_left(
+        if sides.codes[i] == sides.undecided and codes.codes[i] != column.missing_code:
+            goes_left = sends_left(
                 rule, levels_at(self.candidates, place), column.values[codes.codes[i]]
             )
+            sides.codes[i] = sides.left if goes_left else sides.right

@@ -1,7 +1,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
-from graftwood.growth.sorting cimport Range
+from graftwood.growth.samples cimport Sample
+from graftwood.growth.sorting cimport Range, range_of
 from graftwood.memory cimport Buffer
 
 
@@ -35,8 +36,8 @@ cdef class CodedTable:
 
 
 cdef void gather_stored(
-    const Column* column, const int32_t* rows, Py_ssize_t n_rows, const int32_t* position_of_row,
-    int32_t* positions, Codes* out,
+    const Column* column, const Sample* samples, Py_ssize_t n_rows,
+    const int32_t* position_of_row, int32_t* positions, Codes* out,
 ) noexcept nogil
 cdef void spread(Codes* sparse, Py_ssize_t n_rows, uint32_t* spare) noexcept nogil
 
@@ -48,23 +49,29 @@ ctypedef fused Code:
 
 
 cdef inline Range gather_from(
-    const Code* codes, const int32_t* rows, Py_ssize_t n_rows, uint32_t* out
+    const Code* codes, const Sample* samples, Py_ssize_t n, uint32_t* out
 ) noexcept nogil:
     cdef uint32_t code, low = <uint32_t>-1, high = 0
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        code = codes[rows[i]]
-        out[i] = code
-        low, high = min(low, code), max(high, code)
-    return Range(low, high)
+    cdef Py_ssize_t i, lane
+    if n < 48:
+        for i in range(n):
+            code = codes[samples[i].row]
+            out[i], low, high = code, min(low, code), max(high, code)
+        return Range(low, high)
+    for i in range(0, n - 4, 4):
+        for lane in range(4):
+            out[i + lane] = codes[samples[i + lane].row]
+    for lane in range(4):
+        out[n - 4 + lane] = codes[samples[n - 4 + lane].row]
+    return range_of(out, n)
 
 
 cdef inline Range gather(
-    const Column* column, const int32_t* indices, Py_ssize_t n, uint32_t* out
+    const Column* column, const Sample* samples, Py_ssize_t n, uint32_t* out
 ) noexcept nogil:
-    """Copy out some of a column's codes."""
+    """Copy out a dense column's codes for these samples."""
     if column.code_bytes == 1:
-        return gather_from(<const uint8_t*>column.codes, indices, n, out)
+        return gather_from(<const uint8_t*>column.codes, samples, n, out)
     if column.code_bytes == 2:
-        return gather_from(<const uint16_t*>column.codes, indices, n, out)
-    return gather_from(<const uint32_t*>column.codes, indices, n, out)
+        return gather_from(<const uint16_t*>column.codes, samples, n, out)
+    return gather_from(<const uint32_t*>column.codes, samples, n, out)

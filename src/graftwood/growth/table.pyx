@@ -120,10 +120,10 @@ cdef class CodedTable:
 
 
 cdef void gather_stored(
-    const Column* column, const int32_t* rows, Py_ssize_t n_rows, const int32_t* position_of_row,
-    int32_t* positions, Codes* out,
+    const Column* column, const Sample* samples, Py_ssize_t n_rows,
+    const int32_t* position_of_row, int32_t* positions, Codes* out,
 ) noexcept nogil:
-    """Find the cells that a sparse column stores for these rows, which are in rising order."""
+    """Find the cells that a sparse column stores for these samples."""
     cdef Py_ssize_t i, position, half, n_left, n_found = 0
     cdef const int32_t* found
     # The cells' indices are collected where their codes will go.
@@ -133,20 +133,29 @@ cdef void gather_stored(
             found, n_left = column.stored, column.n_stored
             while n_left > 1:
                 half = n_left >> 1
-                found += half if found[half] <= rows[position] else 0
+                found += half if found[half] <= samples[position].row else 0
                 n_left -= half
             cells[n_found], positions[n_found] = found - column.stored, position
-            n_found += found[0] == rows[position]
+            n_found += found[0] == samples[position].row
     else:
         for i in range(column.n_stored):
             position = position_of_row[column.stored[i]]
             cells[n_found], positions[n_found] = i, position
             n_found += position >= 0
-    out.positions = positions if n_found < n_rows else NULL
-    if n_found < n_rows:
-        cells[n_found] = column.n_stored
-        n_found += 1
-    out.n_codes, out.span = n_found, gather(column, cells, n_found, out.codes)
+    # If no row is left to be zero, the last code must not widen the span.
+    cells[n_found] = column.n_stored if n_found < n_rows else cells[0]
+    out.positions, n_found = positions, n_found + 1
+    for i in range(n_found):
+        out.codes[i] = code_at(column, cells[i])
+    out.n_codes, out.span = n_found, range_of(out.codes, n_found)
+
+
+cdef inline uint32_t code_at(const Column* column, Py_ssize_t cell) noexcept nogil:
+    if column.code_bytes == 1:
+        return (<const uint8_t*>column.codes)[cell]
+    if column.code_bytes == 2:
+        return (<const uint16_t*>column.codes)[cell]
+    return (<const uint32_t*>column.codes)[cell]
 
 
 cdef void spread(Codes* sparse, Py_ssize_t n_rows, uint32_t* spare) noexcept nogil:

@@ -51,16 +51,21 @@ def class_shares(
     result = np.zeros((starts.shape[0], y.shape[1], n_classes))
     cdef double* out = <double*>data_of(result)
     cdef Py_ssize_t group, i, k
-    cdef double weight
+    cdef double weight, first
     with nogil:
         for group in range(starts.shape[0]):
             for k in range(y.shape[1]):
-                weight = 0
-                for i in range(starts[group], stops[group]):
-                    out[<Py_ssize_t>y[rows[i], k]] += weights[rows[i]]
-                    weight += weights[rows[i]]
-                for i in range(n_classes):
-                    out[i] /= weight
+                weight, first, i = 0, y[rows[starts[group]], k], starts[group] + 1
+                while i < stops[group] and y[rows[i], k] == first:
+                    i += 1
+                if i == stops[group]:
+                    out[<Py_ssize_t>first] = 1
+                else:
+                    for i in range(starts[group], stops[group]):
+                        out[<Py_ssize_t>y[rows[i], k]] += weights[rows[i]]
+                        weight += weights[rows[i]]
+                    for i in range(n_classes):
+                        out[i] /= weight
                 out += n_classes
     return result
 
