@@ -10,6 +10,7 @@ from graftwood.estimators.forests import (
 from graftwood.estimators.gradient import GradientForestRegressor, GradientTreeRegressor
 from graftwood.estimators.quantile import QuantileForestRegressor, QuantileTreeRegressor
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from graftwood.inspection import export_graphviz, export_text, oob_permutation_importance, plot_tree
 from graftwood.io.files import load, save
 from graftwood.io.onnx import to_onnx
 
@@ -27,7 +28,11 @@ __all__ = [
     "QuantileTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "export_graphviz",
+    "export_text",
     "load",
+    "oob_permutation_importance",
+    "plot_tree",
     "save",
     "to_onnx",
 ]
