@@ -54,6 +54,14 @@ def test_sparse_input_and_threads_change_nothing():
     np.testing.assert_array_equal(matrix.toarray(), X)
 
 
+@pytest.mark.parametrize("kind", [gw.QuantileForestRegressor, gw.GradientForestRegressor])
+def test_other_forests_are_scored_on_what_they_predict(kind):
+    model = kind(30, bootstrap=True, random_state=0).fit(X, y)
+    result = importance(model, X, y, n_repeats=1)
+    assert result.baseline == pytest.approx(r2_score(y, model.predict(X, oob=True)))
+    assert result.importances[0] > result.importances[1] > result.importances[2]
+
+
 def test_another_metric():
     model = gw.RandomForestRegressor(30, oob_score=True, random_state=0).fit(X, y)
     result = importance(model, X, y, metric=lambda *pair: -mean_absolute_error(*pair))

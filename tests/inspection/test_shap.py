@@ -187,3 +187,5 @@ def test_refusals_name_the_cause():
         model.shap_values(X)
     with pytest.raises(AttributeError, match="Polynomial leaves"):
         _ = model.expected_value_
+    with pytest.raises(ValueError, match="QuantileTreeRegressor has Distribution leaves"):
+        gw.QuantileTreeRegressor().fit(X, y).shap_values(X)

@@ -111,6 +111,12 @@ def test_a_polynomial_on_one_value_is_a_number():
     assert values_in(text_of(model, np.full((3, 1), 50.0), [1, 2, 6])) == ["3"]
 
 
+def test_quantile_and_gradient_trees():
+    x = np.arange(5.0)[:, None]
+    assert values_in(text_of(gw.QuantileTreeRegressor(), x, [0, 0, 0, 0, 10])) == ["mean 2"]
+    assert values_in(text_of(gw.GradientTreeRegressor(degree=1), x, -3 * x[:, 0])) == ["-3*x[0]"]
+
+
 def test_a_users_leaf_shows_what_it_stores():
     class Range(Leaf):
         def summarise(self, rows):

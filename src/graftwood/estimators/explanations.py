@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from graftwood.estimators.access import constant_state
 from graftwood.estimators.fitted import Fitted, FittedAttributes
 from graftwood.tree import Tree
-from graftwood.tree.shapley import add_shapley_values
+from graftwood.tree.shapley import shapley_sums
 
 # Rows are explained in spans, to bound the memory beside the result.
 MAX_SPAN_ROWS = 1024
@@ -38,24 +38,21 @@ class Explanations(FittedAttributes):
             several outputs returns a list of arrays.
         """
         state = constant_state(self, "shap_values")
-        routes = state.grove.routes(state.schema.read(X), None)
-        n_rows, n_features = routes.X.shape
-        if n_rows * sum(tree.node_count for tree in routes.trees) >= MIN_THREADED_WORK:
+        X, trees, is_numeric = state.schema.read(X), state.grove.trees, state.classes is None
+        routes = state.grove.routes(X, None)
+        n_rows, n_features = X.shape
+        if n_rows * sum(tree.node_count for tree in trees) >= MIN_THREADED_WORK:
             routes = replace(routes, n_threads=effective_n_jobs(self.n_jobs))
-        n_outputs, width = _predictions(state, routes.trees[0]).shape[1:]
+        _, n_outputs, stored_width = trees[0].leaf_values.shape
+        width = 1 if is_numeric else stored_width
+        first = int(width == 2)  # with two classes, whatever one gains the other loses
+        columns = np.arange(n_outputs * stored_width).reshape(n_outputs, -1)[:, first:width]
         result = np.empty((n_rows, n_features, n_outputs, width))
-        # With two classes, whatever one gains the other loses.
-        first = int(width == 2)
 
         def explain(rows: slice) -> None:
-            sums = np.zeros((n_features, n_outputs, width - first, rows.stop - rows.start))
-            flat = sums.reshape(n_features, n_outputs * (width - first), -1)
-            for tree in routes.trees:
-                values = _predictions(state, tree)[:, :, first:].reshape(tree.n_leaves, -1)
-                if state.classes is None:  # an offset changes nothing, but would cost digits
-                    values = values - _expectation(state, tree)[:, 0]
-                add_shapley_values(tree, np.ascontiguousarray(values), routes.X, rows.start, flat)
-            result[rows, :, :, first:] = np.moveaxis(sums, -1, 0) / len(routes.trees)
+            sums = shapley_sums(trees, columns.flatten(), is_numeric, X, rows.start, rows.stop)
+            sums = sums.reshape(n_features, *columns.shape, -1)
+            result[rows, :, :, first:] = np.moveaxis(sums, -1, 0) / len(trees)
 
         routes.map(explain, MAX_SPAN_ROWS)
         if first:
@@ -69,16 +66,11 @@ class Explanations(FittedAttributes):
             state = constant_state(self, "expected_value_")
         except ValueError as error:
             raise AttributeError(str(error)) from None
-        return _by_output(state, np.mean([_expectation(state, t) for t in state.grove.trees], 0))
+        return _by_output(state, np.mean([_expectation(tree) for tree in state.grove.trees], 0))
 
 
-def _predictions(state: Fitted, tree: Tree) -> NDArray[np.float64]:
-    return tree.leaf_values[:, :, :1] if state.classes is None else tree.leaf_values
-
-
-def _expectation(state: Fitted, tree: Tree) -> NDArray[np.float64]:
-    shares = tree.leaf_weights / tree.leaf_weights.sum()
-    return np.einsum("l,low->ow", shares, _predictions(state, tree))
+def _expectation(tree: Tree) -> NDArray[np.float64]:
+    return np.einsum("l,low->ow", tree.leaf_weights / tree.leaf_weights.sum(), tree.leaf_values)
 
 
 def _by_output(state: Fitted, values: NDArray[np.float64]) -> Any:

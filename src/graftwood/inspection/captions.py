@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graftwood.estimators.fitted import Fitted
 from graftwood.inspection.wording import Wording, printable, spread_of
-from graftwood.leaves import Custom, Polynomial
+from graftwood.leaves import Custom, Distribution, Polynomial
 
 WHITE = "#ffffff"
 # Light enough for black text. The first ones stay distinct with the common colour blindnesses.
@@ -64,7 +64,8 @@ def captions(
     def headline(stored: NDArray, spread: float) -> str:
         if isinstance(leaf, Polynomial):
             return _formula(leaf, stored, spread, wording)
-        return wording.number(stored[0], spread)
+        # A quantile tree stores the mean, which is not what it predicts.
+        return "mean " * isinstance(leaf, Distribution) + wording.number(stored[0], spread)
 
     heights = values[:, 0, 0] / 2
     strengths = (heights - heights.min()) / (spreads[0] or np.inf)

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import Bunch, check_random_state
 
+from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.sampling import checksum
+from graftwood.ensemble.weights import training_neighbours
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.forest import Forest
+from graftwood.leaves import Custom, Distribution, Polynomial
+from graftwood.tree import Routes
 
 
 def oob_permutation_importance(
@@ -61,8 +65,10 @@ def oob_permutation_importance(
     if not is_scored.any():
         raise ValueError("Every tree has seen every row, so none is out of bag.")
 
+    predict = _predictor(state, y, routes.n_threads)
+
     def score(table: Any) -> float:
-        predictions = state.leaf.predict(replace(routes, X=table))
+        predictions = predict(replace(routes, X=table))
         return forest._oob_score(metric, y[is_scored], predictions[is_scored], state.classes)
 
     baseline, features = score(routes.X), _used_features(state)
@@ -80,17 +86,25 @@ def oob_permutation_importance(
     )
 
 
+def _predictor(state: Fitted, y: NDArray, n_threads: int) -> Callable[[Routes], NDArray]:
+    if not isinstance(state.leaf, Distribution):
+        return state.leaf.predict
+    responses, neighbours = Responses(y), training_neighbours(state.grove, n_threads)
+    return lambda routes: responses.quantiles(neighbours, routes, np.array([0.5]))[..., 0]
+
+
 def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
     """A regressor keeps a checksum of y; a classifier knows only its classes."""
     if y.shape[1] != state.grove.trees[0].n_outputs:
         return False
     if state.classes is None:
-        return all(each.sampler.y_checksum == checksum(y) for each in state.grove.members[-1:])
+        return state.grove.members[-1].sampler.y_checksum == checksum(y)
     return all(map(np.array_equal, classes, state.classes))
 
 
 def _used_features(state: Fitted) -> NDArray[np.intp]:
-    is_used = np.full(state.schema.n_features, not state.leaf.is_constant)  # leaves may read any
+    """Those in a split; or all, if the leaves read the row too."""
+    is_used = np.full(state.schema.n_features, isinstance(state.leaf, Polynomial | Custom))
     for tree in state.grove.trees:
         is_used[tree.rules["feature"]] = True
     return np.flatnonzero(is_used)

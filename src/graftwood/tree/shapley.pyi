@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -5,6 +6,11 @@ from numpy.typing import NDArray
 
 from graftwood.tree.tree import Tree
 
-def add_shapley_values(
-    tree: Tree, values: NDArray[np.float64], X: Any, start: int, out: NDArray[np.float64]
-) -> None: ...
+def shapley_sums(
+    trees: Sequence[Tree],
+    columns: NDArray[np.intp],
+    is_centred: bool,
+    X: Any,
+    start: int,
+    stop: int,
+) -> NDArray[np.float64]: ...

@@ -17,7 +17,7 @@ brings no loss of precision. All that depends on the edge alone is shared by a b
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from graftwood.interrupts cimport Watch, poll
@@ -44,8 +44,9 @@ cdef struct Step:
     Py_ssize_t earlier          # the depth of the last edge on the same feature, or 0
     bint is_left
     double z
-    double follows[MAX_ROWS]    # s
-    double leaves_here[MAX_ROWS]  # 1 if s falls to 0 at this edge
+    double inverse_g[MAX_POINTS]    # for a row with s = 1
+    double follows[MAX_ROWS]        # s
+    double leaves_here[MAX_ROWS]    # 1 if s falls to 0 at this edge
     Py_ssize_t split_feature
     uint8_t goes_left[MAX_ROWS]
     double* reach               # [point, row]
@@ -53,75 +54,107 @@ cdef struct Step:
     uint8_t* has_sum            # [column]; most nodes have few classes below them
 
 
-def add_shapley_values(tree, values, X, Py_ssize_t start, out):
-    """Explain the rows of X from `start` on.
+def shapley_sums(trees, columns, bint is_centred, X, Py_ssize_t start, Py_ssize_t stop):
+    """These rows' values, summed over the trees, of shape (n_features, n_columns, n_rows).
 
-    `values` has shape (n_leaves, n_columns), and `out` (n_features, n_columns, n_rows).
+    `columns` are positions in a leaf's flattened values. An offset in the values changes no result
+    but costs digits; `is_centred` takes it out. Otherwise zeros stay zeros, and are skipped.
     """
-    depth, n_distinct = measure_paths(tree.is_split, tree.rules, tree.n_features)
-    if depth == 0:
-        return
-    points, weights = quadrature((n_distinct + 1) // 2)
-    cdef Walk walk = Walk(tree, values, Matrix(X), start, out, depth)
-    for first in range(0, len(points), MAX_POINTS):
-        walk.integrate(points[first : first + MAX_POINTS], weights[first : first + MAX_POINTS])
+    sums = np.zeros((X.shape[1], len(columns), stop - start))
+    cdef Walk walk = Walk(columns, is_centred, Matrix(X), start, sums)
+    for tree in trees:
+        if tree.n_features != X.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features; the trees have {tree.n_features}.")
+        walk.add_tree(tree)
+    return sums
 
 
-quadrature = lru_cache(roots_sh_legendre)
-
-
-cdef tuple measure_paths(const uint8_t[::1] is_split, rules, Py_ssize_t n_features):
-    """The most splits on a path, and the most distinct features."""
-    cdef const Rule* rule = <const Rule*>data_of(rules)
-    cdef Py_ssize_t[::1] n_uses = np.zeros(n_features, np.intp)
-    cdef Py_ssize_t[::1] path = np.empty(is_split.shape[0], np.intp)  # ~feature after going right
-    cdef Py_ssize_t node, depth = 0, n_distinct = 0, max_depth = 0, max_distinct = 0
-    for node in range(is_split.shape[0]):
-        if is_split[node]:
-            path[depth] = rule.feature
-            n_distinct += n_uses[rule.feature] == 0
-            n_uses[rule.feature] += 1
-            rule, depth = rule + 1 + rule.n_surrogates, depth + 1
-            continue
-        max_depth, max_distinct = max(max_depth, depth), max(max_distinct, n_distinct)
-        while depth and path[depth - 1] < 0:
-            depth -= 1
-            n_uses[~path[depth]] -= 1
-            n_distinct -= n_uses[~path[depth]] == 0
-        if depth:
-            path[depth - 1] = ~path[depth - 1]
-    return max_depth, max_distinct
+@lru_cache
+def quadrature_passes(n_points):
+    """Gauss-Legendre points and weights on [0, 1], a few at a time to bound the memory."""
+    points, weights = roots_sh_legendre(n_points)
+    starts = range(0, n_points, MAX_POINTS)
+    return [(points[i : i + MAX_POINTS], weights[i : i + MAX_POINTS]) for i in starts]
 
 
 @cython.final
 cdef class Walk:
-    """Takes blocks of rows through every node of one tree, in preorder."""
+    """Takes blocks of rows through every node of a tree, in preorder."""
 
     cdef Matrix X
-    cdef const uint8_t[::1] is_split
-    cdef const double[::1] node_weights, points, point_weights
-    cdef const double[:, ::1] values
+    cdef double[:, :, ::1] out
+    cdef const Py_ssize_t[::1] columns
+    cdef bint is_centred
+    cdef Py_ssize_t start, n_columns
+    cdef Py_ssize_t first_row, n_rows   # of the block, within `out`
+
+    # The tree.
+    cdef Py_ssize_t n_nodes, depth, leaf_size
+    cdef const uint8_t* is_split
     cdef const Rule* rules
     cdef const uint16_t* levels
-    cdef double[:, :, ::1] out
-    cdef Py_ssize_t[::1] last_edge      # for each feature, a depth on the current path, or 0
-    cdef Py_ssize_t start, depth, n_columns, n_points
-    cdef Py_ssize_t first_row, n_rows   # of the block, within `out`
-    cdef Buffer steps, sums, flags
+    cdef const double* values
+    cdef const double* node_weights
+
+    # The pass.
+    cdef Py_ssize_t n_points
+    cdef const double* points
+    cdef const double* point_weights
+    cdef double h_off_path[MAX_POINTS]  # with s = 0, h does not depend on z
+
     cdef Step* path
+    cdef Py_ssize_t[::1] last_edge      # for each feature, a depth on the current path, or 0
+    cdef Py_ssize_t[::1] n_uses         # for each feature, its splits on the current path
+    cdef double[::1] leaf               # the current leaf's columns
+    cdef Buffer steps, sums, flags
     cdef Watch watch
 
-    def __init__(self, tree, values, Matrix X, Py_ssize_t start, out, Py_ssize_t depth):
-        self.X, self.start, self.values, self.out, self.depth = X, start, values, out, depth
-        self.is_split, self.n_columns = tree.is_split, values.shape[1]
-        self.node_weights = topology.subtree_sums(tree.is_split, tree.leaf_weights)
-        self.rules = <const Rule*>data_of(tree.rules)
-        self.levels = <const uint16_t*>data_of(tree.levels)
-        self.last_edge = np.zeros(tree.n_features, np.intp)
+    def __init__(self, columns, bint is_centred, Matrix X, Py_ssize_t start, out):
+        self.columns, self.n_columns, self.is_centred = columns, len(columns), is_centred
+        self.X, self.start, self.out = X, start, out
+        self.last_edge, self.n_uses = np.zeros((2, X.n_features), np.intp)
+        self.leaf = np.empty(self.n_columns)
         self.steps, self.sums, self.flags = Buffer(), Buffer(), Buffer()
 
-    cdef int integrate(self, points, weights) except -1:
-        self.points, self.point_weights, self.n_points = points, weights, len(points)
+    cdef int add_tree(self, tree) except -1:
+        node_weights = topology.subtree_sums(tree.is_split, tree.leaf_weights)
+        self.node_weights, self.n_nodes = <const double*>data_of(node_weights), len(node_weights)
+        self.is_split = <const uint8_t*>data_of(tree.is_split)
+        self.rules = <const Rule*>data_of(tree.rules)
+        self.levels = <const uint16_t*>data_of(tree.levels)
+        self.values = <const double*>data_of(tree.leaf_values)
+        self.leaf_size = tree.leaf_values.size // len(tree.leaf_values)
+        if self.n_nodes > 1:
+            for points, weights in quadrature_passes((self.measure_paths() + 1) // 2):
+                self.points, self.n_points = <const double*>data_of(points), len(points)
+                self.point_weights = <const double*>data_of(weights)
+                self.integrate()
+        return 0
+
+    cdef Py_ssize_t measure_paths(self) except -1:
+        """Set the depth, and return the most distinct features on a path."""
+        cdef const Rule* rule = self.rules
+        # The feature of each split above; its complement once the path has turned right there.
+        cdef int32_t* above = <int32_t*>reserve(self.flags, self.n_nodes * sizeof(int32_t))
+        cdef Py_ssize_t node, depth = 0, n_distinct = 0, max_distinct = 0
+        self.depth = 0
+        for node in range(self.n_nodes):
+            if self.is_split[node]:
+                above[depth] = rule.feature
+                n_distinct += self.n_uses[rule.feature] == 0
+                self.n_uses[rule.feature] += 1
+                rule, depth = rule + 1 + rule.n_surrogates, depth + 1
+                continue
+            self.depth, max_distinct = max(self.depth, depth), max(max_distinct, n_distinct)
+            while depth and above[depth - 1] < 0:
+                depth -= 1
+                self.n_uses[~above[depth]] -= 1
+                n_distinct -= self.n_uses[~above[depth]] == 0
+            if depth:
+                above[depth - 1] = ~above[depth - 1]
+        return max_distinct
+
+    cdef int integrate(self) except -1:
         cdef Py_ssize_t n_steps = self.depth + 1, row_size = (1 + self.n_columns) * self.n_points
         cdef Py_ssize_t block_rows = MAX_SCRATCH_BYTES // (8 * n_steps * row_size)
         block_rows = max(1, min(block_rows, MAX_ROWS, self.out.shape[2]))
@@ -146,6 +179,9 @@ cdef class Walk:
         self.path.node, self.path.z = 0, 1
         for i in range(block_rows):
             self.path.follows[i] = 1
+        for i in range(self.n_points):
+            self.path.inverse_g[i] = 1
+            self.h_off_path[i] = -1 / (1 - self.points[i])
         for i in range(size):
             self.path.reach[i] = 1
         return 0
@@ -153,10 +189,10 @@ cdef class Walk:
     cdef int visit_nodes(self) except -1 nogil:
         cdef const Rule* rule = self.rules
         cdef const uint16_t* levels = self.levels
-        cdef const double* values = &self.values[0, 0]
+        cdef const double* values = self.values
         cdef Step* step = self.path
         cdef Py_ssize_t node
-        for node in range(self.is_split.shape[0]):
+        for node in range(self.n_nodes):
             poll(&self.watch, self.n_rows + self.n_columns)
             step.node = node
             if self.is_split[node]:
@@ -168,15 +204,25 @@ cdef class Walk:
                 step += 1
                 step.is_left = True
                 continue
-            if any_nonzero(values, self.n_columns):
+            if self.read_leaf(values):
                 self.descend(step)
-                self.ascend(step, values)
-            values += self.n_columns
+                self.ascend(step, &self.leaf[0])
+            values += self.leaf_size
             while not step.is_left and step > self.path + 1:
                 step -= 1
                 self.ascend(step, NULL)
             step.is_left = False
         return 0
+
+    cdef bint read_leaf(self, const double* values) noexcept nogil:
+        """Return whether it has anything to contribute."""
+        cdef Py_ssize_t i, column
+        cdef bint counts = False
+        for i in range(self.n_columns):
+            column = self.columns[i]
+            self.leaf[i] = values[column] - (self.values[column] if self.is_centred else 0)
+            counts |= self.leaf[i] != 0
+        return counts
 
     cdef void route(self, Step* step, const Rule* rule, const uint16_t* levels) noexcept nogil:
         cdef Py_ssize_t row, first = self.start + self.first_row
@@ -201,38 +247,39 @@ cdef class Walk:
             step.leaves_here[row] = earlier.follows[row] - step.follows[row]
 
         # For a row that left the path at an earlier edge on this feature, g shrinks by `share`.
-        cdef double t, old_g, if_follows, if_leaves
+        cdef double t, g_off_path, if_follows, if_leaves
         cdef const double* above = parent.reach
         cdef double* reach = step.reach
         for point in range(self.n_points):
             t = self.points[point]
-            old_g = earlier.z * (1 - t) + t
-            if_follows = (step.z * (1 - t) + t) / old_g - share
-            if_leaves = step.z * (1 - t) / old_g - share
+            g_off_path = step.z * (1 - t)
+            step.inverse_g[point] = 1 / (g_off_path + t)
+            if_follows = (g_off_path + t) * earlier.inverse_g[point] - share
+            if_leaves = g_off_path * earlier.inverse_g[point] - share
             for row in range(n):
                 reach[row] = above[row] * (
                     share + if_follows * step.follows[row] + if_leaves * step.leaves_here[row]
                 )
             above, reach = above + n, reach + n
 
-    cdef void ascend(self, Step* step, const double* leaf_values) noexcept nogil:
+    cdef void ascend(self, Step* step, const double* leaf) noexcept nogil:
         """Credit the edge into a finished node, and pass the node's sums to its parent."""
         cdef double if_follows[MAX_POINTS]
         cdef double if_leaves[MAX_POINTS]
-        cdef double t, old_h, old_z = self.path[step.earlier].z
+        cdef const Step* earlier = self.path + step.earlier
+        cdef double weight, old_h
         cdef Py_ssize_t point, column, size = self.n_points * self.n_rows
         self.last_edge[step.feature] = step.earlier
         for point in range(self.n_points):
-            t = self.points[point]
-            old_h = (1 - old_z) / (old_z * (1 - t) + t)
-            if_follows[point] = (1 - step.z) / (step.z * (1 - t) + t) - old_h
-            if_leaves[point] = -1 / (1 - t) - old_h
+            weight, old_h = self.point_weights[point], (1 - earlier.z) * earlier.inverse_g[point]
+            if_follows[point] = weight * ((1 - step.z) * step.inverse_g[point] - old_h)
+            if_leaves[point] = weight * (self.h_off_path[point] - old_h)
         for column in range(self.n_columns):
-            if leaf_values == NULL:
+            if leaf == NULL:
                 if step.has_sum[column]:
                     self.credit(step, column, step.sums + column * size, 1, if_follows, if_leaves)
-            elif leaf_values[column] != 0:
-                self.credit(step, column, step.reach, leaf_values[column], if_follows, if_leaves)
+            elif leaf[column] != 0:
+                self.credit(step, column, step.reach, leaf[column], if_follows, if_leaves)
 
     cdef void credit(
         self, Step* step, Py_ssize_t column, const double* sums, double scale,
@@ -243,26 +290,13 @@ cdef class Walk:
         cdef double* above = parent.sums + column * self.n_points * n
         cdef double* out = &self.out[step.feature, column, self.first_row]
         cdef double follows, leaves, amount
-        cdef double gain[MAX_ROWS]
-        memset(gain, 0, n * sizeof(double))
         if not parent.has_sum[column]:
             parent.has_sum[column] = True
             memset(above, 0, self.n_points * n * sizeof(double))
         for point in range(self.n_points):
-            follows = self.point_weights[point] * if_follows[point]
-            leaves = self.point_weights[point] * if_leaves[point]
+            follows, leaves = if_follows[point], if_leaves[point]
             for row in range(n):
                 amount = scale * sums[row]
                 above[row] += amount
-                gain[row] += amount * (follows * step.follows[row] + leaves * step.leaves_here[row])
+                out[row] += amount * (follows * step.follows[row] + leaves * step.leaves_here[row])
             sums, above = sums + n, above + n
-        for row in range(n):
-            out[row] += gain[row]
-
-
-cdef inline bint any_nonzero(const double* values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        if values[i] != 0:
-            return True
-    return False
