@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.font_manager import FontProperties
@@ -59,8 +60,8 @@ class Drawing:
         ax.set_axis_off()
         ax.set_aspect("equal")
 
-        room = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi
-        room = room * POINTS_PER_INCH
+        pixels = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
+        room = pixels / ax.figure.dpi * POINTS_PER_INCH
         scale = min(*(room / (width, height)), (fontsize or MAX_AUTO_FONT_SIZE) / FONT_SIZE)
         x, y = (self.left + self.right) / 2, self.bottom / 2
         half_width, half_height = room / scale / 2

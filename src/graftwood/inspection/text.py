@@ -51,7 +51,8 @@ def export_text(
         weights=show_weights,
         is_ascii=True,
     )
-    lines, branches = [], {}
+    lines = []
+    branches: dict[int, str] = {}  # the condition that leads to each node
 
     def write(depth: int, text: str) -> None:
         lines.append(("|" + " " * spacing) * depth + f"|{'-' * spacing} {text}\n")

@@ -121,7 +121,8 @@ def _numeric_levels(schema: Schema) -> dict[int, tuple]:
 
 def _encode_levels(graph: _Graph, schema: Schema) -> tuple[str, NDArray[np.intp]]:
     """Append to X the codes of numeric levels. Return that table, and each feature's column."""
-    columns, parts = np.arange(schema.n_features), []
+    columns = np.arange(schema.n_features)
+    parts: list[str] = []
     for j, levels in _numeric_levels(schema).items():
         graph.add("Gather", ["X", np.array([j])], f"levels_{j}", axis=1)
         graph.add("LabelEncoder", [f"levels_{j}"], f"codes_{j}", domain=ML)

@@ -28,7 +28,7 @@ Attributes = dict[str, NDArray]
 
 def ensemble_attributes(trees: Sequence[Tree]) -> Attributes:
     """Attributes under which the operator sums the trees' flattened leaf values."""
-    parts = defaultdict(list)
+    parts: dict[str, list[NDArray]] = defaultdict(list)
     parts["leaf_targetids"].append(np.zeros(N_SPARE_LEAVES, np.intp))
     parts["leaf_weights"].append(np.zeros(N_SPARE_LEAVES))
     n_splits, n_leaves = 0, N_SPARE_LEAVES
@@ -56,7 +56,7 @@ def _layer(tree: Tree, targets: NDArray, weights: NDArray) -> Attributes:
     is_kept = tree.is_split & (topology.subtree_sums(tree.is_split, 1.0 * (weights != 0)) > 0)
     nodes = np.flatnonzero(is_kept)
     left, right = nodes + 1, topology.right_children(tree.is_split)[nodes]
-    n_leaves_before = np.cumsum(~tree.is_split) - ~tree.is_split
+    n_leaves_before: NDArray[np.intp] = np.cumsum(~tree.is_split) - ~tree.is_split
     splits = nodes - n_leaves_before[nodes]
     rules = tree.rules[splits]
     if not len(nodes):  # a lone leaf is written as a split with that leaf on both sides
