@@ -21,7 +21,11 @@ def cases(options: Options) -> Iterator[Case]:
         for method, arguments in {"predict_weights": [rows], "similarity": [rows, data.X]}.items():
             yield Case(
                 f"{method}, {len(rows):,} rows",
-                {SUBJECT: partial(prepare, Path(folder, "model"), data, n_trees, method, arguments)},
+                {
+                    SUBJECT: partial(
+                        prepare, Path(folder, "model"), data, n_trees, method, arguments
+                    )
+                },
                 {"against": data.size, "trees": n_trees},
             )
 

@@ -25,6 +25,7 @@ from graftwood.ensemble.refilling import refill
 from graftwood.ensemble.sampling import Floats
 from graftwood.ensemble.training import Filler, Trainer
 from graftwood.ensemble.weights import find_neighbours
+from graftwood.leaves.base import BLOCK_PAIRS
 from graftwood.parallel import thread_map
 
 _TAIL = np.linspace(0.02, 0.18, 9)
@@ -32,7 +33,7 @@ _TAIL = np.linspace(0.02, 0.18, 9)
 LEVELS = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]
 COVERAGES = np.linspace(0, 1, 1001)
 
-MAX_ROWS = 10_000  # these pin a 90% coverage down to 0.3%
+MAX_ROWS = 6000  # these pin a 90% coverage down to 0.4%
 N_FOLDS, MAX_FOLD_TREES = 5, 20
 
 
@@ -62,8 +63,7 @@ class Trial(NamedTuple):
     rows: NDArray[np.intp]
     n_voters: NDArray[np.intp]
     by_all: Floats
-    by_even: Floats  # every other tree
-    by_odd: Floats
+    by_half: Floats  # every other tree
 
 
 def calibrate(
@@ -79,15 +79,15 @@ def calibrate(
     ordered = np.sort(y[pool], axis=0)
     outputs = []
     for k, (truth, known) in enumerate(zip(y[rows].T, ordered.T, strict=True)):
-        by_all, *by_halves = (each[:, k] for each in quantiles)
+        by_all, by_half = (each[:, k] for each in quantiles)
         width = _typical_width(by_all, truth)
         # An extreme row lies outside the limits that the other rows would set.
         is_beyond = (truth < known[min(1, len(pool) - 1)]) | (truth > known[max(-2, -len(pool))])
-        whole, even, odd = (
+        whole, half = (
             _reaches(np.where(is_beyond, np.inf, _needed(each, truth, width)), weights[rows])
-            for each in (by_all, *by_halves)
+            for each in (by_all, by_half)
         )
-        reaches = _extrapolate(whole, (even + odd) / 2, unheard)
+        reaches = _extrapolate(whole, half, unheard)
         outputs.append((reaches, whole, width, known[[0, -1]]))
     return Calibration(*map(np.array, zip(*outputs, strict=True)))
 
@@ -106,10 +106,10 @@ def _trials(
 
         def block(span: slice) -> list[Floats]:
             leaves = routes.leaves(span)
-            votes = leaves, np.where(is_odd, -1, leaves), np.where(is_odd, leaves, -1)
+            votes = leaves, np.where(is_odd, -1, leaves)
             return [responses.quantiles_at(neighbours, each, LEVELS) for each in votes]
 
-        parts = zip(*routes.map(block, 1000), strict=True)
+        parts = zip(*routes.map(block, BLOCK_PAIRS // len(is_odd)), strict=True)
         return Trial(rows, routes.n_voters(), *map(np.concatenate, parts))
 
     pool = np.random.default_rng(grove.members[0].seed).permutation(np.flatnonzero(weights))
