@@ -108,7 +108,9 @@ def _formula(leaf: Polynomial, stored: NDArray, spread: float, wording: Wording)
     shifted[leaf.degree + 1] -= origin
     terms = leaf.coefficients(shifted)
 
-    sizes = np.abs(terms) * (abs(centre - origin) + scale) ** np.arange(len(terms))
+    sizes = np.abs(terms)
+    for k in range(1, len(terms)):  # a factor at a time, since a power of x could overflow
+        sizes[k:] *= abs(centre - origin) + scale
     terms[sizes < 1e-13 * sizes.max()] = 0  # rounding error
     text = wording.number(terms[0], spread) if terms[0] or not terms.any() else ""
     for term, power in zip(terms[1:], (x, x + wording.symbol("²")), strict=False):
