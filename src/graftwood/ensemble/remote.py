@@ -14,7 +14,7 @@ from graftwood.criteria import PartialPolynomial, names
 from graftwood.ensemble import parcels
 from graftwood.ensemble.grove import Member
 from graftwood.ensemble.training import Trainer
-from graftwood.leaves import ClassShares, Mean, Median
+from graftwood.leaves import ClassShares, Distribution, Mean, Median
 from graftwood.parallel import spans
 from graftwood.tree import Tree
 
@@ -63,7 +63,7 @@ def _lightened(trainer: Trainer) -> Trainer:
     if (
         type(criterion) in names.BUILT_IN.values()
         and not isinstance(criterion, PartialPolynomial)
-        and type(trainer.leaf) in (ClassShares, Mean, Median)
+        and type(trainer.leaf) in (ClassShares, Mean, Median, Distribution)
         and trainer.sampler.honest is None
     ):
         return replace(trainer, data=trainer.data._replace(X=np.empty((len(trainer.data.y), 0))))

@@ -84,6 +84,7 @@ def decode_fitted(reader: Reader, unheld: dict[str, Any]) -> Fitted:
     entry = reader.header["fitted"]
     schema = Schema.from_json(entry["schema"])
     classes = unheld.get("classes") or decode_value(entry["classes"], reader)
+    require(classes is None or (type(classes) is list and classes), "labels are amiss")
     for labels in classes or ():
         require(type(labels) is np.ndarray and labels.ndim == 1 and len(labels), "labels are amiss")
     grove = decode_grove(entry["trees"], reader, schema)
