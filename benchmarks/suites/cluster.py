@@ -4,6 +4,7 @@ The ratio to one worker is the speed-up. Starting the workers is not timed; send
 fetching the trees is.
 """
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from benchmarks.libraries import make
 
 
 def cases(options: Options) -> Iterator[Case]:
-    data, n_trees = generate(options.rows(200_000), 20, 2), options.n_trees(600)
+    data, n_trees = generate(options.rows(200_000), 20, 2), options.n_trees(400)
     on = partial(fitting_on, data, n_trees)
     entrants = {SUBJECT: partial(on, 2), f"{SUBJECT}, one worker": partial(on, 1)}
     yield Case("two workers", entrants, {"table": data.size, "trees": n_trees})
@@ -25,6 +26,7 @@ def cases(options: Options) -> Iterator[Case]:
 def fitting_on(data: Dataset, n_trees: int, n_workers: int) -> Job:
     from distributed import Client, LocalCluster
 
+    logging.disable(logging.INFO)
     cluster = LocalCluster(
         n_workers=n_workers,
         threads_per_worker=1,

@@ -102,4 +102,4 @@ def _on_dask(
             for future in as_completed(futures, loop=client.loop):
                 yield future.result()
     finally:
-        client.cancel([*futures, parcel])
+        client.cancel([parcel, *(future for future in futures if not future.done())])
