@@ -23,9 +23,12 @@ FUNCTIONS: dict[str, tuple[int, float, Callable]] = {
     "additive": (5, 0.5, lambda x: x[0] + np.sin(2 * x[1]) + x[2] ** 2 / 2),
     "bump": (2, 0.02, lambda x: np.exp(-(x[0] ** 2) - x[1] ** 2)),
     "two regimes": (3, 1, lambda x: np.sin(x[0]) * np.where(x[1] > 0, 1, -0.5)),
-    "kink, held out": (2, 0.2, lambda x: np.abs(x[0] - x[1] / 2)),
-    "growth, held out": (4, 0.5, lambda x: np.exp(x[0] / 1.5) + x[1] * x[2] / 2),
-    "sigmoid, held out": (6, 0.2, lambda x: np.tanh(x[0] + x[1] / 2) + x[2] / 2),
+    "kink": (2, 0.2, lambda x: np.abs(x[0] - x[1] / 2)),
+    "growth": (4, 0.5, lambda x: np.exp(x[0] / 1.5) + x[1] * x[2] / 2),
+    "sigmoid": (6, 0.2, lambda x: np.tanh(x[0] + x[1] / 2) + x[2] / 2),
+    "product, held out": (4, 0.3, lambda x: x[0] * x[1] + np.cos(x[2])),
+    "ridge, held out": (3, 0.2, lambda x: np.cos(1.5 * x[0] + x[1])),
+    "saturating, held out": (8, 0.3, lambda x: np.log(2.5 + x[0]) * (2 + x[1]) + x[2]),
 }
 
 

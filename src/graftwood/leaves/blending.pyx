@@ -6,7 +6,7 @@ place to place. So we average over all the ways to prune the tree, each by how w
 1. Fit the leaves. Their residuals give the typical variance of the noise.
 2. Fit the splits, from the leaves up. A split on a feature other than x may only shift the level.
    That step is taken out of y, so that the two sides can share a shape, in the split's own
-   polynomial and in its ancestors'.
+   polynomial and in its ancestors'. Above leaves that are parabolas, splits fit cubics.
 3. Weigh the evidence for stopping at each node against that for going on to its children.
 4. Give each leaf the mean of the polynomials on its path, with their steps put back. Each counts
    by the chance that the tree stops there, and by how precisely it knows the slope at the leaf.
@@ -15,18 +15,19 @@ place to place. So we average over all the ways to prune the tree, each by how w
 cimport cython
 from libc.math cimport exp, fabs, log, log1p, sqrt
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memcpy
 
 from graftwood.interrupts cimport Watch, poll
-from graftwood.leaves.least_squares cimport Basis, Point, orthogonalise, project
+from graftwood.leaves.least_squares cimport (
+    MAX_TERMS, Basis, Point, combine, expand, orthogonalise, project,
+)
 from graftwood.memory cimport Buffer, data_of, reserve
 
 import numpy as np
 
 # Minus the logarithm of the prior odds of one more leaf, step or bend.
-cdef double LEAF_COST = 2
+cdef double LEAF_COST = 2.3
 cdef double STEP_COST = 1
-cdef double BEND_COST = 1.5
+cdef double BEND_COST = 2
 cdef double PRIOR_ROWS = 10         # the typical variance counts as this many residuals
 cdef double LEAST_VARIANCE = 1e-26  # as a share of the squared range of y; less is rounding error
 
@@ -35,8 +36,10 @@ cdef struct Node:
     Py_ssize_t parent, right, start, n_rows
     bint is_empty           # it has borrowed an ancestor's rows
     Basis basis
-    double terms[3]
-    const Node* slope_from  # itself, or an ancestor if its x is constant
+    double along[MAX_TERMS]
+    double chances[MAX_TERMS]  # that each term is real
+    const Node* shaped_by   # itself, or an ancestor if its x is constant
+    double reach            # how far from its centre in x a new row may fall
     double step             # its level above its parent's polynomial
     double step_costs       # of all the steps below it
     double squares, freedom, variance  # of its residuals, in units of the range of y
@@ -48,28 +51,30 @@ cdef inline double log_sum(double first, double second) noexcept nogil:
     return max(first, second) + log1p(exp(-fabs(first - second)))
 
 
-cdef inline double value_at(const Node* node, double u) noexcept nogil:
-    return node.terms[0] + (node.terms[1] + node.terms[2] * u) * u
+cdef double restate(
+    const Node* node, const Node* root, const Node* at, double* terms
+) noexcept nogil:
+    """Write a node's parabola around the node `at`, and return its slope's precision there.
 
-
-cdef inline void restate(const Node* node, const Basis* basis, double* terms) noexcept nogil:
-    """Write a node's polynomial for another centre and scale."""
-    cdef double u = (basis.centre - node.basis.centre) / node.basis.scale
-    cdef double ratio = basis.scale / node.basis.scale
-    terms[0] = value_at(node, u)
-    terms[1] = (node.terms[1] + 2 * node.terms[2] * u) * ratio
-    terms[2] = node.terms[2] * ratio * ratio
-
-
-cdef inline double precision(const Node* node, const Node* root, double x) noexcept nogil:
-    """How much a node's slope at x is to be trusted. It has no unit, so that trees compare."""
-    cdef const Basis* basis = &node.slope_from.basis
-    cdef double bend, spread = 1 / basis.norm1 if basis.norm1 else 1
-    if basis.norm2:
-        bend = 2 * (x - basis.centre) / basis.scale - basis.shift1 - basis.shift2
-        spread += bend * bend / basis.norm2
+    That has no unit, so that trees compare.
+    """
+    cdef const Node* shape = node.shaped_by
+    cdef const Basis* basis = &shape.basis
+    cdef double ratio = at.basis.scale / basis.scale, reach = at.reach / basis.scale
+    cdef double variance = 0
+    cdef double series[MAX_TERMS][3]
+    cdef Py_ssize_t k
+    expand(basis, (at.basis.centre - basis.centre) / basis.scale, series)
+    combine(basis, shape.along, series, terms)
+    terms[1], terms[2] = terms[1] * ratio, terms[2] * ratio * ratio
+    if shape != node:
+        terms[0] = node.along[0]
+    for k in range(1, basis.n_terms):
+        variance += (
+            shape.chances[k] * (series[k][1] ** 2 + (series[k][2] * reach) ** 2) / basis.norms[k]
+        )
     return (
-        sqrt(node.slope_from.n_rows / spread) * (basis.scale / root.basis.scale)
+        sqrt(shape.n_rows / (variance or 1)) * (basis.scale / root.basis.scale)
         * (root.variance / node.variance)
     )
 
@@ -117,17 +122,17 @@ cdef class Blender:
         """
         result = np.ones((self.n_nodes, 6))
         cdef double* out = <double*>data_of(result)
-        cdef Py_ssize_t i
+        cdef Node* node
         with nogil:
             self.fit_leaves()
             self.fit_splits()
-            self.temper_terms()
+            self.borrow()
             self.weigh_prunings()
-            for i in range(self.n_nodes):
-                memcpy(out, self.nodes[i].terms, 3 * sizeof(double))
-                out[3], out[4] = self.nodes[i].basis.centre, self.nodes[i].basis.scale
-                if self.nodes[i].right < 0:
-                    out[5] = self.blend_path(&self.nodes[i], out)
+            for node in self.nodes[:self.n_nodes]:
+                restate(node, self.nodes, node, out)
+                out[3], out[4] = node.basis.centre, node.basis.scale
+                if node.right < 0:
+                    out[5] = self.blend_path(node, out)
                 out += 6
         return result
 
@@ -136,10 +141,10 @@ cdef class Blender:
         cdef Node* node
         for node in self.nodes[:self.n_nodes]:
             if node.right < 0 and not node.is_empty:
-                self.fit(node)
+                self.fit(node, self.degree)
                 squares, freedom = squares + node.squares, freedom + node.freedom
         if freedom == 0:  # the leaves fit exactly, which says nothing of the noise
-            self.fit(self.nodes)
+            self.fit(self.nodes, self.degree)
             squares, freedom = self.nodes.squares, self.nodes.n_rows
         self.typical_variance = LEAST_VARIANCE + squares / freedom
         return 0
@@ -150,52 +155,52 @@ cdef class Blender:
         cdef Node* right
         for i in reversed(range(self.n_nodes)):
             node = &self.nodes[i]
-            if node.right >= 0 and not node.is_empty:
+            if node.is_empty:
+                continue
+            if node.right >= 0:
                 right = &self.nodes[node.right]
                 node.step_costs = node[1].step_costs + right.step_costs
-                self.fit(node)
+                self.fit(node, 2 * self.degree - 1)
                 if self.may_step[i] and not (node[1].is_empty or right.is_empty):
                     self.take_out_step(node, node + 1, right)
+            if self.n_nodes > 1:
+                self.flatten(node)
         return 0
 
-    cdef int fit(self, Node* node) except -1 nogil:
-        node.basis = orthogonalise(
-            &self.x[0], &self.weights[0], &self.rows[node.start], node.n_rows, self.points
+    cdef int fit(self, Node* node, int degree) except -1 nogil:
+        cdef const int32_t* rows = &self.rows[node.start]
+        orthogonalise(
+            &self.x[0], &self.weights[0], rows, node.n_rows, degree, &node.basis, self.points
         )
-        if self.degree == 1:
-            node.basis.norm2 = 0
-        node.freedom = node.n_rows - 1 - (node.basis.norm1 > 0) - (node.basis.norm2 > 0)
+        node.freedom = node.n_rows - node.basis.n_terms
+        node.chances[1] = node.chances[2] = node.chances[3] = 1
         self.regress(node)
         return poll(&self.watch, node.n_rows)
 
     cdef void regress(self, Node* node) noexcept nogil:
         cdef const int32_t* rows = &self.rows[node.start]
-        cdef double residual, squares = 0
-        cdef Py_ssize_t i
-        project(&self.y[0], 1, rows, node.n_rows, self.points, &node.basis, 2, node.terms)
-        for i in range(node.n_rows):
-            residual = (self.y[rows[i]] - value_at(node, self.points[i].u)) / self.unit
-            squares += self.points[i].share * residual * residual
+        cdef const Point* point
+        cdef double squares = 0
+        project(&self.y[0], 1, rows, node.n_rows, &node.basis, self.points, node.along)
+        for point in self.points[:node.n_rows]:
+            squares += point.share * (point.residual / self.unit) ** 2
         node.squares = node.n_rows * squares
 
     cdef void take_out_step(self, Node* node, Node* left, Node* right) noexcept nogil:
         """Regress the residuals on the side, and take the step as far as it is likely real."""
-        cdef const int32_t* rows = &self.rows[node.start]
-        cdef double share = 0, along1 = 0, along2 = 0, residual = 0
-        cdef double norm, explained, variance, chance, step
+        cdef double share = 0, residual = 0, overlap, norm, explained, variance, chance, step
         cdef const Point* point
-        cdef Py_ssize_t i
-        for i in range(left.n_rows):
-            point = &self.points[i]
-            share += point.share
-            residual += point.share * (self.y[rows[i]] - value_at(node, point.u))
-            if node.basis.norm1:
-                along1, along2 = along1 + point.share * point.p1, along2 + point.share * point.p2
+        cdef Py_ssize_t i, k
+        for point in self.points[:left.n_rows]:
+            share, residual = share + point.share, residual + point.share * point.residual
         # What is left of the side's variance, once the polynomial has explained what it can.
         norm = share * (1 - share)
-        norm -= along1 * along1 / node.basis.norm1 if node.basis.norm1 else 0
-        norm -= along2 * along2 / node.basis.norm2 if node.basis.norm2 else 0
-        if norm <= 1e-9:
+        for k in range(1, node.basis.n_terms):
+            overlap = 0
+            for point in self.points[:left.n_rows]:
+                overlap += point.share * point.p[k]
+            norm -= overlap * overlap / node.basis.norms[k]
+        if node.n_rows * norm < 1:  # the step would add more noise than a row has
             return
         step = residual / norm
         explained = node.n_rows * norm * (step / self.unit) ** 2
@@ -204,38 +209,33 @@ cdef class Blender:
         node.step_costs += chance * STEP_COST
         left.step, right.step = chance * step * (1 - share), -chance * step * share
         for i in range(node.n_rows):
-            self.y[rows[i]] -= left.step if i < left.n_rows else right.step
+            self.y[self.rows[node.start + i]] -= left.step if i < left.n_rows else right.step
         self.regress(node)
 
-    cdef void temper_terms(self) noexcept nogil:
-        """Below the root, a node takes from its parent what its own rows cannot tell."""
+    cdef void flatten(self, Node* node) noexcept nogil:
+        """Keep each bend as far as it is likely real."""
+        cdef double explained, doubt, variance = self.variance(node.squares, node.freedom)
+        cdef Py_ssize_t k
+        for k in range(2, node.basis.n_terms):
+            explained = node.n_rows * node.basis.norms[k] * (node.along[k] / self.unit) ** 2
+            doubt = self.doubt(explained / variance, BEND_COST)
+            node.along[k], node.chances[k] = node.along[k] * (1 - doubt), 1 - doubt
+            node.squares, node.freedom = node.squares + doubt * explained, node.freedom + doubt
+
+    cdef void borrow(self) noexcept nogil:
+        """Give each node what its own rows cannot tell, from its parent."""
         cdef Node* node
         cdef Node* parent
-        cdef double level
-        self.nodes.slope_from = self.nodes
+        self.nodes.shaped_by, self.nodes.reach = self.nodes, self.nodes.basis.scale
         for node in self.nodes[1:self.n_nodes]:
-            parent, node.slope_from = &self.nodes[node.parent], node
+            parent, node.shaped_by = &self.nodes[node.parent], node
             if node.is_empty:
-                node.basis, node.slope_from = parent.basis, parent.slope_from
+                node.basis, node.along, node.chances = parent.basis, parent.along, parent.chances
                 node.squares, node.freedom = parent.squares, parent.freedom
-                restate(parent, &node.basis, node.terms)
-            elif node.basis.norm1 == 0:
-                level = node.terms[0]
-                node.basis.scale, node.slope_from = parent.basis.scale, parent.slope_from
-                restate(parent, &node.basis, node.terms)
-                node.terms[0] = level
-            else:
-                self.flatten(node)
-
-    cdef void flatten(self, Node* node) noexcept nogil:
-        """Keep the parabola's bend as far as it is likely real."""
-        cdef const Basis* basis = &node.basis
-        cdef double explained = node.n_rows * basis.norm2 * (node.terms[2] / self.unit) ** 2
-        cdef double variance = self.variance(node.squares, node.freedom)
-        cdef double dropped = node.terms[2] * self.doubt(explained / variance, BEND_COST)
-        node.terms[0] -= dropped * (basis.shift1 * basis.shift2 - basis.norm1)
-        node.terms[1] += dropped * (basis.shift1 + basis.shift2)
-        node.terms[2] -= dropped
+            if node.basis.n_terms == 1:
+                node.basis.scale, node.shaped_by = parent.basis.scale, parent.shaped_by
+            # A few rows may lie close together by chance, and hide how wide their node is.
+            node.reach = node.basis.scale if node.n_rows >= PRIOR_ROWS else parent.reach
 
     cdef inline double doubt(self, double t_squared, double cost) noexcept nogil:
         """The chance that a term with this t statistic is not there."""
@@ -272,9 +272,8 @@ cdef class Blender:
         cdef double terms[3]
         cdef Py_ssize_t k
         while True:
-            weight = node.stops * precision(node, self.nodes, leaf.basis.centre)
+            weight = node.stops * restate(node, self.nodes, leaf, terms)
             if weight > 0:  # a running mean returns equal polynomials exactly
-                restate(node, &leaf.basis, terms)
                 terms[0], total = terms[0] + steps, total + weight
                 for k in range(3):
                     mean[k] += weight / total * (terms[k] - mean[k])

@@ -1,22 +1,37 @@
 from libc.stdint cimport int32_t
 
-
-cdef struct Point:
-    double share        # of the group's weight
-    double u, p1, p2    # the scaled x, and its polynomials that are orthogonal on the group
+cdef enum:
+    MAX_TERMS = 4
 
 
 cdef struct Basis:
-    # u = (x − centre) / scale, p1 = u − shift1 and p2 = (u − shift2) p1 − norm1. The norms are
-    # the mean squares of p1 and p2, or 0 where the rows cannot support the term.
-    double centre, scale, shift1, shift2, norm1, norm2
+    # Polynomials in u = (x − centre) / scale that are orthogonal on a group of rows:
+    # p₀ = 1, and pₖ₊₁ = (u − shifts[k]) pₖ − norms[k] / norms[k − 1] pₖ₋₁.
+    double centre, scale
+    int n_terms                 # as many as were asked for and the rows can support
+    double shifts[MAX_TERMS]
+    double norms[MAX_TERMS]     # the mean squares of the pₖ
 
 
-cdef Basis orthogonalise(
-    const double* x, const double* weights, const int32_t* rows, Py_ssize_t n, Point* points
+cdef struct Point:
+    double share    # of the group's weight
+    double u
+    double p[MAX_TERMS]
+    double residual
+
+
+cdef void orthogonalise(
+    const double* x, const double* weights, const int32_t* rows, Py_ssize_t n, int degree,
+    Basis* basis, Point* points,
 ) noexcept nogil
 
 cdef void project(
-    const double* y, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, const Point* points,
-    const Basis* basis, int degree, double* out,
+    const double* y, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, const Basis* basis,
+    Point* points, double* along,
+) noexcept nogil
+
+cdef void expand(const Basis* basis, double u, double (*series)[3]) noexcept nogil
+
+cdef void combine(
+    const Basis* basis, const double* along, const double (*series)[3], double* terms
 ) noexcept nogil

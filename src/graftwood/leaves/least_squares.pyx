@@ -1,6 +1,5 @@
 """Fit and evaluate lines and parabolas. `Polynomial` describes how they are stored."""
 
-from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
@@ -9,72 +8,88 @@ from graftwood.memory cimport Buffer, data_of, reserve
 
 import numpy as np
 
-# A term that adds less than this share of its squares to the lower terms is rounding error.
+# A term of which the lower terms leave less than this share is rounding error.
 cdef double NOISE = 1e-13
 
 
-cdef Basis orthogonalise(
-    const double* x, const double* weights, const int32_t* rows, Py_ssize_t n, Point* points
+cdef void orthogonalise(
+    const double* x, const double* weights, const int32_t* rows, Py_ssize_t n, int degree,
+    Basis* basis, Point* points,
 ) noexcept nogil:
-    cdef Basis basis = Basis(0, DBL_MIN, 0, 0, 0, 0)
-    cdef double weight = 0, offset = 0, squares = 0, fourths = 0, first = x[rows[0]]
+    cdef double weight = 0, offset = 0, reach = 0, first = x[rows[0]]
+    cdef double shift, ratio, norm, moment, raw, term
     cdef Point* point
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k
     for i in range(n):
         weight += weights[rows[i]]
     for i in range(n):
-        points[i].share = weights[rows[i]] / weight
-        offset += points[i].share * (x[rows[i]] / 2 - first / 2)
+        points[i].share, points[i].u = weights[rows[i]] / weight, x[rows[i]]
+        offset += points[i].share * (points[i].u / 2 - first / 2)
     basis.centre = first + offset + offset
-    for i in range(n):
-        basis.scale = max(basis.scale, fabs(x[rows[i]] - basis.centre))
-    for i in range(n):
-        points[i].u = (x[rows[i]] - basis.centre) / basis.scale
-        basis.shift1 += points[i].share * points[i].u
-    for i in range(n):
-        point = &points[i]
-        point.p1 = point.u - basis.shift1
-        basis.norm1 += point.share * point.p1 * point.p1
-        basis.shift2 += point.share * point.p1 * point.p1 * point.u
-        squares += point.share * point.u * point.u
-    if basis.norm1 <= NOISE * squares:
-        return Basis(basis.centre, 1, 0, 0, 0, 0)
-    basis.shift2 /= basis.norm1
-    for i in range(n):
-        point = &points[i]
-        point.p2 = (point.u - basis.shift2) * point.p1 - basis.norm1
-        basis.norm2 += point.share * point.p2 * point.p2
-        fourths += point.share * (point.u * point.u) * (point.u * point.u)
-    if basis.norm2 <= NOISE * fourths:
-        basis.norm2 = 0
-    return basis
+    for point in points[:n]:
+        reach = max(reach, fabs(point.u - basis.centre))
+    basis.scale, basis.n_terms, basis.norms[0], shift = reach or 1, 1, 1, 0
+    for point in points[:n]:
+        point.u, point.p[0] = (point.u - basis.centre) / basis.scale, 1
+        shift += point.share * point.u
+    for k in range(degree):
+        ratio = basis.norms[k] / basis.norms[k - 1] if k else 0
+        norm = moment = raw = 0
+        for point in points[:n]:
+            term = (point.u - shift) * point.p[k]
+            raw += point.share * term * term
+            point.p[k + 1] = term = term - ratio * point.p[max(0, k - 1)]
+            norm += point.share * term * term
+            moment += point.share * term * term * point.u
+        if norm <= NOISE * raw:
+            return
+        basis.shifts[k], basis.norms[k + 1], basis.n_terms = shift, norm, k + 2
+        shift = moment / norm
 
 
 cdef void project(
-    const double* y, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, const Point* points,
-    const Basis* basis, int degree, double* out,
+    const double* y, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, const Basis* basis,
+    Point* points, double* along,
 ) noexcept nogil:
-    """Write the least-squares coefficients of 1, u and u²."""
-    cdef double first = y[rows[0] * stride], mean = 0, along1 = 0, along2 = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        mean += points[i].share * (y[rows[i] * stride] - first)
-    if basis.norm1:
-        for i in range(n):
-            along1 += points[i].share * points[i].p1 * (y[rows[i] * stride] - first - mean)
-        along1 /= basis.norm1
-    if degree == 2 and basis.norm2:
-        for i in range(n):
-            along2 += points[i].share * points[i].p2 * (
-                y[rows[i] * stride] - first - mean - along1 * points[i].p1
+    """Write the least-squares coefficient of each pₖ, and each point's residual."""
+    cdef double first = y[rows[0] * stride], total
+    cdef Point* point
+    cdef Py_ssize_t i, k
+    for i in range(n):  # differences return a constant response exactly
+        points[i].residual = y[rows[i] * stride] - first
+    for k in range(basis.n_terms):
+        total = 0
+        for point in points[:n]:
+            total += point.share * point.p[k] * point.residual
+        along[k] = total = total / basis.norms[k]
+        for point in points[:n]:
+            point.residual -= total * point.p[k]
+    along[0] += first
+
+
+cdef void expand(const Basis* basis, double u, double (*series)[3]) noexcept nogil:
+    """Write the first three Taylor coefficients of each pₖ around u."""
+    cdef double ratio
+    cdef Py_ssize_t j, k
+    series[0][0], series[0][1], series[0][2] = 1, 0, 0
+    for k in range(basis.n_terms - 1):
+        ratio = basis.norms[k] / basis.norms[k - 1] if k else 0
+        for j in range(3):
+            series[k + 1][j] = (
+                (u - basis.shifts[k]) * series[k][j] + (series[k][j - 1] if j else 0)
+                - ratio * series[max(0, k - 1)][j]
             )
-        along2 /= basis.norm2
-    out[0] = first + (
-        mean - along1 * basis.shift1 + along2 * (basis.shift1 * basis.shift2 - basis.norm1)
-    )
-    out[1] = along1 - along2 * (basis.shift1 + basis.shift2)
-    if degree == 2:
-        out[2] = along2
+
+
+cdef void combine(
+    const Basis* basis, const double* along, const double (*series)[3], double* terms
+) noexcept nogil:
+    """Write the Taylor coefficients of Σ along[k] pₖ."""
+    cdef Py_ssize_t j, k
+    for j in range(3):
+        terms[j] = 0
+        for k in reversed(range(basis.n_terms)):
+            terms[j] += along[k] * series[k][j]
 
 
 def fit(
@@ -87,14 +102,20 @@ def fit(
     cdef Buffer buffer = Buffer()
     cdef Point* points = <Point*>reserve(buffer, rows.shape[0] * sizeof(Point))
     cdef Py_ssize_t group, k, n
+    cdef const int32_t* members
     cdef Basis basis
+    cdef double along[MAX_TERMS]
+    cdef double series[MAX_TERMS][3]
     cdef Watch watch = Watch(0, 0)
     with nogil:
         for group in range(starts.shape[0]):
             n = stops[group] - starts[group]
-            basis = orthogonalise(&x[0], &weights[0], &rows[starts[group]], n, points)
+            members = &rows[starts[group]]
+            orthogonalise(&x[0], &weights[0], members, n, degree, &basis, points)
+            expand(&basis, 0, series)
             for k in range(y.shape[1]):
-                project(&y[0, k], y.shape[1], &rows[starts[group]], n, points, &basis, degree, out)
+                project(&y[0, k], y.shape[1], members, n, &basis, points, along)
+                combine(&basis, along, series, out)
                 out[degree + 1], out[degree + 2] = basis.centre, basis.scale
                 out += degree + 3
                 poll(&watch, n)

@@ -81,8 +81,8 @@ class Polynomial(LeafModel):
 class BlendedPolynomial(Polynomial):
     """A leaf's polynomial blended with its ancestors'; a forest takes their weighted mean.
 
-    A node stores what a `Polynomial` does, and then its weight. A split keeps the polynomial
-    of its own rows. blending.pyx describes the method.
+    A node stores what a `Polynomial` does, and then its weight. A split's polynomial is not
+    blended. blending.pyx describes the method.
 
     Attributes
     ----------
