@@ -61,11 +61,17 @@ def test_defaults_beat_plain_leaves_of_any_size():
     assert error(default.fit(X, y).predict(NEW, 1), truth) < min(errors)
 
 
-@pytest.mark.parametrize("settings", [{"min_samples_leaf": 1}, {"honest": "tree"}], ids=str)
+@pytest.mark.parametrize("settings", [{"min_samples_split": 2}, {"honest": "tree"}], ids=str)
 def test_leaves_of_very_few_rows_do_not_blow_up(settings):
     forest = GradientForestRegressor(40, random_state=0, **settings)
     slopes = forest.fit(X, X[:, 0] + X[:, 1] * X[:, 2] + NOISE).predict(NEW, 1)
     assert np.abs(slopes - 1).max() < 1
+
+
+def test_defaults_cope_with_a_skewed_feature():
+    x = np.exp(1.5 * np.random.default_rng(1).normal(size=(600, 1)))
+    forest = GradientForestRegressor(20, random_state=0).fit(x, np.log1p(x[:, 0]) + 0.2 * NOISE)
+    assert error(forest.predict(x, 1), 1 / (1 + x[:, 0])) < 0.12
 
 
 def test_smoothing_keeps_a_break_that_the_data_show_clearly():

@@ -34,6 +34,7 @@ LEVELS = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]
 COVERAGES = np.linspace(0, 1, 1001)
 
 MAX_ROWS = 6000  # these pin a 90% coverage down to 0.4%
+ALLOWANCE = 0.6  # measured on forests of 20 and 100 trees
 N_FOLDS, MAX_FOLD_TREES = 5, 20
 
 
@@ -165,7 +166,8 @@ def _reaches(needed: Floats, weights: Floats) -> Floats:
 def _extrapolate(whole: Floats, half: Floats, unheard: float) -> Floats:
     """Allow for the full forest being steadier than the trees that spoke for each row.
 
-    Noise falls as 1 / (the number of trees), so half of them show how much of it is left.
+    Half of the trees show how much noise is left, if it falls as 1 / (the number of trees). Among
+    few trees it falls faster, so only a part of that allowance is made.
     """
     noise = np.subtract(half, whole, out=np.zeros(len(whole)), where=np.isfinite(half + whole))
-    return np.sort(np.maximum(whole - unheard * noise, -1))
+    return np.sort(np.maximum(whole - ALLOWANCE * unheard * noise, -1))

@@ -110,11 +110,13 @@ class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
         least-squares fit, and all count alike.
     splitter : {"random", "best"}, default="random"
         The best split tends to cut off a few rows with a steep slope by chance.
-    min_samples_leaf : int or float, default=5
+    min_samples_split : int or float, default=12
+        Raise this rather than `min_samples_leaf`: on a skewed feature, random thresholds would
+        seldom leave enough rows on both sides, and the trees would stop early.
     """
 
     splitter: str = "random"
-    min_samples_leaf: int | float = 5
+    min_samples_split: int | float = 12
     bootstrap: bool = False
 
     _tree_class = GradientTreeRegressor
