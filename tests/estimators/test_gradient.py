@@ -50,6 +50,11 @@ def test_default_slopes_of_a_noisy_parabola_are_near_2x(model, seed):
     assert np.abs(model.predict(NEW[:, :1], order=1) - 2 * NEW[:, 0]).max() < 0.6
 
 
+def test_a_constant_response_is_returned_exactly():
+    forest = GradientForestRegressor(3).fit(X, np.full(600, 123.456))
+    assert_array_equal(forest.predict(NEW, [0, 1, 2]), np.tile([123.456, 0, 0], (500, 1)))
+
+
 def test_defaults_beat_plain_leaves_of_any_size():
     truth = 2 * np.cos(2 * NEW[:, 0]) * (1 + NEW[:, 1] / 2)
     default = GradientForestRegressor(40, random_state=0)

@@ -88,7 +88,7 @@ def test_a_row_that_every_tree_saw_gets_nan():
     "model",
     [
         QuantileForestRegressor(),
-        QuantileForestRegressor(10),
+        QuantileForestRegressor(25),
         QuantileForestRegressor(40, min_samples_leaf=1),
         QuantileForestRegressor(40, min_samples_leaf=80),
         QuantileForestRegressor(40, honest="forest"),
@@ -104,8 +104,13 @@ def test_intervals_reach_their_coverage(model):
         model = clone(model).set_params(random_state=seed).fit(*draw(1000, 10 + seed))
         shares.append([covered(model.predict_interval(NEW, c), NEW_Y).mean() for c in (0.5, 0.9)])
     half, most = np.mean(shares, axis=0)
-    assert half == pytest.approx(0.5, abs=0.04)
+    assert half == pytest.approx(0.5, abs=0.03)
     assert most == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_forest_with_few_out_of_bag_trees_errs_on_the_wide_side():
+    forest = QuantileForestRegressor(8, random_state=0).fit(*draw(2000))
+    assert 0.9 < covered(forest.predict_interval(NEW), NEW_Y).mean() < 0.97
 
 
 def test_intervals_are_nested_and_follow_the_noise():

@@ -34,7 +34,7 @@ LEVELS = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]
 COVERAGES = np.linspace(0, 1, 1001)
 
 MAX_ROWS = 6000  # these pin a 90% coverage down to 0.4%
-ALLOWANCE = 0.6  # measured on forests of 20 and 100 trees
+ALLOWANCE = 0.7  # measured on forests of 20 to 100 trees
 N_FOLDS, MAX_FOLD_TREES = 5, 20
 
 

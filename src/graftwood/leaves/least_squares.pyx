@@ -130,11 +130,12 @@ def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1
     """
     cdef Py_ssize_t tree, row, k, n_outputs = tables[0].shape[1], width = tables[0].shape[2]
     result, totals = np.zeros((x.shape[0], n_outputs, 3)), np.zeros((x.shape[0], n_outputs))
-    cdef double[:, :, ::1] sums = result
+    cdef double[:, :, ::1] means = result
     cdef double[:, ::1] total = totals
     cdef const double* table
     cdef const double* a
-    cdef double u, scale, curve, weight
+    cdef double* mean
+    cdef double u, scale, curve, weight, share
     for tree in range(leaves.shape[0]):
         table = <const double*>data_of(tables[tree])
         with nogil:
@@ -147,7 +148,10 @@ def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1
                     u = (x[row] - a[degree + 1]) / scale
                     weight = a[degree + 3] if width > degree + 3 else 1
                     total[row, k] += weight
-                    sums[row, k, 0] += weight * (a[0] + (a[1] + curve * u) * u)
-                    sums[row, k, 1] += weight * (a[1] + 2 * curve * u) / scale
-                    sums[row, k, 2] += weight * 2 * curve / scale / scale
-    return result / np.where(totals, totals, np.nan)[:, :, None]
+                    # A running mean returns equal values exactly.
+                    share, mean = weight / total[row, k], &means[row, k, 0]
+                    mean[0] += share * (a[0] + (a[1] + curve * u) * u - mean[0])
+                    mean[1] += share * ((a[1] + 2 * curve * u) / scale - mean[1])
+                    mean[2] += share * (2 * curve / scale / scale - mean[2])
+    result[totals == 0] = np.nan
+    return result
