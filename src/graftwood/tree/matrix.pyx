@@ -3,6 +3,7 @@
 cimport cython
 from libc.math cimport isnan
 
+from graftwood.tree.forks cimport UNKNOWN, rounded
 from graftwood.tree.rules cimport MISSING_LEFT, sends_left
 
 from numpy import ndarray
@@ -45,19 +46,29 @@ cdef class Matrix:
             levels += rule[i].n_levels
         return rule.flags & MISSING_LEFT
 
-    cdef void round_rows(self, Py_ssize_t start, Py_ssize_t stop, float* out) noexcept nogil:
-        """Write the rows as float32. For a sparse matrix, `out` must hold zeros."""
-        cdef Py_ssize_t row, i
+    cdef bint round_rows(self, Py_ssize_t start, Py_ssize_t stop, int32_t* out) noexcept nogil:
+        """Return whether any value is missing. For a sparse matrix, `out` must hold zeros."""
+        cdef Py_ssize_t row, i, n_features = self.n_features
+        cdef int32_t value, any_missing = 0
+        cdef const double* values
         for row in range(start, stop):
             if self.is_sparse:
                 for i in range(self.indptr[row], self.indptr[row + 1]):
-                    out[self.indices[i]] = <float>self.data[i]
+                    value = rounded(self.data[i])
+                    out[self.indices[i]], any_missing = value, any_missing | (value == UNKNOWN)
+            elif self.dense.strides[1] == sizeof(double):  # which the compiler can vectorise
+                values = &self.dense[row, 0]
+                for i in range(n_features):
+                    value = rounded(values[i])
+                    out[i], any_missing = value, any_missing | (value == UNKNOWN)
             else:
-                for i in range(self.n_features):
-                    out[i] = <float>self.dense[row, i]
-            out += self.n_features
+                for i in range(n_features):
+                    value = rounded(self.dense[row, i])
+                    out[i], any_missing = value, any_missing | (value == UNKNOWN)
+            out += n_features
+        return any_missing
 
-    cdef void clear_rows(self, Py_ssize_t start, Py_ssize_t stop, float* out) noexcept nogil:
+    cdef void clear_rows(self, Py_ssize_t start, Py_ssize_t stop, int32_t* out) noexcept nogil:
         """Make `out` ready for the next call of `round_rows`."""
         cdef Py_ssize_t row, i
         if self.is_sparse:

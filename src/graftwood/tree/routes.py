@@ -51,14 +51,13 @@ class Routes:
     def means(self) -> NDArray[np.float64]:
         """The mean leaf value, of shape (n_rows, n_outputs, width); NaN where no tree speaks."""
         X, skipped = self.X, self.skipped
+        divisor = len(self.trees) if skipped is None else 1
         if self.n_threads == 1:
-            sums = self.router.sums(X, skipped, 0, X.shape[0])
+            means = self.router.means(X, skipped, 0, X.shape[0], divisor)
         else:
-            parts = self.map(lambda rows: self.router.sums(X, skipped, rows.start, rows.stop))
-            sums = np.concatenate(parts)
-        if skipped is None:
-            sums /= float(len(self.trees))
-        else:
+            parts = self.map(lambda rows: self.router.means(X, skipped, rows.start, rows.stop, divisor))
+            means = np.concatenate(parts)
+        if skipped is not None:
             n_voters = self.n_voters()
-            sums /= np.where(n_voters, n_voters, np.nan)[:, None, None]
-        return sums
+            means /= np.where(n_voters, n_voters, np.nan)[:, None, None]
+        return means

@@ -11,6 +11,6 @@ class Router:
     def leaves(
         self, X: Any, skipped: NDArray[np.uint8] | None, start: int, stop: int
     ) -> NDArray[np.int32]: ...
-    def sums(
-        self, X: Any, skipped: NDArray[np.uint8] | None, start: int, stop: int
+    def means(
+        self, X: Any, skipped: NDArray[np.uint8] | None, start: int, stop: int, divisor: float
     ) -> NDArray[np.float64]: ...

@@ -1,252 +1,230 @@
 """Route many rows through many trees.
 
-Splits are packed into 16-byte forks, and both sides of a comparison are rounded to float32.
-Rounding keeps order, so unequal floats settle the matter. Equal floats, missing values and
-categories take the exact rule instead.
+Both sides of a comparison are rounded to 32 bits. Rounding keeps order, so unequal results settle
+the matter. Equal ones, missing values and categories take the exact rule instead.
 """
 
 cimport cython
-from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint8_t, uint16_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, data_of, reserve
+from graftwood.tree.forks cimport UNKNOWN, Fork, PackedTree, PackedTrees, Source, fork_at
 from graftwood.tree.matrix cimport Matrix
-from graftwood.tree.rules cimport Rule
 
 import numpy as np
 
-cdef extern from "<math.h>" nogil:
-    bint islessgreater(float, float)
+cdef extern from * nogil:
+    bint unlikely(bint)  # Cython's own hint to the C compiler
 
 cdef enum:
-    N_WALKERS = 256
-    MIN_BLOCK_BYTES = 1 << 18
+    N_LANES = 8
+    MAX_PAIRS = 256
+    MIN_BLOCK_BYTES = 1 << 17
     MAX_BLOCK_BYTES = 1 << 22
 
 
-cdef struct Fork:
-    float threshold
-    int32_t feature
-    int32_t child[2]    # how many forks further on, or ~leaf
-
-
-cdef struct Source:
-    # Where a fork's exact rule is.
-    int32_t rule
-    int32_t levels
-
-
-cdef struct PackedTree:
-    Py_ssize_t n_splits
-    Fork* forks
-    Source* sources         # NULL if each split is one rule with no levels
-    const Rule* rules
-    const uint16_t* levels
-    const double* values
-
-
-cdef struct Walker:
-    # One row on its way down one tree.
-    const Fork* fork
-    int32_t offset      # of the row in the block
-    int32_t slot        # where its leaf is to be written
-
-
 cdef struct Batch:
-    # Up to N_WALKERS pairs of a tree and a row. Slots count through the rows first.
-    Py_ssize_t first_tree, n_trees, first_row, n_rows
-    const uint8_t* skipped  # NULL, or for each tree one bit for each row
-    Py_ssize_t skipped_stride
-    int32_t leaves[N_WALKERS]
+    # Pairs of a tree and a row of one block, with room to round their number up to whole lanes.
+    Py_ssize_t n_pairs
+    const int32_t* block    # rounded rows
+    Py_ssize_t first_row    # of the block
+    bint has_unknowns
+    int32_t trees[MAX_PAIRS + N_LANES]
+    int32_t rows[MAX_PAIRS + N_LANES]       # within the block
+    int32_t leaves[MAX_PAIRS + N_LANES]
+
+
+cdef struct Output:
+    # One of the two is NULL. Both start at the block's first row.
+    int32_t* leaves     # tree after tree, `stride` apart
+    double* sums
+    Py_ssize_t stride
 
 
 @cython.final
 cdef class Router:
-    """Some trees, packed for prediction. Any number of threads may use one at once."""
+    """Some trees, ready for prediction. Any number of threads may use one at once."""
 
-    cdef list arrays
-    cdef PackedTree* trees
-    cdef Py_ssize_t n_trees, n_features, width, block_rows
-    cdef tuple value_shape
+    cdef PackedTrees packed
+    cdef Py_ssize_t block_rows
 
     def __init__(self, trees):
-        storage = np.empty(len(trees) * sizeof(PackedTree), np.uint8)
-        self.arrays = [storage]
-        self.trees = <PackedTree*>data_of(storage)
-        self.n_trees, self.n_features = len(trees), trees[0].n_features
-        self.value_shape = trees[0].leaf_values.shape[1:]
-        self.width = self.value_shape[0] * self.value_shape[1]
-        cdef Py_ssize_t i, n_splits = 0
-        for i in range(self.n_trees):
-            self.pack(trees[i], &self.trees[i])
-            n_splits += self.trees[i].n_splits
+        self.packed = PackedTrees(trees)
         # Each tree is fetched once for a block of rows, so large trees call for large blocks.
-        cdef Py_ssize_t block_bytes = 8 * sizeof(Fork) * n_splits // self.n_trees
-        block_bytes = min(max(block_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
-        self.block_rows = max(1, block_bytes // (self.n_features * <Py_ssize_t>sizeof(float)))
-
-    cdef int pack(self, tree, PackedTree* packed) except -1:
-        packed.n_splits = tree.n_leaves - 1
-        forks = np.empty(max(1, packed.n_splits) * sizeof(Fork), np.uint8)
-        plain = len(tree.rules) == packed.n_splits and len(tree.levels) == 0
-        sources = np.empty(0 if plain else packed.n_splits * sizeof(Source), np.uint8)
-        self.arrays += [forks, sources, tree.rules, tree.levels, tree.leaf_values]
-        packed.forks = <Fork*>data_of(forks)
-        packed.sources = NULL if plain else <Source*>data_of(sources)
-        packed.rules = <const Rule*>data_of(tree.rules)
-        packed.levels = <const uint16_t*>data_of(tree.levels)
-        packed.values = <const double*>data_of(tree.leaf_values)
-        link_forks(tree.is_split, packed)
-        return 0
+        cdef Py_ssize_t n_bytes = 8 * sizeof(Fork) * self.packed.n_forks // self.packed.n_trees
+        n_bytes = min(max(n_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
+        self.block_rows = max(1, n_bytes // (4 * self.packed.n_features))
 
     def leaves(self, X, skipped, Py_ssize_t start, Py_ssize_t stop):
         """The leaf that each of these rows reaches in each tree, or -1 if the pair is skipped."""
-        result = np.empty((self.n_trees, stop - start), np.int32)
-        self.route(Matrix(X), skipped, start, stop, <int32_t*>data_of(result), NULL)
+        result = np.full((self.packed.n_trees, stop - start), -1, np.int32)
+        cdef Output output = Output(<int32_t*>data_of(result), NULL, stop - start)
+        self.route(Matrix(X), skipped, start, stop, output)
         return result.T
 
-    def sums(self, X, skipped, Py_ssize_t start, Py_ssize_t stop):
-        """For each of these rows, the sum of the leaf values that it reaches."""
-        result = np.zeros((stop - start, *self.value_shape))
-        self.route(Matrix(X), skipped, start, stop, NULL, <double*>data_of(result))
+    def means(self, X, skipped, Py_ssize_t start, Py_ssize_t stop, double divisor):
+        """For each of these rows, the sum of the leaf values that it reaches, over `divisor`."""
+        result = np.zeros((stop - start,) + self.packed.value_shape)
+        cdef Output output = Output(NULL, <double*>data_of(result), 0)
+        cdef Py_ssize_t i
+        self.route(Matrix(X), skipped, start, stop, output)
+        for i in range((stop - start) * self.packed.width):
+            output.sums[i] /= divisor
         return result
 
     cdef int route(
         self, Matrix X, const uint8_t[:, ::1] skipped, Py_ssize_t start, Py_ssize_t stop,
-        int32_t* leaves, double* sums,
+        Output output,
     ) except -1:
-        if X.n_features != self.n_features:
-            raise ValueError(f"X has {X.n_features} features; the trees have {self.n_features}.")
-        cdef Py_ssize_t block_stop, p = X.n_features, first = start
-        cdef size_t block_bytes = min(self.block_rows, stop - start) * p * sizeof(float)
+        if X.n_features != self.packed.n_features:
+            raise ValueError(f"X has {X.n_features} features, not {self.packed.n_features}.")
+        cdef Py_ssize_t tree, row, n_rows = min(self.block_rows, stop - start)
         cdef Buffer buffer = Buffer()
-        cdef float* block = <float*>reserve(buffer, block_bytes)
+        cdef int32_t* block = <int32_t*>reserve(buffer, 4 * n_rows * X.n_features)
+        cdef const uint8_t* bits = NULL
+        cdef bint skips = skipped is not None
         cdef Watch watch = Watch(0, 0)
         cdef Batch batch
-        batch.skipped = NULL
-        if skipped is not None:
-            batch.skipped, batch.skipped_stride = &skipped[0, 0], skipped.shape[1]
         with nogil:
             if X.is_sparse:
-                memset(block, 0, block_bytes)
+                memset(block, 0, 4 * n_rows * X.n_features)
             while start < stop:
-                block_stop = min(start + self.block_rows, stop)
-                X.round_rows(start, block_stop, block)
-                batch.first_tree, batch.first_row = 0, start
-                while batch.first_tree < self.n_trees:
-                    batch.n_rows = min(N_WALKERS, block_stop - batch.first_row)
-                    batch.n_trees = min(
-                        max(1, N_WALKERS // (block_stop - start)), self.n_trees - batch.first_tree
-                    )
-                    self.descend(X, block + (batch.first_row - start) * p, &batch)
-                    if sums == NULL:
-                        write_leaves(&batch, leaves + batch.first_row - first, stop - first)
-                    else:
-                        self.add_values(&batch, sums + (batch.first_row - first) * self.width)
-                    poll(&watch, 10 * N_WALKERS)
-                    batch.first_row += batch.n_rows
-                    if batch.first_row == block_stop:
-                        batch.first_tree, batch.first_row = batch.first_tree + batch.n_trees, start
-                X.clear_rows(start, block_stop, block)
-                start = block_stop
+                n_rows = min(n_rows, stop - start)
+                batch.n_pairs, batch.block, batch.first_row = 0, block, start
+                batch.has_unknowns = X.round_rows(start, start + n_rows, block)
+                for tree in range(self.packed.n_trees):
+                    if skips:
+                        bits = &skipped[tree, 0]
+                    row = 0
+                    while row < n_rows:
+                        row = add_pairs(&batch, tree, row, n_rows, bits)
+                        if batch.n_pairs == MAX_PAIRS:
+                            run(self.packed, X, &batch, output)
+                            poll(&watch, 10 * MAX_PAIRS)
+                run(self.packed, X, &batch, output)
+                X.clear_rows(start, start + n_rows, block)
+                start += n_rows
+                if output.sums == NULL:
+                    output.leaves += n_rows
+                else:
+                    output.sums += n_rows * self.packed.width
         return 0
 
-    cdef void descend(self, Matrix X, const float* block, Batch* batch) noexcept nogil:
-        """Move all walkers one level at a time, so that their cache misses overlap."""
-        cdef Walker walkers[N_WALKERS]
-        cdef Walker walker
-        cdef Py_ssize_t tree, row, i, side, n_kept, slot = 0, n_walking = 0
-        cdef int32_t child
-        cdef float value
-        for tree in range(batch.first_tree, batch.first_tree + batch.n_trees):
-            for row in range(batch.n_rows):
-                walkers[n_walking] = Walker(self.trees[tree].forks, row * X.n_features, slot)
-                batch.leaves[slot] = -1
-                n_walking += not is_skipped(batch, tree, batch.first_row + row)
-                slot += 1
-        while n_walking:
-            n_kept = 0
-            for i in range(n_walking):
-                walker = walkers[i]
-                value = block[walker.offset + walker.fork.feature]
-                side = value > walker.fork.threshold
-                if not islessgreater(value, walker.fork.threshold):
-                    side = self.exact_side(X, batch, walker.fork, walker.slot)
-                child = walker.fork.child[side]
-                batch.leaves[walker.slot] = ~child
-                walker.fork += child
-                walkers[n_kept] = walker
-                n_kept += child >= 0
-            n_walking = n_kept
 
-    cdef Py_ssize_t exact_side(
-        self, Matrix X, const Batch* batch, const Fork* fork, Py_ssize_t slot
-    ) noexcept nogil:
-        cdef const PackedTree* tree = &self.trees[batch.first_tree + slot // batch.n_rows]
-        if tree.n_splits == 0:
-            return 0
-        cdef Source source = Source(fork - tree.forks, 0)
-        if tree.sources != NULL:
-            source = tree.sources[source.rule]
-        return not X.goes_left(
-            batch.first_row + slot % batch.n_rows,
-            tree.rules + source.rule,
-            tree.levels + source.levels,
+cdef inline Py_ssize_t add_pairs(
+    Batch* batch, int32_t tree, int32_t start, Py_ssize_t stop, const uint8_t* skipped
+) noexcept nogil:
+    """Add as many of the rows as are sure to fit, and return the next one."""
+    cdef Py_ssize_t row, n_pairs = batch.n_pairs
+    cdef int32_t i, n_new = min(stop - start, MAX_PAIRS - n_pairs)
+    for i in range(n_new):
+        batch.trees[n_pairs + i], batch.rows[n_pairs + i] = tree, start + i
+    if skipped == NULL:
+        n_pairs += n_new
+    else:
+        for i in range(start, start + n_new):
+            batch.rows[n_pairs], row = i, batch.first_row + i
+            n_pairs += 1 - (skipped[row >> 3] >> (row & 7) & 1)
+    batch.n_pairs = n_pairs
+    return start + n_new
+
+
+cdef void run(PackedTrees packed, Matrix X, Batch* batch, Output output) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(batch.n_pairs, batch.n_pairs + N_LANES if batch.n_pairs else 0):
+        batch.trees[i], batch.rows[i] = batch.trees[i - 1], batch.rows[i - 1]
+    for i in range(0, batch.n_pairs, 8):
+        if batch.has_unknowns or packed.has_subsets:
+            descend(<const Wary*>NULL, packed, X, batch, i)
+        else:
+            descend(<const Plain*>NULL, packed, X, batch, i)
+    if output.sums == NULL:
+        for i in range(batch.n_pairs):
+            output.leaves[batch.trees[i] * output.stride + batch.rows[i]] = batch.leaves[i]
+    elif packed.width == 1:
+        add_values(packed.trees, batch, 1, output.sums)
+    elif packed.width == 2:
+        add_values(packed.trees, batch, 2, output.sums)
+    else:
+        add_values(packed.trees, batch, packed.width, output.sums)
+    batch.n_pairs = 0
+
+
+cdef struct Plain:
+    char unused
+
+cdef struct Wary:
+    char unused
+
+ctypedef fused Caution:
+    Plain
+    Wary    # of missing values and categories
+
+
+cdef inline void descend(
+    const Caution* caution, PackedTrees packed, Matrix X, Batch* batch, Py_ssize_t first
+) noexcept nogil:
+    """Take eight pairs down in step, so that their loads overlap. A lane waits at its last fork."""
+    cdef const Fork* forks = packed.forks
+    cdef const Fork* fork
+    cdef const int32_t* rows[N_LANES]
+    cdef Py_ssize_t handles[N_LANES]
+    cdef Py_ssize_t lane, child, all_children = 0
+    cdef int32_t value
+    cdef int32_t* leaves = batch.leaves + first
+    for lane in range(N_LANES):
+        handles[lane] = packed.trees[batch.trees[first + lane]].root
+        rows[lane] = batch.block + batch.rows[first + lane] * X.n_features
+    while all_children >= 0:
+        all_children = -1
+        for lane in range(N_LANES):
+            fork = fork_at(forks, handles[lane])
+            value = rows[lane][fork.feature]
+            child = fork.child[value > fork.threshold]
+            if unlikely(is_undecided(caution, value, fork.threshold)):
+                child = exact_child(packed, X, batch, first + lane, handles[lane])
+            handles[lane] = max(handles[lane], child)
+            leaves[lane] = child
+            all_children &= child
+    for lane in range(N_LANES):
+        leaves[lane] = ~leaves[lane]
+
+
+cdef inline bint is_undecided(const Caution* caution, int32_t value, int32_t threshold) noexcept nogil:
+    if Caution is Wary:
+        return value == threshold or max(value, threshold) == UNKNOWN
+    else:
+        return value == threshold
+
+
+cdef Py_ssize_t exact_child(
+    PackedTrees packed, Matrix X, const Batch* batch, Py_ssize_t pair, Py_ssize_t handle
+) noexcept nogil:
+    cdef const PackedTree* tree = &packed.trees[batch.trees[pair]]
+    if tree.n_splits == 0:
+        return ~0
+    cdef Source source = Source((handle - tree.root) // 2, 0)
+    if tree.sources != NULL:
+        source = tree.sources[source.rule]
+    return fork_at(packed.forks, handle).child[
+        not X.goes_left(
+            batch.first_row + batch.rows[pair], tree.rules + source.rule, tree.levels + source.levels
         )
-
-    cdef void add_values(self, const Batch* batch, double* sums) noexcept nogil:
-        cdef Py_ssize_t tree, row, k, width = self.width
-        cdef const int32_t* leaves = &batch.leaves[0]
-        cdef const double* values
-        for tree in range(batch.first_tree, batch.first_tree + batch.n_trees):
-            values = self.trees[tree].values
-            for row in range(batch.n_rows):
-                if leaves[row] >= 0:
-                    for k in range(width):
-                        sums[row * width + k] += values[leaves[row] * width + k]
-            leaves += batch.n_rows
+    ]
 
 
-cdef inline bint is_skipped(const Batch* batch, Py_ssize_t tree, Py_ssize_t row) noexcept nogil:
-    if batch.skipped == NULL:
-        return False
-    return batch.skipped[tree * batch.skipped_stride + (row >> 3)] >> (row & 7) & 1
-
-
-cdef void write_leaves(const Batch* batch, int32_t* out, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t tree
-    for tree in range(batch.n_trees):
-        memcpy(
-            out + (batch.first_tree + tree) * stride, &batch.leaves[tree * batch.n_rows],
-            batch.n_rows * sizeof(int32_t),
-        )
-
-
-cdef int link_forks(const uint8_t[::1] is_split, PackedTree* tree) except -1:
-    cdef Fork* forks = tree.forks
-    cdef int32_t[::1] waiting = np.empty(tree.n_splits + 1, np.int32)
-    cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
-    cdef Source source = Source(0, 0)
-    cdef const Rule* rule
-    cdef Py_ssize_t node
-    # The root is written as its own left child, which is all that a lone leaf needs.
-    forks[0].threshold, forks[0].feature, forks[0].child[1] = 0, 0, ~0
-    for node in range(is_split.shape[0]):
-        forks[parent].child[side] = split - parent if is_split[node] else ~leaf
-        if is_split[node]:
-            rule = &tree.rules[source.rule]
-            forks[split].threshold = NAN if rule.n_levels else <float>rule.threshold
-            forks[split].feature = rule.feature
-            if tree.sources != NULL:
-                tree.sources[split] = source
-            for i in range(1 + rule.n_surrogates):
-                source.rule += 1
-                source.levels += rule[i].n_levels
-            waiting[n_waiting] = parent = split
-            n_waiting, split, side = n_waiting + 1, split + 1, 0
-        elif n_waiting:
-            n_waiting, leaf, side = n_waiting - 1, leaf + 1, 1
-            parent = waiting[n_waiting]
-    return 0
+cdef inline void add_values(
+    const PackedTree* trees, const Batch* batch, Py_ssize_t width, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t i, k, leaf
+    cdef const PackedTree* tree
+    cdef double* out
+    for i in range(batch.n_pairs):
+        tree, leaf, out = &trees[batch.trees[i]], batch.leaves[i], sums + batch.rows[i] * width
+        if width > 2 and tree.votes[leaf] >= 0:
+            out[tree.votes[leaf]] += 1
+        else:
+            for k in range(width):
+                out[k] += tree.values[leaf * width + k]

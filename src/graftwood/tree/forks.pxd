@@ -1,0 +1,57 @@
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, uint16_t
+from libc.string cimport memcpy
+
+from graftwood.tree.rules cimport Rule
+
+cdef enum:
+    UNKNOWN = 0x7FFFFFFF    # in place of a missing value, or of a threshold that cannot decide
+
+
+cdef struct Fork:
+    int32_t threshold   # rounded
+    int32_t feature
+    int32_t child[2]    # a fork's handle, or ~leaf
+
+
+cdef struct Source:
+    # Where a fork's exact rule is.
+    int32_t rule
+    int32_t levels
+
+
+cdef struct PackedTree:
+    int32_t root            # a handle
+    int32_t n_splits
+    const Rule* rules
+    const uint16_t* levels
+    Source* sources         # NULL if each split is one rule with no levels
+    const double* values
+    int32_t* votes          # NULL, or for each leaf the index of its only value, which is 1; or -1
+
+
+@cython.final
+cdef class PackedTrees:
+    cdef list arrays
+    cdef Fork* forks
+    cdef PackedTree* trees
+    cdef Py_ssize_t n_trees, n_forks, n_features, width
+    cdef bint has_subsets
+    cdef tuple value_shape
+
+    cdef void* keep(self, array) except? NULL
+    cdef int pack(self, tree, PackedTree* packed) except -1
+
+
+cdef inline const Fork* fork_at(const Fork* forks, Py_ssize_t handle) noexcept nogil:
+    """A handle counts in 8 bytes, the largest step that an address can take for free."""
+    return <const Fork*>(<const char*>forks + 8 * handle)
+
+
+cdef inline int32_t rounded(double value) noexcept nogil:
+    """An integer that never falls as the value rises: its float32, with zero as 0."""
+    cdef float single = <float>value
+    cdef int32_t bits
+    memcpy(&bits, &single, 4)
+    cdef int32_t sign = bits >> 31, size = bits & INT32_MAX
+    return UNKNOWN if size > 0x7F800000 else (size ^ sign) - sign

@@ -1,0 +1,85 @@
+"""Trees packed for prediction, in 16 bytes for each split and nothing for a leaf."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+from graftwood.memory cimport data_of
+
+import numpy as np
+
+MAX_FORKS = 2**30
+
+
+@cython.final
+cdef class PackedTrees:
+    def __init__(self, trees):
+        n_forks = sum([max(1, tree.n_leaves - 1) for tree in trees])
+        if n_forks >= MAX_FORKS:
+            raise ValueError(f"A forest can predict with fewer than {MAX_FORKS:,} splits in all.")
+        self.arrays = []
+        self.forks = <Fork*>self.keep(np.empty(n_forks * sizeof(Fork), np.uint8))
+        self.trees = <PackedTree*>self.keep(np.zeros(len(trees) * sizeof(PackedTree), np.uint8))
+        self.n_trees, self.n_features = len(trees), trees[0].n_features
+        self.value_shape = trees[0].leaf_values.shape[1:]
+        self.width = self.value_shape[0] * self.value_shape[1]
+        cdef Py_ssize_t i
+        for i in range(self.n_trees):
+            self.pack(trees[i], &self.trees[i])
+
+    cdef void* keep(self, array) except? NULL:
+        self.arrays.append(array)
+        return data_of(array)
+
+    cdef int pack(self, tree, PackedTree* packed) except -1:
+        packed.root, packed.n_splits = 2 * self.n_forks, tree.n_leaves - 1
+        packed.rules = <const Rule*>self.keep(tree.rules)
+        packed.levels = <const uint16_t*>self.keep(tree.levels)
+        packed.values = <const double*>self.keep(tree.leaf_values)
+        if len(tree.rules) > packed.n_splits or len(tree.levels):
+            packed.sources = <Source*>self.keep(np.empty((packed.n_splits, 2), np.int32))
+        self.has_subsets |= len(tree.levels) > 0
+        if self.width > 2:
+            packed.votes = <int32_t*>self.keep(np.empty(tree.n_leaves, np.int32))
+            find_votes(packed, self.width)
+        link_forks(tree.is_split, packed, self.forks + self.n_forks)
+        self.n_forks += max(1, packed.n_splits)
+        return 0
+
+
+cdef void find_votes(PackedTree* tree, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t leaf, k, last, n_nonzero
+    cdef const double* values = tree.values
+    for leaf in range(tree.n_splits + 1):
+        last = n_nonzero = 0
+        for k in range(width):
+            last = k if values[k] != 0 else last
+            n_nonzero += values[k] != 0
+        tree.votes[leaf] = last if n_nonzero == 1 and values[last] == 1 else -1
+        values += width
+
+
+cdef int link_forks(const uint8_t[::1] is_split, PackedTree* tree, Fork* forks) except -1:
+    cdef int32_t[::1] waiting = np.empty(tree.n_splits + 1, np.int32)
+    cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
+    cdef Source source = Source(0, 0)
+    cdef const Rule* rule
+    cdef Py_ssize_t node
+    # The root is first written as its own left child, which is all that a lone leaf needs.
+    forks[0].threshold, forks[0].feature, forks[0].child[1] = 0, 0, ~0
+    for node in range(is_split.shape[0]):
+        forks[parent].child[side] = tree.root + 2 * split if is_split[node] else ~leaf
+        if is_split[node]:
+            rule = &tree.rules[source.rule]
+            forks[split].threshold = UNKNOWN if rule.n_levels else rounded(rule.threshold)
+            forks[split].feature = rule.feature
+            if tree.sources != NULL:
+                tree.sources[split] = source
+            for i in range(1 + rule.n_surrogates):
+                source.rule += 1
+                source.levels += rule[i].n_levels
+            waiting[n_waiting] = parent = split
+            n_waiting, split, side = n_waiting + 1, split + 1, 0
+        elif n_waiting:
+            n_waiting, leaf, side = n_waiting - 1, leaf + 1, 1
+            parent = waiting[n_waiting]
+    return 0
