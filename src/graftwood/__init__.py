@@ -1,6 +1,7 @@
 """Fast, exact decision trees and random forests that take your own split criterion."""
 
 from graftwood.codec import ModelFileError
+from graftwood.criteria import check_criteria, compile_criteria
 from graftwood.estimators.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -28,6 +29,8 @@ __all__ = [
     "QuantileTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "check_criteria",
+    "compile_criteria",
     "export_graphviz",
     "export_text",
     "load",

@@ -28,7 +28,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 name, source, *folders = sys.argv[1:]
-extension = Extension(name, [source], include_dirs=folders)
+# Hidden methods are called directly, and not through the table for shared libraries.
+flags = [] if sys.platform == "win32" else ["-fvisibility=hidden"]
+extension = Extension(name, [source], include_dirs=folders, extra_compile_args=flags)
 modules = cythonize(extension, include_path=folders, language_level=3, quiet=True)
 setup(packages=[], ext_modules=modules, script_args=["-q", "build_ext", "--build-lib", "built"])
 """

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from graftwood.criteria.base cimport Criteria
 from graftwood.growth.contest cimport Limits
 from graftwood.growth.frontier cimport Bud, move_first_to_end, sift_up
-from graftwood.growth.node cimport Node, NodeLoader
+from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
 from graftwood.growth.partition cimport Partitioner, finish_rule
 from graftwood.growth.presorted cimport Lists, Presorter, Stretch, left_lists, right_lists
 from graftwood.growth.rulebook cimport Place, Rulebook, copy_split
@@ -54,7 +54,7 @@ cdef class Builder:
     cdef Buffer sample_buffer, records, bounds, buds
     cdef Sample* samples[2]
     cdef Py_ssize_t n_nodes, n_buds
-    cdef Py_ssize_t max_depth, max_leaves, min_split_rows, min_leaf_rows
+    cdef Py_ssize_t max_depth, max_leaves, min_split_rows, min_leaf_rows, max_listed_rows
     cdef double min_weight_fraction, min_decrease, min_leaf_weight, min_gain
     cdef bint is_monotonic
 
@@ -75,10 +75,19 @@ cdef class Builder:
         self.min_leaf_rows = settings.min_leaf_rows if settings.min_leaf_rows > 1 else 0
         self.min_weight_fraction = settings.min_weight_fraction
         self.min_decrease = settings.min_decrease
+        self.splitter.contest.is_limited = (
+            self.min_leaf_rows or self.min_weight_fraction or self.is_monotonic
+        )
 
     def build(self, const double[::1] weights, uint64_t seed, Criteria criterion):
         """Return the tree's arrays, as `Tree` takes them, and its rows in order of leaf."""
         cdef Py_ssize_t n_rows = self.loader.start_tree(weights, criterion, self.samples[0])
+        # Lists offer every threshold. The dearer that is, the sooner pruning does better.
+        self.max_listed_rows = self.presorter.max_rows
+        if self.loader.method < VIRTUAL:
+            self.max_listed_rows = min(self.max_listed_rows, 4096)
+        elif self.loader.method == VIRTUAL and not self.loader.needs_rows:
+            self.max_listed_rows = min(self.max_listed_rows, 100)
         cdef Bud root
         root.node = root.depth = root.start = 0
         root.n_rows, root.n_labels, root.seed = n_rows, self.loader.n_classes, random_bits(&seed)
@@ -188,7 +197,7 @@ cdef class Builder:
             bud.lists = Lists(NULL, NULL)
         elif (
             bud.lists.keys == NULL
-            and bud.n_rows <= self.presorter.max_rows
+            and bud.n_rows <= self.max_listed_rows
             and self.max_depth - bud.depth > 3
         ):
             bud.lists = self.presorter.sort(

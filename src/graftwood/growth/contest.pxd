@@ -3,10 +3,11 @@ from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 
+from graftwood.criteria.base cimport Summary
 from graftwood.growth.kernels cimport Kernel, Virtual, gain, tally_weight
-from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
+from graftwood.growth.node cimport BATCHED, VIRTUAL, Node, NodeLoader
 from graftwood.growth.sorting cimport Key
-from graftwood.interrupts cimport Watch
+from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, reserve
 
 
@@ -33,20 +34,27 @@ cdef class Contest:
     cdef NodeLoader loader
     cdef const Node* node
     cdef Limits limits
+    cdef bint is_limited            # any limit or constraint is set
     cdef Watch watch
     cdef Leader leader
     cdef bint refused_a_better      # the limits ruled out a candidate that would have led
     cdef int32_t trial
     cdef int direction              # the monotonic constraint on the trial's feature
     cdef double bar                 # the score that this trial's next candidate needs
-    cdef double* scratch            # three tallies: a scan's left side, a right side, the leader's
+    cdef double* left               # room for a tally, and for one number more
+    cdef double* right
+    cdef double* leader_left
     cdef const int32_t* scan_rows   # the node's rows in the order of the scan
     cdef Py_ssize_t leader_n_left   # above 0 while the leader's gain is still to be worked out
     cdef Py_ssize_t n_queued
     cdef Buffer scratch_buffer, row_buffer, queued_cuts, queued_tallies, queued_costs
 
     cdef int announce_scan(self, const Key* keys) except -1 nogil
-    cdef int judge_virtual(self, const double* left, Py_ssize_t n_left, uint32_t code) except -1 nogil
+    cdef int judge_proxy(
+        self, double score, const double* left, Py_ssize_t n_left, uint32_t code
+    ) except -1 nogil
+    cdef bint is_monotonic(self, const double* left) noexcept nogil
+    cdef int enqueue(self, const double* left, uint32_t code) except -1 nogil
     cdef double virtual_gain(
         self, const double* before, Py_ssize_t n_before, const double* after, Py_ssize_t n_after
     ) except? -1 nogil
@@ -60,7 +68,9 @@ cdef inline int reset(Contest self) except -1 nogil:
     self.leader = Leader(Cut(-1, 0), lowest, lowest, self.node.noise)
     self.refused_a_better, self.scan_rows = False, self.node.rows
     self.n_queued = self.leader_n_left = 0
-    self.scratch = <double*>reserve(self.scratch_buffer, 3 * self.node.width * sizeof(double))
+    cdef Py_ssize_t room = (self.node.width | 1) + 1
+    self.left = <double*>reserve(self.scratch_buffer, 3 * room * sizeof(double))
+    self.right, self.leader_left = self.left + room, self.left + 2 * room
     return 0
 
 
@@ -101,13 +111,47 @@ cdef inline void judge(
             self.refused_a_better = True
 
 
+cdef inline void set_right(Contest self, const Node* node, const double* left) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(node.width):
+        self.right[k] = node.total[k] - left[k]
+
+
+cdef inline int offer_sides(
+    Contest self, const Node* node, const double* left, Py_ssize_t n_left, uint32_t code
+) except -1 nogil:
+    """Ask the criterion about a candidate whose right side is in `self.right`."""
+    cdef Summary left_side = Summary(left[0], n_left, left + 1, self.scan_rows)
+    cdef Summary right_side = Summary(
+        self.right[0], node.n_rows - n_left, self.right + 1, self.scan_rows + n_left
+    )
+    if not right_side.weight > 0:
+        return 0
+    if self.is_limited and not (
+        is_large_enough(self, left[0], n_left) and (self.direction == 0 or self.is_monotonic(left))
+    ):
+        return 0
+    if node.method == BATCHED:
+        return self.enqueue(left, code)
+    cdef double score
+    if self.loader.has_proxy:
+        score = self.loader.criterion.proxy_improvement(&left_side, &right_side)
+    else:  # the default, with one call fewer
+        score = -left_side.weight * self.loader.criterion.impurity(&left_side)
+        score -= right_side.weight * self.loader.criterion.impurity(&right_side)
+    if not score < self.bar or self.loader.criterion._failed:
+        self.judge_proxy(score, left, n_left, code)
+    return poll(&self.watch, node.n_rows) if self.loader.n_statistics == 0 else 0
+
+
 cdef inline int offer(
     const Kernel* kernel, Contest self, const Node* node, const double* left, Py_ssize_t n_left,
     uint32_t code,
 ) except -1 nogil:
     """Enter one candidate. Within a trial they must come in rising order of code."""
     if Kernel is Virtual:
-        return self.judge_virtual(left, n_left, code)
+        set_right(self, node, left)
+        return offer_sides(self, node, left, n_left, code)
     else:
         judge(self, gain(kernel, node, left), tally_weight(kernel, node, left), n_left, code)
         return 0

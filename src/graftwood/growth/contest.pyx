@@ -5,12 +5,11 @@ depend on the order in which sums were taken, or on the search path that found i
 """
 
 cimport cython
+from libc.string cimport memcpy
 
-from graftwood.criteria.base cimport Summary
 from graftwood.criteria.vectorised cimport NumpyCriteria
-from graftwood.growth.node cimport BATCHED, checked
+from graftwood.growth.node cimport checked
 from graftwood.growth.sorting cimport position_of
-from graftwood.interrupts cimport poll
 
 cdef enum:
     QUEUE_DOUBLES = 1 << 15     # a batch and NumPy's temporaries should stay in the cache
@@ -35,35 +34,35 @@ cdef class Contest:
         self.loader.criterion.start_scan(&summary)
         return 0
 
-    cdef int judge_virtual(self, const double* left, Py_ssize_t n_left, uint32_t code) except -1 nogil:
-        if not (
-            left[0] < self.node.weight
-            and is_large_enough(self, left[0], n_left)
-            and (self.direction == 0 or is_monotonic(self, left))
-        ):
-            return 0
-        if self.node.method == BATCHED:
-            return enqueue(self, left, code)
-        cdef Summary left_side = Summary(left[0], n_left, left + 1, self.scan_rows)
-        cdef Summary right_side = rest(self, left, n_left)
-        cdef double score = self.loader.criterion.proxy_improvement(&left_side, &right_side)
-        cdef Py_ssize_t k
-        if score != score or self.loader.criterion._failed:
-            checked(self.loader.criterion, score)
-        if score >= self.bar and challenge(self, score, Cut(self.trial, code)):
+    cdef int judge_proxy(
+        self, double score, const double* left, Py_ssize_t n_left, uint32_t code
+    ) except -1 nogil:
+        if challenge(self, checked(self.loader.criterion, score), Cut(self.trial, code)):
             # A proxy's units are unknown, so its own size has to stand in for the node's cost.
             self.leader.noise = 1e-12 * min(fabs(score), DBL_MAX)
             self.leader_n_left = n_left
-            for k in range(self.node.width):
-                self.scratch[2 * self.node.width + k] = left[k]
-        return poll(&self.watch, self.node.n_rows if self.loader.needs_rows else 1)
+            memcpy(self.leader_left, left, self.node.width * sizeof(double))
+        return 0
+
+    cdef bint is_monotonic(self, const double* left) noexcept nogil:
+        cdef Py_ssize_t last = self.node.width - 1
+        cdef double left_mean = left[last] / left[0], right_mean = self.right[last] / self.right[0]
+        cdef double slack = 1e-14 * (fabs(left_mean) + fabs(right_mean))
+        return (
+            (right_mean - left_mean) * self.direction >= -slack
+            and min(left_mean, right_mean) >= self.limits.lowest_mean - slack
+            and max(left_mean, right_mean) <= self.limits.highest_mean + slack
+        )
 
     cdef double virtual_gain(
         self, const double* before, Py_ssize_t n_before, const double* after, Py_ssize_t n_after
     ) except? -1 nogil:
         """The gain of a split with `before` on the left, and all but `after` on the right."""
         cdef Summary left = Summary(before[0], n_before, before + 1, self.scan_rows)
-        cdef Summary right = rest(self, after, n_after)
+        set_right(self, self.node, after)
+        cdef Summary right = Summary(
+            self.right[0], self.node.n_rows - n_after, self.right + 1, self.scan_rows + n_after
+        )
         cdef double result = self.node.cost
         if left.n_rows:
             result -= left.weight * self.loader.criterion.impurity(&left)
@@ -75,11 +74,22 @@ cdef class Contest:
 
     cdef int settle(self) except -1 nogil:
         """Work out a new leader's gain. It can be costly, so it waits for the end of a scan."""
-        cdef const double* left = self.scratch + 2 * self.node.width
+        cdef const double* left = self.leader_left
         if self.leader_n_left:
             self.leader.gain = self.virtual_gain(left, self.leader_n_left, left, self.leader_n_left)
             self.leader_n_left = 0
         return 0
+
+    cdef int enqueue(self, const double* left, uint32_t code) except -1 nogil:
+        cdef Py_ssize_t k, width = self.node.width, n_queued = self.n_queued + 1
+        cdef Cut* cuts = <Cut*>reserve(self.queued_cuts, n_queued * sizeof(Cut))
+        cdef double* sides = <double*>reserve(self.queued_tallies, 16 * n_queued * width)
+        sides += 2 * self.n_queued * width
+        for k in range(width):
+            sides[k], sides[width + k] = left[k], self.right[k]
+        cuts[self.n_queued] = Cut(self.trial, code)
+        self.n_queued = n_queued
+        return self.flush() if 2 * n_queued * width >= QUEUE_DOUBLES else 0
 
     cdef int flush(self) except -1 nogil:
         """Score the candidates that are waiting for NumPy."""
@@ -98,35 +108,3 @@ cdef class Contest:
                 checked(self.loader.criterion, score)
                 challenge(self, score, (<Cut*>self.queued_cuts.data)[i])
         return poll(&self.watch, 10 * n_queued)
-
-
-cdef inline bint is_monotonic(Contest self, const double* left) noexcept nogil:
-    cdef Py_ssize_t last = self.node.width - 1
-    cdef double left_mean = left[last] / left[0]
-    cdef double right_mean = (self.node.total[last] - left[last]) / (self.node.weight - left[0])
-    cdef double slack = 1e-14 * (fabs(left_mean) + fabs(right_mean))
-    return (
-        (right_mean - left_mean) * self.direction >= -slack
-        and min(left_mean, right_mean) >= self.limits.lowest_mean - slack
-        and max(left_mean, right_mean) <= self.limits.highest_mean + slack
-    )
-
-
-cdef inline Summary rest(Contest self, const double* left, Py_ssize_t n_left) noexcept nogil:
-    cdef double* right = self.scratch + self.node.width
-    cdef Py_ssize_t k
-    for k in range(self.node.width):
-        right[k] = self.node.total[k] - left[k]
-    return Summary(right[0], self.node.n_rows - n_left, right + 1, self.scan_rows + n_left)
-
-
-cdef inline int enqueue(Contest self, const double* left, uint32_t code) except -1 nogil:
-    cdef Py_ssize_t k, width = self.node.width, n_queued = self.n_queued + 1
-    cdef Cut* cuts = <Cut*>reserve(self.queued_cuts, n_queued * sizeof(Cut))
-    cdef double* sides = <double*>reserve(self.queued_tallies, 2 * n_queued * width * sizeof(double))
-    sides += 2 * self.n_queued * width
-    for k in range(width):
-        sides[k], sides[width + k] = left[k], self.node.total[k] - left[k]
-    cuts[self.n_queued] = Cut(self.trial, code)
-    self.n_queued = n_queued
-    return self.flush() if 2 * n_queued * width >= QUEUE_DOUBLES else 0

@@ -197,10 +197,14 @@ cdef inline bint gini_may_reach(const Node* node, Running running, double bar) n
 
 cdef inline bint advance(
     const Kernel* kernel, const Node* node, Py_ssize_t position, Running* running, double* left,
-    double bar,
+    double* right, double bar,
 ) noexcept nogil:
     """Move one row to the left side. Return False if the gain is now surely below the bar."""
     cdef const Sample* sample = &node.samples[position]
+    cdef const double* row
+    cdef const double* total
+    cdef double first, second
+    cdef Py_ssize_t k
     if Kernel is Squares:
         running.weight += node.tallies[3 * position]
         running.residual += node.tallies[3 * position + 1]
@@ -215,6 +219,15 @@ cdef inline bint advance(
         running.cross += sample.weight * node.shares[sample.label]
         add_row(kernel, node, position, left)
         return gini_may_reach(node, running[0], bar)
-    else:
+    elif Kernel is Entropy:
         add_row(kernel, node, position, left)
+        return True
+    else:
+        # Two numbers at a time, which is one instruction. The tallies have room for the odd one.
+        row, total = node.tallies + position * node.width, node.total
+        for k in range(0, node.width, 2):
+            first, second = left[k] + row[k], left[k + 1] + row[k + 1]
+            left[k], left[k + 1], right[k], right[k + 1] = (
+                first, second, total[k] - first, total[k + 1] - second
+            )
         return True

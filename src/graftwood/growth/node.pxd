@@ -48,6 +48,7 @@ cdef class NodeLoader:
     cdef Py_ssize_t n_classes, n_statistics
     cdef bint sums_y            # VIRTUAL and BATCHED tallies end with the sum of y
     cdef bint needs_rows        # the criterion may read the rows of each side
+    cdef bint has_proxy         # of its own
     cdef double y_unit, weight_unit
     cdef Buffer tallies, total, indices
 

@@ -11,6 +11,7 @@ from graftwood.memory cimport reserve
 # Rounding error in a gain, as a share of the sums that it is computed from.
 cdef double ROUNDING = 1e-12
 
+cdef Criteria plain = Criteria()
 cdef double[2][2] ONE_HOT = [[1, 0], [0, 1]]
 
 for count in range(1, N_TABULATED_LOGS):
@@ -60,6 +61,7 @@ cdef class NodeLoader:
                 samples[i].weight = max(samples[i].weight / self.weight_unit, DBL_MIN)
         if self.method >= VIRTUAL:
             self.n_statistics = criterion.n_statistics()
+            self.has_proxy = <void*>criterion.proxy_improvement != <void*>plain.proxy_improvement
         self.needs_rows = (
             self.method == VIRTUAL and not (self.n_statistics and criterion.can_prune())
         )
@@ -194,14 +196,14 @@ cdef inline int load_residuals(NodeLoader self, Node* node) except -1 nogil:
 
 cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
     cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
-    cdef double* tallies = <double*>reserve(self.tallies, width * n_rows * sizeof(double))
-    cdef double* total = <double*>reserve(self.total, width * sizeof(double))
+    cdef double* tallies = <double*>reserve(self.tallies, (width * (n_rows + 1) + 1) * sizeof(double))
+    cdef double* total = tallies + width * n_rows
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
     cdef double weight = 0
     for i in range(n_rows):
         rows[i] = node.samples[i].row
         weight += node.samples[i].weight
-    memset(total, 0, width * sizeof(double))
+    memset(total, 0, (width + 1) * sizeof(double))
     cdef Summary summary = Summary(weight, n_rows, total + 1, rows)
     self.criterion.start_node(&summary)
     self.criterion._tabulate(rows, n_rows, tallies, width)

@@ -138,6 +138,12 @@ GW_AVX2 static double gw_peak_gains(
 #define gw_peak_gains(...) 0.0
 #endif
 
+#ifdef __GNUC__
+#define gw_prefetch(address) __builtin_prefetch(address)
+#else
+#define gw_prefetch(address) ((void)0)
+#endif
+
 static inline int gw_bit_length(uint64_t value) {
 #ifdef __GNUC__
     return value ? 64 - __builtin_clzll(value) : 0;

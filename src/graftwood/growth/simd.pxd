@@ -7,6 +7,7 @@ cdef extern from "graftwood/growth/simd.h" nogil:
     const int64_t MOVE_RIGHT "INT64_MIN"
 
     bint has_avx2 "gw_has_avx2"()
+    void prefetch "gw_prefetch"(const void* address)
     int bit_length "gw_bit_length"(uint64_t value)
 
     void count_smaller "gw_count_smaller"(
