@@ -1,9 +1,12 @@
 """Run compiled work on threads that end when their caller does."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from joblib import effective_n_jobs
 
 from graftwood import interrupts
 
@@ -24,6 +27,11 @@ def thread_map(
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """How many local threads `n_jobs` means. Under a cluster, joblib would count all its cores."""
+    return min(effective_n_jobs(n_jobs), os.cpu_count() or 1)
 
 
 def spans(n_items: int, n_spans: int) -> list[slice]:

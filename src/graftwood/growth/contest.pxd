@@ -80,6 +80,11 @@ cdef inline void start_trial(Contest self, int32_t trial, int direction) noexcep
     self.bar = self.leader.score + (noise if trial > self.leader.cut.trial else -noise)
 
 
+cdef inline bint needs_counts(Contest self) noexcept nogil:
+    """Whether anything reads the number of rows on each side."""
+    return self.limits.min_rows or self.node.method >= VIRTUAL
+
+
 cdef inline bint is_large_enough(Contest self, double left_weight, Py_ssize_t n_left) noexcept nogil:
     return (
         min(n_left, self.node.n_rows - n_left) >= self.limits.min_rows

@@ -1,11 +1,13 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
+from graftwood.interrupts cimport Watch
 from graftwood.memory cimport Buffer
 
 
 @cython.final
 cdef class Ranker:
+    cdef Watch watch
     cdef Buffer patterns, halves, keys, slots
 
     cdef Py_ssize_t rank(

@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 
 from graftwood.growth.simd cimport bit_length
 from graftwood.growth.sorting cimport Key, code_of, position_of, range_of, sort_codes
+from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 
 cdef enum:
@@ -47,6 +48,7 @@ cdef class Ranker:
         cdef Py_ssize_t i
         for i in range(n):
             patterns[i] = to_pattern((<const double*>(column + i * stride))[0])
+        poll(&self.watch, n)
         return (
             self.rank_by_hashing(patterns, n, ranks, values)
             or self.rank_by_sorting(patterns, n, ranks, values)
@@ -91,6 +93,7 @@ cdef class Ranker:
         cdef uint64_t pattern, previous = 0  # no double has this pattern
         for i in range(n):
             halves[i] = patterns[i] >> 32
+        poll(&self.watch, n)
         sort_codes(halves, NULL, n, range_of(halves, n), keys, keys + n)
         while start < n:
             n_tied = 1
@@ -104,10 +107,12 @@ cdef class Ranker:
                     halves, positions, n_tied, range_of(halves, n_tied), keys + start, keys + n
                 )
             start += n_tied
+            poll(&self.watch, n_tied)
         for i in range(n):
             pattern = patterns[position_of(keys[i])]
             n_distinct += pattern != previous
             values[n_distinct - 1] = from_pattern(pattern)
             ranks[position_of(keys[i])] = n_distinct - 1
             previous = pattern
+            poll(&self.watch, 1)
         return n_distinct

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
+from graftwood.growth.buckets cimport Buckets
 from graftwood.growth.contest cimport Contest
 from graftwood.growth.sorting cimport Key
 from graftwood.growth.table cimport Codes
@@ -11,11 +12,7 @@ cdef enum:
 
 
 cdef struct Histogram:
-    # One trial's rows in buckets: a code's bucket is (code - low) >> shift.
-    const uint32_t* codes
-    uint32_t low
-    int shift
-    Py_ssize_t n_buckets
+    Buckets buckets
     double* tallies     # entry b sums the buckets before b; the last entry sums them all
     int32_t* counts     # likewise for the numbers of rows, if anything depends on them
     double* bounds      # the most that a split inside each bucket could gain

@@ -15,7 +15,8 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
-from graftwood.growth.contest cimport offer, start_trial
+from graftwood.growth.buckets cimport N_COPIES, bucket_of, count_buckets, tally_buckets
+from graftwood.growth.contest cimport needs_counts, offer, start_trial
 from graftwood.growth.kernels cimport (
     Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, gain_bound, may_reach,
     tally_width,
@@ -30,7 +31,6 @@ from graftwood.memory cimport reserve
 cdef enum:
     MAX_BUCKETS = 1024
     HISTOGRAM_DOUBLES = 1 << 17
-    N_LANES = 4
 
 cdef Py_ssize_t max_sorted = 32
 
@@ -110,15 +110,15 @@ cdef int scan_buckets(
     cdef Py_ssize_t n_doubles = (n_buckets + 1) * (width + 2)
     # The room is the same for all of a node's trials, so waiting histograms never move.
     cdef double* memory = <double*>reserve(
-        self.histograms, (2 * HISTOGRAM_DOUBLES + 8 * N_LANES * (width + 2)) * sizeof(double)
+        self.histograms, (2 * HISTOGRAM_DOUBLES + 8 * N_COPIES * (width + 2)) * sizeof(double)
     ) + self.n_doubles
     cdef Histogram* histogram = &self.waiting[self.n_waiting]
     histogram[0] = Histogram(
-        codes.codes, low, shift, n_buckets, memory + 2 * (n_buckets + 1),
+        Buckets(codes.codes, low, shift, n_buckets), memory + 2 * (n_buckets + 1),
         <int32_t*>memory, memory + n_buckets + 1, -INFINITY, self.contest.trial,
         self.contest.direction,
     )
-    if Kernel is not Virtual and self.contest.limits.min_rows == 0:
+    if not needs_counts(self.contest):
         histogram.counts = NULL
     fill(kernel, node, histogram)
     if shift == 0:
@@ -137,33 +137,16 @@ cdef int scan_buckets(
     return 0
 
 
-cdef inline void fill(const Kernel* kernel, const Node* shared, Histogram* out) noexcept nogil:
-    cdef Node node = shared[0]
-    cdef Histogram histogram = out[0]
-    cdef Py_ssize_t i, lane, width = tally_width(kernel, &node)
-    cdef Py_ssize_t size = histogram.n_buckets * width
-    cdef double* buckets = histogram.tallies + width
-    # An addition to a bucket waits for the one before it, so crowded buckets get several copies.
-    cdef Py_ssize_t n_lanes = N_LANES if node.n_rows >= 8 * size else 1
-    cdef Py_ssize_t n_in_lanes = node.n_rows - node.n_rows % N_LANES if n_lanes > 1 else 0
-    memset(histogram.tallies, 0, (width + n_lanes * size) * sizeof(double))
-    for i in range(0, n_in_lanes, 4):
-        for lane in range(N_LANES):
-            add_row(
-                kernel, &node, i + lane,
-                buckets + lane * size + bucket_of(&histogram, i + lane) * width,
-            )
-    for i in range(n_in_lanes, node.n_rows):
-        add_row(kernel, &node, i, buckets + bucket_of(&histogram, i) * width)
-    for lane in range(1, n_lanes):
-        for i in range(size):
-            buckets[i] += buckets[lane * size + i]
-    accumulate(kernel, buckets, histogram.n_buckets, width)
+cdef inline void fill(const Kernel* kernel, const Node* node, Histogram* histogram) noexcept nogil:
+    cdef Py_ssize_t i, width = tally_width(kernel, node)
+    for i in range(width):
+        histogram.tallies[i] = 0
+    tally_buckets(kernel, node, histogram.buckets, histogram.tallies + width)
+    accumulate(kernel, histogram.tallies + width, histogram.buckets.count, width)
     if histogram.counts != NULL:
-        memset(histogram.counts, 0, (histogram.n_buckets + 1) * sizeof(int32_t))
-        for i in range(node.n_rows):
-            histogram.counts[1 + bucket_of(&histogram, i)] += 1
-        for i in range(histogram.n_buckets):
+        histogram.counts[0] = 0
+        count_buckets(histogram.buckets, node.n_rows, histogram.counts + 1)
+        for i in range(histogram.buckets.count):
             histogram.counts[i + 1] += histogram.counts[i]
 
 
@@ -181,10 +164,6 @@ cdef inline void accumulate(
     else:
         for i in range(width, n_tallies * width):
             tallies[i] += tallies[i - width]
-
-
-cdef inline Py_ssize_t bucket_of(const Histogram* histogram, Py_ssize_t position) noexcept nogil:
-    return (histogram.codes[position] - histogram.low) >> histogram.shift
 
 
 cdef inline Py_ssize_t rows_before(const Histogram* histogram, Py_ssize_t bucket) noexcept nogil:
@@ -207,7 +186,7 @@ cdef inline int offer_edge(
     if may_reach(kernel, node, left, contest.bar):
         offer(
             kernel, contest, node, left, rows_before(histogram, edge),
-            histogram.low + (edge << histogram.shift) - 1,
+            histogram.buckets.low + (edge << histogram.buckets.shift) - 1,
         )
     return 0
 
@@ -217,7 +196,7 @@ cdef inline int scan_all_edges(
 ) except -1 nogil:
     cdef Node node = contest.node[0]
     cdef Py_ssize_t edge
-    for edge in range(1, histogram.n_buckets):
+    for edge in range(1, histogram.buckets.count):
         offer_edge(kernel, contest, &node, histogram, edge)
     return contest.settle() if Kernel is Virtual else 0
 
@@ -226,7 +205,7 @@ cdef inline int scan_edges(
     const Kernel* kernel, Contest contest, Histogram* histogram
 ) except -1 nogil:
     cdef Node node = contest.node[0]
-    cdef Py_ssize_t bucket, width = tally_width(kernel, &node), n_buckets = histogram.n_buckets
+    cdef Py_ssize_t bucket, width = tally_width(kernel, &node), n_buckets = histogram.buckets.count
     cdef const double* tallies = histogram.tallies
     cdef const int32_t* counts = histogram.counts
     cdef double* bounds = histogram.bounds
@@ -276,19 +255,20 @@ cdef int open_waiting(const Kernel* kernel, Scanner self) except -1 nogil:
 cdef int open_buckets(const Kernel* kernel, Scanner self, Histogram histogram) except -1 nogil:
     cdef Py_ssize_t i, bucket, start = 0, n_open = 0, n_rows = self.contest.node.n_rows
     cdef double needed = least_useful_gain(self.contest)
+    cdef Buckets buckets = histogram.buckets
     cdef uint32_t* codes = <uint32_t*>(self.spare_keys + n_rows)
     cdef int32_t* positions = <int32_t*>codes + n_rows
     for i in range(n_rows):
         positions[n_open] = i
-        n_open += histogram.bounds[bucket_of(&histogram, i)] >= needed
+        n_open += histogram.bounds[bucket_of(&buckets, buckets.codes[i])] >= needed
     if n_open < 2:
         return 0
     for i in range(n_open):
-        codes[i] = histogram.codes[positions[i]]
+        codes[i] = buckets.codes[positions[i]]
     sort_codes(codes, positions, n_open, range_of(codes, n_open), self.keys, self.spare_keys)
     while start < n_open:
-        bucket, i = bucket_of(&histogram, position_of(self.keys[start])), start + 1
-        while i < n_open and (code_of(self.keys[i]) - histogram.low) >> histogram.shift == bucket:
+        bucket, i = bucket_of(&buckets, code_of(self.keys[start])), start + 1
+        while i < n_open and bucket_of(&buckets, code_of(self.keys[i])) == bucket:
             i += 1
         sweep(
             kernel, self.contest, self.keys + start, i - start,

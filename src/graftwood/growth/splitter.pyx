@@ -35,6 +35,8 @@ cdef class Splitter:
         self.subsets = SubsetSearch(self.scanner)
         self.max_features, self.is_random = settings.max_features, settings.random_splits
         self.uses_surrogates, self.category_penalty = settings.surrogates, settings.category_penalty
+        if self.is_random:  # a subset that is drawn, not searched for, has no head start
+            self.category_penalty = 0
         self.directions = (
             np.zeros(n_features, np.int8) if settings.directions is None else settings.directions
         )
@@ -260,7 +262,7 @@ cdef int try_random_threshold(
 ) except -1 nogil:
     cdef const Column* column = &self.table.columns[feature]
     cdef Py_ssize_t i
-    cdef uint32_t middle, low = codes.span.low, high = codes.span.high
+    cdef uint32_t low = codes.span.low, high = codes.span.high
     cdef Missing missing = NOT_LEARNED
     if has_missing:
         high = low
@@ -273,9 +275,7 @@ cdef int try_random_threshold(
         threshold = INFINITY
     elif not column.values[low] <= threshold < column.values[high]:
         threshold = column.values[low]
-    while high - low > 1:
-        middle = low + (high - low) // 2
-        low, high = (middle, high) if column.values[middle] <= threshold else (low, middle)
+    low = last_code_below(column, codes, Range(low, high), threshold)
     cdef uint32_t sent_left = column.missing_code if missing == GO_LEFT else low
     for i in range(codes.n_codes):
         codes.codes[i] = (codes.codes[i] > low) & (codes.codes[i] != sent_left)
@@ -285,13 +285,39 @@ cdef int try_random_threshold(
     return self.scanner.search(codes)
 
 
+cdef inline uint32_t last_code_below(
+    const Column* column, const Codes* codes, Range span, double threshold
+) noexcept nogil:
+    """A code that parts the node's values as the threshold does."""
+    cdef Py_ssize_t i, half, n_left = span.high - span.low
+    cdef uint32_t code = span.low
+    if codes.n_codes <= 48:  # a few loads side by side take less time than a chain of them
+        for i in range(codes.n_codes):
+            code = max(code, codes.codes[i] * (column.values[codes.codes[i]] <= threshold))
+        return code
+    while n_left > 1:
+        half = n_left >> 1
+        code += half * (column.values[code + half] <= threshold)
+        n_left -= half
+    return code
+
+
 cdef int try_alone(Splitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
     """Hold a separate contest for one feature."""
     self.contest.flush()
     cdef Leader held = self.contest.leader
-    if self.table.columns[feature].is_categorical:
-        self.subsets.search(codes, &self.random if self.is_random else NULL)
-        keep_if_better(self, leading_subset(self, feature), False)
+    cdef const Column* column = &self.table.columns[feature]
+    # Each level past two lets the search fit more noise: about one row's share of the node's cost.
+    # A column with few levels does little harm that way, and is charged only a part of it.
+    cdef double level_cost = self.category_penalty * fabs(self.loader.node.cost) / codes.n_codes
+    level_cost *= column.missing_code / (column.missing_code + 20.0)
+    if column.is_categorical:
+        self.subsets.search(
+            codes, max(held.gain, self.best.merit) - 2 * level_cost, level_cost,
+            &self.random if self.is_random else NULL,
+        )
+        if self.contest.leader.cut.trial >= 0:
+            keep_if_better(self, leading_subset(self, feature, level_cost), False)
     else:
         reset(self.contest)
         try_thresholds(self, feature, codes, False)
@@ -339,22 +365,16 @@ cdef inline Split leading_split(Splitter self) noexcept nogil:
     return split
 
 
-cdef inline Split leading_subset(Splitter self, Py_ssize_t feature) noexcept nogil:
-    cdef const Node* node = &self.loader.node
+cdef inline Split leading_subset(Splitter self, Py_ssize_t feature, double level_cost) noexcept nogil:
     cdef double gain = self.contest.leader.gain
     cdef Py_ssize_t i, n_levels = self.subsets.n_levels
     cdef Level* levels = self.subsets.levels
-    if self.contest.leader.cut.trial < 0:
-        feature = -1
-    elif levels[n_levels - 1].code == self.table.columns[feature].missing_code:
+    if levels[n_levels - 1].code == self.table.columns[feature].missing_code:
         # Missing rows go right, so that "missing against present" has only one form.
         for i in range(n_levels if levels[n_levels - 1].goes_left else 0):
             levels[i].goes_left = not levels[i].goes_left
-    # Each level lets the search fit more noise: about one row's share of the node's cost.
-    cdef double penalty = 0 if self.is_random else self.category_penalty * (n_levels - 2)
     return Split(
-        feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain,
-        gain - penalty * fabs(node.cost) / node.n_rows,
+        feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain, gain - level_cost * (n_levels - 2)
     )
 
 

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
+from graftwood.growth.buckets cimport Buckets
 from graftwood.growth.contest cimport Contest
 from graftwood.growth.scan cimport Scanner
 from graftwood.growth.table cimport Codes
@@ -12,6 +13,7 @@ cdef struct Level:
     int32_t n_rows
     double weight
     bint goes_left
+    uint32_t slot   # its bucket in `SubsetSearch.slots`
 
 
 @cython.final
@@ -20,9 +22,10 @@ cdef class SubsetSearch:
     cdef Contest contest
     cdef Level* levels      # those in the node, in rising order of code
     cdef Py_ssize_t n_levels
-    cdef uint32_t* level_of_row
-    cdef double* tallies    # one for each level, and then a running one
-    cdef Buffer level_buffer, row_buffer, tally_buffer, places, ranking
+    cdef Buckets slots      # one for each level, and perhaps some empty ones
+    cdef double* tallies    # one for each slot, and then a running one
+    cdef Buffer level_buffer, slot_buffer, tally_buffer, places, ranking
 
-    cdef int search(self, const Codes* codes, uint64_t* random) except -1 nogil
-    cdef int list_levels(self, const Codes* codes) except -1 nogil
+    cdef int search(
+        self, const Codes* codes, double needed, double level_cost, uint64_t* random
+    ) except -1 nogil

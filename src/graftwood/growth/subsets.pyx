@@ -9,14 +9,15 @@ cimport cython
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from graftwood.growth.contest cimport offer, reset, start_trial
+from graftwood.growth.buckets cimport N_COPIES, count_buckets, tally_buckets
+from graftwood.growth.contest cimport needs_counts, offer, reset, start_trial
 from graftwood.growth.kernels cimport (
-    Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, may_reach, tally_weight,
-    tally_width,
+    Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, may_reach, residual,
+    tally_weight, tally_width,
 )
 from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
 from graftwood.growth.scan cimport free_codes
-from graftwood.growth.sorting cimport Range, code_of, sort_codes
+from graftwood.growth.sorting cimport Key, Range, code_of, position_of, sort_codes
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_below
 
@@ -34,59 +35,60 @@ cdef struct Ranked:
 cdef class SubsetSearch:
     def __init__(self, Scanner scanner):
         self.scanner, self.contest = scanner, scanner.contest
-        self.level_buffer, self.row_buffer, self.tally_buffer = Buffer(), Buffer(), Buffer()
+        self.level_buffer, self.slot_buffer, self.tally_buffer = Buffer(), Buffer(), Buffer()
         self.places, self.ranking = Buffer(), Buffer()
 
-    cdef int search(self, const Codes* codes, uint64_t* random) except -1 nogil:
-        """Run a fresh contest, and mark the levels by its winner. With `random`, draw a subset."""
+    cdef int search(
+        self, const Codes* codes, double needed, double level_cost, uint64_t* random
+    ) except -1 nogil:
+        """Run a fresh contest, and mark the levels by its winner. With `random`, draw a subset.
+
+        There may be no winner if no gain can reach `needed`, plus `level_cost` for each level.
+        """
         cdef int method = self.contest.node.method
-        self.list_levels(codes)
+        assign_slots(self, codes)
         if method == TWO_CLASSES:
-            return search(<const TwoClasses*>NULL, self, random)
+            return search(<const TwoClasses*>NULL, self, needed, level_cost, random)
         if method == SQUARES:
-            return search(<const Squares*>NULL, self, random)
+            return search(<const Squares*>NULL, self, needed, level_cost, random)
         if method == GINI:
-            return search(<const Gini*>NULL, self, random)
+            return search(<const Gini*>NULL, self, needed, level_cost, random)
         if method == ENTROPY:
-            return search(<const Entropy*>NULL, self, random)
-        return search(<const Virtual*>NULL, self, random)
+            return search(<const Entropy*>NULL, self, needed, level_cost, random)
+        return search(<const Virtual*>NULL, self, needed, level_cost, random)
 
-    cdef int list_levels(self, const Codes* codes) except -1 nogil:
-        """Number the levels that occur, at a cost that does not grow with those that do not."""
-        cdef Py_ssize_t i, n_levels = 0, n_rows = codes.n_codes
-        cdef Py_ssize_t n_codes = codes.span.high - codes.span.low + 1
-        cdef Level* levels = <Level*>reserve(
-            self.level_buffer, (min(n_rows, n_codes) + 1) * sizeof(Level)
-        )
-        cdef uint32_t* level_of_row = <uint32_t*>reserve(self.row_buffer, n_rows * sizeof(uint32_t))
-        cdef uint32_t* places = <uint32_t*>reserve(self.places, n_codes * sizeof(uint32_t))
-        cdef uint32_t code, low = codes.span.low
-        if n_codes <= 4 * n_rows:
-            memset(places, 0, n_codes * sizeof(uint32_t))
-            for i in range(n_rows):
-                places[codes.codes[i] - low] = 1
-            for i in range(n_codes):
-                levels[n_levels].code = low + i
-                places[i], n_levels = n_levels, n_levels + places[i]
-        else:
-            sort_codes(
-                codes.codes, NULL, n_rows, codes.span, self.scanner.keys, self.scanner.spare_keys
-            )
-            for i in range(n_rows):
-                code = code_of(self.scanner.keys[i])
-                n_levels += i == 0 or code != levels[n_levels - 1].code
-                levels[n_levels - 1].code, places[code - low] = code, n_levels - 1
-        for i in range(n_rows):
-            level_of_row[i] = places[codes.codes[i] - low]
-        self.levels, self.n_levels, self.level_of_row = levels, n_levels, level_of_row
+
+cdef inline int assign_slots(SubsetSearch self, const Codes* codes) except -1 nogil:
+    """Give each level a slot, at a cost that does not grow with the levels that are absent."""
+    cdef Py_ssize_t i, n_rows = codes.n_codes, n_slots = codes.span.high - codes.span.low + 1
+    cdef Level* levels = <Level*>reserve(self.level_buffer, n_slots * sizeof(Level))
+    cdef const Key* keys = self.scanner.keys
+    self.levels = levels
+    if n_slots <= 4 * n_rows and not self.contest.loader.needs_rows:
+        for i in range(n_slots):
+            levels[i].code = codes.span.low + i
+        self.slots = Buckets(codes.codes, codes.span.low, 0, n_slots)
         return 0
+    cdef uint32_t* slots = <uint32_t*>reserve(self.slot_buffer, n_rows * sizeof(uint32_t))
+    sort_codes(codes.codes, NULL, n_rows, codes.span, self.scanner.keys, self.scanner.spare_keys)
+    n_slots = 0
+    for i in range(n_rows):
+        n_slots += i == 0 or code_of(keys[i]) != code_of(keys[i - 1])
+        levels[n_slots - 1].code, slots[position_of(keys[i])] = code_of(keys[i]), n_slots - 1
+    self.slots = Buckets(slots, 0, 0, n_slots)
+    return 0
 
 
-cdef int search(const Kernel* kernel, SubsetSearch self, uint64_t* random) except -1 nogil:
+cdef int search(
+    const Kernel* kernel, SubsetSearch self, double needed, double level_cost, uint64_t* random
+) except -1 nogil:
     cdef Py_ssize_t k, width = tally_width(kernel, self.contest.node)
-    cdef Ranked* order = <Ranked*>reserve(self.ranking, self.n_levels * sizeof(Ranked))
     tally_levels(kernel, self)
     reset(self.contest)
+    if Kernel is TwoClasses or Kernel is Squares:
+        if gain_of_all_levels(kernel, self) < needed + level_cost * self.n_levels:
+            return 0
+    cdef Ranked* order = <Ranked*>reserve(self.ranking, self.n_levels * sizeof(Ranked))
     if random != NULL:
         for k in range(self.n_levels):
             order[k].level = k
@@ -106,22 +108,42 @@ cdef int search(const Kernel* kernel, SubsetSearch self, uint64_t* random) excep
 
 
 cdef inline int tally_levels(const Kernel* kernel, SubsetSearch self) except -1 nogil:
-    cdef Node node = self.contest.node[0]
-    cdef Py_ssize_t i, width = tally_width(kernel, &node)
-    cdef size_t n_bytes = (self.n_levels + 1) * width * sizeof(double)
-    cdef double* tallies = <double*>reserve(self.tally_buffer, n_bytes)
-    cdef const uint32_t* level_of_row = self.level_of_row
+    """Tally the rows by slot, and keep the levels that have any."""
+    cdef const Node* node = self.contest.node
+    cdef Py_ssize_t i, n_levels = 0, n_slots = self.slots.count, width = tally_width(kernel, node)
+    cdef double* tallies = <double*>reserve(
+        self.tally_buffer, N_COPIES * n_slots * width * sizeof(double)
+    )
+    cdef int32_t* counts = <int32_t*>reserve(self.places, n_slots * sizeof(int32_t))
+    cdef bint is_counted = needs_counts(self.contest)
     cdef Level* levels = self.levels
-    memset(tallies, 0, n_bytes)
-    for i in range(self.n_levels):
-        levels[i].n_rows = 0
-    for i in range(node.n_rows):
-        add_row(kernel, &node, i, tallies + level_of_row[i] * width)
-        levels[level_of_row[i]].n_rows += 1
-    for i in range(self.n_levels):
-        levels[i].weight = tally_weight(kernel, &node, tallies + i * width)
-    self.tallies = tallies
+    cdef double weight
+    tally_buckets(kernel, node, self.slots, tallies)
+    if is_counted:
+        count_buckets(self.slots, node.n_rows, counts)
+    for i in range(n_slots):
+        weight = tally_weight(kernel, node, tallies + i * width)
+        levels[n_levels] = Level(levels[i].code, counts[i] if is_counted else 0, weight, False, i)
+        n_levels += weight > 0
+    self.tallies, self.n_levels = tallies, n_levels
     return 0
+
+
+cdef inline const double* tally_of(
+    const Kernel* kernel, SubsetSearch self, Py_ssize_t level
+) noexcept nogil:
+    return self.tallies + self.levels[level].slot * tally_width(kernel, self.contest.node)
+
+
+cdef inline double gain_of_all_levels(const Kernel* kernel, SubsetSearch self) noexcept nogil:
+    """The gain of a child for each level, which no split in two can beat."""
+    cdef const Node* node = self.contest.node
+    cdef double apart, total = 0
+    cdef Py_ssize_t i
+    for i in range(self.n_levels):
+        apart = residual(kernel, node, tally_of(kernel, self, i)[0], tally_of(kernel, self, i)[1])
+        total += apart * apart / self.levels[i].weight
+    return total * node.gain_scale / node.weight + 100 * node.noise
 
 
 cdef inline void swap(Ranked* order, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
@@ -138,9 +160,9 @@ cdef int compare(const void* a, const void* b) noexcept nogil:
 cdef int try_ordering(
     const Kernel* kernel, SubsetSearch self, Ranked* order, Py_ssize_t statistic
 ) except -1 nogil:
-    cdef Py_ssize_t i, j, width = tally_width(kernel, self.contest.node)
+    cdef Py_ssize_t i, j
     for i in range(self.n_levels):
-        order[i] = Ranked(self.tallies[i * width + statistic] / self.levels[i].weight, i)
+        order[i] = Ranked(tally_of(kernel, self, i)[statistic] / self.levels[i].weight, i)
     if self.n_levels > 32:
         qsort(order, self.n_levels, sizeof(Ranked), compare)
     else:
@@ -165,7 +187,7 @@ cdef int try_prefixes(
     start_trial(self.contest, trial, 0)
     if self.contest.loader.needs_rows:
         for i in range(self.n_levels):
-            places[order[i].level] = min(max(i, shortest - 1), longest)
+            places[self.levels[order[i].level].slot] = min(max(i, shortest - 1), longest)
         scan_rows(self, places, Range(shortest - 1, longest))
     else:
         for i in range(longest):
@@ -188,7 +210,7 @@ cdef int try_all_subsets(const Kernel* kernel, SubsetSearch self) except -1 nogi
         start_trial(self.contest, first_trial + subset, 0)
         if self.contest.loader.needs_rows:
             for i in range(self.n_levels):
-                places[i] = not subset >> i & 1
+                places[self.levels[i].slot] = not subset >> i & 1
             scan_rows(self, places, Range(0, 1))
         else:
             left, n_left = empty_tally(kernel, self), 0
@@ -206,15 +228,16 @@ cdef int try_all_subsets(const Kernel* kernel, SubsetSearch self) except -1 nogi
 
 cdef inline double* empty_tally(const Kernel* kernel, SubsetSearch self) noexcept nogil:
     cdef Py_ssize_t width = tally_width(kernel, self.contest.node)
-    return <double*>memset(self.tallies + self.n_levels * width, 0, width * sizeof(double))
+    return <double*>memset(self.tallies + self.slots.count * width, 0, width * sizeof(double))
 
 
 cdef inline Py_ssize_t add_level(
     const Kernel* kernel, SubsetSearch self, Py_ssize_t level, double* tally
 ) noexcept nogil:
-    cdef Py_ssize_t k, width = tally_width(kernel, self.contest.node)
-    for k in range(width):
-        tally[k] += self.tallies[level * width + k]
+    cdef const double* added = tally_of(kernel, self, level)
+    cdef Py_ssize_t k
+    for k in range(tally_width(kernel, self.contest.node)):
+        tally[k] += added[k]
     return self.levels[level].n_rows
 
 
@@ -230,5 +253,5 @@ cdef int scan_rows(SubsetSearch self, const uint32_t* places, Range span) except
     cdef Codes codes = Codes(free_codes(self.scanner), self.contest.node.n_rows, span, NULL)
     cdef Py_ssize_t i
     for i in range(codes.n_codes):
-        codes.codes[i] = places[self.level_of_row[i]]
+        codes.codes[i] = places[self.slots.codes[i]]
     return self.scanner.search(&codes)

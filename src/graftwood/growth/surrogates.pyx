@@ -102,7 +102,7 @@ cdef double imitate(SurrogateSearch self, Py_ssize_t feature, const Codes* codes
         if vote == 0 or code == column.missing_code:
             continue
         if n_levels == 0 or levels[n_levels - 1].code != code:
-            levels[n_levels] = Level(code, 0, 0, False)
+            levels[n_levels] = Level(code, 0, 0, False, 0)
             n_levels += 1
         levels[n_levels - 1].n_rows += 1
         levels[n_levels - 1].weight += vote

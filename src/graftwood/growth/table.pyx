@@ -6,7 +6,6 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from graftwood.growth.ranking cimport Ranker
-from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport reserve
 
 import numpy as np
@@ -51,7 +50,6 @@ cdef tuple code_block(X, span):
     cdef int64_t[:, ::1] extents = block[2]
     cdef Py_ssize_t n_values, n_words = 0, n_all_values = 0
     cdef Ranker ranker = Ranker()
-    cdef Watch watch = Watch(0, 0)
     with nogil:
         for j in range(first, last):
             if is_sparse:
@@ -78,7 +76,6 @@ cdef tuple code_block(X, span):
             extents[j - first, <int>N_VALUES] = n_values
             n_words += (n * bytes_for(n_values) + 3) // 4
             n_all_values += n_values
-            poll(&watch, n)
     words, values = None, None
     block[0].resize(n_words, refcheck=False)
     block[1].resize(n_all_values, refcheck=False)

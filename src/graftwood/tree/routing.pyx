@@ -102,7 +102,7 @@ cdef class Router:
                         row = add_pairs(&batch, tree, row, n_rows, bits)
                         if batch.n_pairs == MAX_PAIRS:
                             run(self.packed, X, &batch, output)
-                            poll(&watch, 10 * MAX_PAIRS)
+                            poll(&watch, 100 * MAX_PAIRS)
                 run(self.packed, X, &batch, output)
                 X.clear_rows(start, start + n_rows, block)
                 start += n_rows

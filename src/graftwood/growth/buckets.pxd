@@ -1,0 +1,51 @@
+# Sum a node's rows into buckets of neighbouring codes.
+
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
+
+from graftwood.growth.kernels cimport Kernel, add_row, tally_width
+from graftwood.growth.node cimport Node
+
+cdef enum:
+    N_COPIES = 4
+
+
+cdef struct Buckets:
+    const uint32_t* codes   # one for each of the node's rows
+    uint32_t low
+    int shift
+    Py_ssize_t count
+
+
+cdef inline Py_ssize_t bucket_of(const Buckets* buckets, uint32_t code) noexcept nogil:
+    return <uint32_t>(code - buckets.low) >> buckets.shift
+
+
+cdef inline void tally_buckets(
+    const Kernel* kernel, const Node* shared_node, Buckets buckets, double* out
+) noexcept nogil:
+    """Write a tally for each bucket. `out` needs room for N_COPIES times that many."""
+    cdef Node node = shared_node[0]
+    cdef Py_ssize_t i, copy, width = tally_width(kernel, &node), size = buckets.count * width
+    # An addition to a bucket waits for the one before it, so crowded buckets get several copies.
+    cdef Py_ssize_t n_copies = N_COPIES if node.n_rows >= 6 * size else 1
+    cdef Py_ssize_t n_spread = node.n_rows - node.n_rows % N_COPIES if n_copies > 1 else 0
+    memset(out, 0, n_copies * size * sizeof(double))
+    for i in range(0, n_spread, 4):
+        for copy in range(N_COPIES):
+            add_row(
+                kernel, &node, i + copy,
+                out + copy * size + bucket_of(&buckets, buckets.codes[i + copy]) * width,
+            )
+    for i in range(n_spread, node.n_rows):
+        add_row(kernel, &node, i, out + bucket_of(&buckets, buckets.codes[i]) * width)
+    for copy in range(1, n_copies):
+        for i in range(size):
+            out[i] += out[copy * size + i]
+
+
+cdef inline void count_buckets(Buckets buckets, Py_ssize_t n_rows, int32_t* out) noexcept nogil:
+    cdef Py_ssize_t i
+    memset(out, 0, buckets.count * sizeof(int32_t))
+    for i in range(n_rows):
+        out[bucket_of(&buckets, buckets.codes[i])] += 1
