@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
+from graftwood.parallel import count_threads
 from graftwood.ensemble.sampling import Sampler
 from graftwood.tree import Router, Routes, Tree
 
@@ -40,7 +40,7 @@ class Grove:
         """With `oob`, X is the training table, and trees skip the rows that they have seen."""
         is_small = X.shape[0] * len(self.trees) < MIN_THREADED_WORK
         skipped = self._in_bag(X.shape[0]) if oob else None
-        n_threads = 1 if is_small else effective_n_jobs(n_jobs)
+        n_threads = 1 if is_small else count_threads(n_jobs)
         return Routes(self.trees, self._router, X, skipped, n_threads)
 
     def _in_bag(self, n_rows: int) -> NDArray[np.uint8]:

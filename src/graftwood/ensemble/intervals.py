@@ -16,9 +16,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
+from graftwood.parallel import count_threads
 from graftwood.ensemble.grove import Grove
 from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.refilling import refill
@@ -97,7 +97,7 @@ def _trials(
     grove: Grove, filler: Filler, responses: Responses, weights: Floats, n_jobs: int | None
 ) -> Iterator[Trial]:
     """Out of bag if possible. Otherwise, stand-ins for the trees are made with rows held out."""
-    n_threads = effective_n_jobs(n_jobs)
+    n_threads = count_threads(n_jobs)
 
     def trial(grove: Grove, rows: NDArray[np.intp], in_bag: NDArray[np.bool_] | None) -> Trial:
         skipped = None if in_bag is None else np.packbits(in_bag, axis=1, bitorder="little")

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags
 
+from graftwood.parallel import count_threads
 from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.ensemble import Filler, Grove, Sampler, Trainer
 from graftwood.estimators.explanations import Explanations
@@ -58,7 +58,7 @@ class Model(
             )
         sampler = self._sampler(weights, data, seed)
 
-        n_threads = 1 if matrix.size < 50_000 else effective_n_jobs(self.n_jobs)
+        n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
         table = code_table(matrix, schema.n_levels, n_threads)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings))
         grove = self._grow(trainer, seed, schema, classes)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
+from graftwood.parallel import count_threads
 from graftwood.estimators.access import constant_state
 from graftwood.estimators.fitted import Fitted, FittedAttributes
 from graftwood.tree import Tree
@@ -42,7 +42,7 @@ class Explanations(FittedAttributes):
         routes = state.grove.routes(X, None)
         n_rows, n_features = X.shape
         if n_rows * sum(tree.node_count for tree in trees) >= MIN_THREADED_WORK:
-            routes = replace(routes, n_threads=effective_n_jobs(self.n_jobs))
+            routes = replace(routes, n_threads=count_threads(self.n_jobs))
         _, n_outputs, stored_width = trees[0].leaf_values.shape
         width = 1 if is_numeric else stored_width
         first = int(width == 2)  # with two classes, whatever one gains the other loses

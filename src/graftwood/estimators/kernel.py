@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from graftwood.parallel import count_threads
 from graftwood.ensemble import Filler, Sampler, weights
 from graftwood.ensemble.refilling import refill
 from graftwood.ensemble.sampling import checksum
@@ -87,7 +87,7 @@ class KernelMethods(FittedAttributes):
         sampler = Sampler(n_rows, row_weights, classes=to_balance, y_checksum=checksum(y))
         data = training_data(state.schema, matrix, y, state.classes, sample_data)
         filler = Filler(state.leaf, sampler, data)
-        members = refill(filler, state.grove.members, effective_n_jobs(self.n_jobs))
+        members = refill(filler, state.grove.members, count_threads(self.n_jobs))
         self._fitted = self._finish_refit(state.with_members(members), filler)
         return self
 
