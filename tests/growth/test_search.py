@@ -195,3 +195,24 @@ def test_ranks_separate_every_pair_of_doubles():
 
 def test_the_two_zeros_are_one_value():
     assert DecisionTreeRegressor().fit([[0.0], [-0.0]], [0, 1]).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"criterion": "partial_linear", "min_samples_leaf": 10},
+        {"criterion": "absolute_error", "max_depth": 5},
+        {"monotonic_cst": [1, 0, 0, 0], "min_weight_fraction_leaf": 1e-3},
+        {"categorical_features": [2], "missing": "surrogate", "min_impurity_decrease": 1e-4},
+        {"splitter": "random", "max_features": 2},
+    ],
+    ids=str,
+)
+def test_threads_grow_the_same_tree(parameters):
+    X, y = make(np.random.default_rng(9), 20_000, 0)
+    alone, shared = (
+        DecisionTreeRegressor(random_state=0, n_jobs=n_jobs, **parameters).fit(X, y).tree_
+        for n_jobs in (1, 2)
+    )
+    for name in "is_split", "rules", "levels", "impurity", "leaf_weights", "leaf_values":
+        assert getattr(alone, name).tobytes() == getattr(shared, name).tobytes()

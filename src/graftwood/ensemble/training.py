@@ -52,10 +52,10 @@ class Trainer(Filler):
 
     grower: Grower
 
-    def train(self, seed: int) -> Member:
+    def train(self, seed: int, n_threads: int = 1) -> Member:
         growing, filling = self.sampler.sample(seed)
         data = self._weighted(growing)
-        tree, rows = self.grower.grow(data, seed)
+        tree, rows = self.grower.grow(data, seed, n_threads)
         if filling is not growing:
             return self.fill(tree, seed, filling)
         return self._member(tree, seed, data, rows, tree.leaf_sizes)

@@ -1,6 +1,6 @@
 """Single decision trees."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from graftwood.estimators.classifier import Classifier
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.growth import pruning_path
+from graftwood.parallel import count_threads
 from graftwood.tables import Schema
 from graftwood.tree import Tree
 
@@ -34,6 +35,13 @@ class SingleTree(Model):
         """How many features are drawn at each node."""
         return self._state.max_features
 
+    # scikit-learn's trees take `check_input`. Ours accept it, and check their input all the same.
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True, *, sample_data: Any = None
+    ) -> Self:
+        return super().fit(X, y, sample_weight, sample_data=sample_data)
+
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
         return self.tree_.max_depth
@@ -42,11 +50,11 @@ class SingleTree(Model):
         """The number of leaves."""
         return self.tree_.n_leaves
 
-    def apply(self, X: Any) -> NDArray[np.intp]:
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The node number of the leaf that each row reaches."""
         return self._nodes(X)[:, 0]
 
-    def decision_path(self, X: Any) -> csr_matrix:
+    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A matrix of shape (n_rows, n_nodes), with a 1 for each node that a row visits."""
         return self._paths(X)[0]
 
@@ -71,7 +79,7 @@ class SingleTree(Model):
         return Sampler(len(data.y), weights)
 
     def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Grove:
-        return Grove([trainer.train(seed)])
+        return Grove([trainer.train(seed, count_threads(self.n_jobs))])
 
 
 @parameters
@@ -83,6 +91,18 @@ class DecisionTreeClassifier(Classifier, SingleTree):
     may also be a `graftwood.criteria.Criteria`. The manual's page on parameters describes them all.
     """
 
+    def predict(self, X: Any, check_input: bool = True) -> NDArray:
+        return super().predict(X)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> NDArray | list[NDArray]:
+        return super().predict_proba(X)
+
+    def _class_factors(
+        self, weights: NDArray | None, codes: NDArray[np.intp], classes: list[NDArray]
+    ) -> NDArray | None:
+        # As in scikit-learn, a tree balances the classes' counts, and a forest their weights.
+        return super()._class_factors(None, codes, classes)
+
 
 @parameters
 class DecisionTreeRegressor(Regressor, SingleTree):
@@ -92,3 +112,6 @@ class DecisionTreeRegressor(Regressor, SingleTree):
     defaults, and `missing`, `categorical_features`, `category_penalty` and `n_jobs`. `criterion`
     may also be a `graftwood.criteria.Criteria`. The manual's page on parameters describes them all.
     """
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
+        return super().predict(X)

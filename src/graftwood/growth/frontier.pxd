@@ -1,36 +1,37 @@
-# The nodes that are still to be dealt with, and the heap that orders them for best-first growth.
-
+cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
+from graftwood.growth.ledger cimport Bounds
 from graftwood.growth.presorted cimport Lists
+from graftwood.memory cimport Buffer, reserve
 
 
 cdef struct Bud:
+    # A node that is still to be dealt with. `n_left` and `direction` come with its split.
     int32_t node, depth, start, n_rows, n_left, n_labels
     int direction
     uint64_t seed
-    double gain
-    double lowest_mean, highest_mean
+    double priority
+    Bounds bounds
     Lists lists
 
 
-cdef inline bint comes_first(const Bud* first, const Bud* second) noexcept nogil:
-    return first.gain > second.gain or first.gain == second.gain and first.node < second.node
+@cython.final
+cdef class Frontier:
+    cdef Buffer buds
+    cdef Py_ssize_t size
 
 
-cdef inline void sift_up(Bud* heap, Py_ssize_t i) noexcept nogil:
-    while i and comes_first(&heap[i], &heap[(i - 1) // 2]):
-        heap[i], heap[(i - 1) // 2] = heap[(i - 1) // 2], heap[i]
-        i = (i - 1) // 2
+cdef void sift_up(Frontier self) noexcept nogil
+cdef Bud pop_best(Frontier self) noexcept nogil
 
 
-cdef inline void move_first_to_end(Bud* heap, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t child = 1, i = 0
-    size -= 1
-    heap[0], heap[size] = heap[size], heap[0]
-    while child < size:
-        child += child + 1 < size and comes_first(&heap[child + 1], &heap[child])
-        if not comes_first(&heap[child], &heap[i]):
-            break
-        heap[i], heap[child] = heap[child], heap[i]
-        i, child = child, 2 * child + 1
+cdef inline Bud* push(Frontier self) except NULL nogil:
+    """Return room for one more bud."""
+    self.size += 1
+    return <Bud*>reserve(self.buds, self.size * sizeof(Bud)) + self.size - 1
+
+
+cdef inline Bud pop(Frontier self) noexcept nogil:
+    self.size -= 1
+    return (<Bud*>self.buds.data)[self.size]

@@ -1,5 +1,9 @@
 """Grow the splits of trees from one coded table."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +21,7 @@ from graftwood.growth.node import Method
 from graftwood.growth.pruning import prune
 from graftwood.growth.settings import Settings
 from graftwood.growth.table import CodedTable
+from graftwood.parallel import thread_map
 from graftwood.tree import Tree
 
 # Looked up by exact type, so that a subclass's overrides always run.
@@ -41,19 +46,30 @@ class Grower:
     def __reduce__(self) -> tuple:
         return Grower, (self.table, self.criterion, self.settings)
 
-    def grow(self, data: TrainingData, seed: int) -> tuple[Tree, NDArray[np.int32]]:
+    def grow(
+        self, data: TrainingData, seed: int, n_threads: int = 1
+    ) -> tuple[Tree, NDArray[np.int32]]:
         """Return a tree with unfilled leaves, and the rows that have weight, in order of leaf."""
-        method = choose_method(self.criterion, data.y.shape[1], self.settings)
-        try:
-            builder = self._idle.pop()
-        except IndexError:
-            builder = Builder(self.table, data.y, data.n_classes, method, self.settings)
-        if method < Method.VIRTUAL:
-            arrays, rows = builder.build(data.sample_weight, seed, None)
-        else:
-            bound = self.criterion._bound(*data)
-            with faults.named(bound):
-                arrays, rows = builder.build(data.sample_weight, seed, bound)
+        builder = self._builder(data)
+        if self._run(data, lambda bound: builder.start(data.sample_weight, seed, bound, n_threads)):
+            helpers = [partial(self._builder(data).assist, builder) for _ in range(n_threads)]
+            thread_map(partial(self._run, data), helpers, n_threads)
+        arrays, rows = builder.finish()
         self._idle.append(builder)
         tree = Tree(*arrays)
         return prune(tree, self.settings.ccp_alpha) if self.settings.ccp_alpha else tree, rows
+
+    def _builder(self, data: TrainingData) -> Builder:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            method = choose_method(self.criterion, data.y.shape[1], self.settings)
+            return Builder(self.table, data.y, data.n_classes, method, self.settings)
+
+    def _run(self, data: TrainingData, work: Callable[[Criteria | None], Any]) -> Any:
+        """Give `work` a copy of the criterion to itself, unless the criterion is inlined."""
+        if choose_method(self.criterion, data.y.shape[1], self.settings) < Method.VIRTUAL:
+            return work(None)
+        bound = self.criterion._bound(*data)
+        with faults.named(bound):
+            return work(bound)

@@ -49,12 +49,13 @@ cdef class NodeLoader:
     cdef bint sums_y            # VIRTUAL and BATCHED tallies end with the sum of y
     cdef bint needs_rows        # the criterion may read the rows of each side
     cdef bint has_proxy         # of its own
-    cdef double y_unit, weight_unit
+    cdef double y_unit          # what y is divided by
     cdef Buffer tallies, total, indices
 
-    cdef Py_ssize_t start_tree(
-        self, const double[::1] weights, Criteria criterion, Sample* samples
-    ) except -1
+    cdef int use(self, Criteria criterion) except -1
+    cdef Py_ssize_t list_samples(
+        self, const double* weights, Sample* samples, double* weight_unit
+    ) noexcept nogil
     cdef int load(self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels) except -1 nogil
     cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil
 

@@ -43,28 +43,31 @@ cdef class NodeLoader:
             largest = max(largest, fabs(y[row, 0]))
         self.y_unit = unit_for(largest)
 
-    cdef Py_ssize_t start_tree(
-        self, const double[::1] weights, Criteria criterion, Sample* samples
-    ) except -1:
-        """List the rows that have weight, and return how many there are."""
-        cdef Py_ssize_t i, n_rows = 0
-        cdef const double* classes = &self.y[0, 0] if self.method < SQUARES else NULL
-        cdef double heaviest = 0
+    cdef int use(self, Criteria criterion) except -1:
+        """Take one tree's copy of the criterion. The inlined methods need none."""
         self.criterion = criterion
-        with nogil:
-            for i in range(weights.shape[0]):
-                samples[n_rows] = Sample(weights[i], i, 0 if classes == NULL else <int>classes[i])
-                n_rows += weights[i] > 0
-                heaviest = max(heaviest, weights[i])
-            self.weight_unit = unit_for(heaviest) if self.method < VIRTUAL else 1
-            for i in range(n_rows if self.weight_unit != 1 else 0):
-                samples[i].weight = max(samples[i].weight / self.weight_unit, DBL_MIN)
         if self.method >= VIRTUAL:
             self.n_statistics = criterion.n_statistics()
             self.has_proxy = <void*>criterion.proxy_improvement != <void*>plain.proxy_improvement
         self.needs_rows = (
             self.method == VIRTUAL and not (self.n_statistics and criterion.can_prune())
         )
+        return 0
+
+    cdef Py_ssize_t list_samples(
+        self, const double* weights, Sample* samples, double* weight_unit
+    ) noexcept nogil:
+        """List the rows that have weight, and return how many there are."""
+        cdef Py_ssize_t i, n_rows = 0
+        cdef const double* classes = &self.y[0, 0]
+        cdef double heaviest = 0
+        for i in range(self.y.shape[0]):
+            samples[n_rows] = Sample(weights[i], i, <int>classes[i] if self.method < SQUARES else 0)
+            n_rows += weights[i] > 0
+            heaviest = max(heaviest, weights[i])
+        weight_unit[0] = unit_for(heaviest) if self.method < VIRTUAL else 1
+        for i in range(n_rows if weight_unit[0] != 1 else 0):
+            samples[i].weight = max(samples[i].weight / weight_unit[0], DBL_MIN)
         return n_rows
 
     cdef int load(self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels) except -1 nogil:

@@ -54,6 +54,11 @@ cdef inline Rule* copy_split(Rulebook book, Rulebook source, Place place) except
     return rule_at(book, start)
 
 
+cdef inline bint is_heavier(double side_weight, double weight) noexcept nogil:
+    """Whether a side has more than half of the weight, and not merely by rounding."""
+    return side_weight > (0.5 + 1e-12) * weight
+
+
 cdef inline double midpoint(double low, double high) noexcept nogil:
     """A threshold with low <= threshold < high, even for neighbouring or huge doubles."""
     cdef double middle = low / 2 + high / 2

@@ -24,10 +24,11 @@ cdef class Rulebook:
         """List the lighter side's levels, so that any level not seen here joins the heavier."""
         cdef bint has_missing = levels[n_levels - 1].code == column.missing_code
         cdef Py_ssize_t i, n_listed = 0
-        cdef double left_lead = 0
+        cdef double left_weight = 0, weight = 0
         for i in range(n_levels):
-            left_lead += levels[i].weight if levels[i].goes_left else -levels[i].weight
-        cdef bint lists_left = left_lead <= 0
+            left_weight += levels[i].weight * levels[i].goes_left
+            weight += levels[i].weight
+        cdef bint lists_left = not is_heavier(left_weight, weight)
         cdef bint missing_left = levels[n_levels - 1].goes_left if has_missing else not lists_left
         for i in range(n_levels - has_missing):
             n_listed += levels[i].goes_left == lists_left

@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport fabs
 
 from graftwood.growth.node cimport Node
-from graftwood.growth.rulebook cimport add_rule, copy_split, levels_at, midpoint, rule_at
+from graftwood.growth.rulebook cimport add_rule, copy_split, is_heavier, levels_at, midpoint, rule_at
 from graftwood.growth.scan cimport free_codes
 from graftwood.growth.sorting cimport Key, code_of, position_of, sort_codes
 from graftwood.growth.splitter cimport read
@@ -49,14 +49,15 @@ cdef class SurrogateSearch:
         cdef Py_ssize_t n_found = rank_features(
             self, rule_at(book, split).feature, (total + fabs(lead)) / 2 + 1e-12 * total, best
         )
+        cdef bint left_is_heavier = is_heavier((total + lead) / 2, total)
         cdef Rule* rule = rule_at(book, split)
-        rule.n_surrogates, rule.flags = n_found, rule.flags & REVERSED | MISSING_LEFT * (lead > 0)
+        rule.n_surrogates, rule.flags = n_found, rule.flags & REVERSED | MISSING_LEFT * left_is_heavier
         for i in range(n_found):
             copy_split(book, self.candidates, best[i].place)
             follow(self, best[i].place, sides)
         for i in range(node.n_rows):
             if sides.codes[i] == sides.undecided:
-                sides.codes[i] = sides.left if lead > 0 else sides.right
+                sides.codes[i] = sides.left if left_is_heavier else sides.right
         return 0
 
 

@@ -103,10 +103,10 @@ class Tree:
         """The number of splits above each node."""
         return _read_only(topology.depths(self.children_right))
 
-    @property
+    @cached_property
     def leaf_nodes(self) -> NDArray[np.intp]:
         """The node number of each leaf."""
-        return np.flatnonzero(~self.is_split)
+        return _read_only(np.flatnonzero(~self.is_split))
 
     @cached_property
     def children_left(self) -> NDArray[np.intp]:
