@@ -10,7 +10,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 PAGES = [
-    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
     if "```python\n" in page.read_text(encoding="utf-8")
 ]
 

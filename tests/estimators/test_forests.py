@@ -36,7 +36,9 @@ def test_a_bootstrap_draws_rows_in_proportion_to_their_weights():
 
 
 def test_sampling_without_replacement():
-    forest = RandomForestRegressor(200, bootstrap=False, max_samples=0.4, max_depth=1, random_state=0)
+    forest = RandomForestRegressor(
+        200, bootstrap=False, max_samples=0.4, max_depth=1, random_state=0
+    )
     drawn = counts(forest.fit(X, Y))
     assert drawn.max() == 1
     assert_array_equal(drawn.sum(axis=1), 120)
@@ -93,7 +95,13 @@ def test_each_sample_can_be_balanced():
 
 @pytest.mark.parametrize(
     "parameters",
-    [{}, {"criterion": "absolute_error"}, {"honest": "tree"}, {"ccp_alpha": 0.05}, {"missing": "surrogate"}],
+    [
+        {},
+        {"criterion": "absolute_error"},
+        {"honest": "tree"},
+        {"ccp_alpha": 0.05},
+        {"missing": "surrogate"},
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])

@@ -164,7 +164,10 @@ def test_a_split_may_gain_nothing(kind):
 @pytest.mark.parametrize("seed", range(10))
 def test_features_are_drawn_until_one_varies(seed):
     X = np.c_[np.ones((8, 9)), STEP_X]
-    assert DecisionTreeClassifier(max_features=1, random_state=seed).fit(X, STEP_Y).score(X, STEP_Y) == 1
+    assert (
+        DecisionTreeClassifier(max_features=1, random_state=seed).fit(X, STEP_Y).score(X, STEP_Y)
+        == 1
+    )
 
 
 @pytest.mark.parametrize("bootstrap", [True, False])
@@ -206,7 +209,9 @@ def test_reordered_columns_are_named():
         model.predict(frame[["height", "age"]])
 
 
-@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor, DecisionTreeRegressor])
+@pytest.mark.parametrize(
+    "kind", [RandomForestRegressor, ExtraTreesRegressor, DecisionTreeRegressor]
+)
 def test_a_seed_gives_the_same_bits_on_any_number_of_threads(kind):
     rng = np.random.default_rng(0)
     X, y = rng.random((60_000 if kind is DecisionTreeRegressor else 6000, 9)), rng.random(60_000)
@@ -214,7 +219,9 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads(kind):
     model.set_params(**{"n_estimators": 9} if kind is not DecisionTreeRegressor else {})
     expected = model.fit(X, y[: len(X)]).predict(1 - X)
     for n_jobs in 1, 2, -1:
-        assert_array_equal(model.set_params(n_jobs=n_jobs).fit(X, y[: len(X)]).predict(1 - X), expected)
+        assert_array_equal(
+            model.set_params(n_jobs=n_jobs).fit(X, y[: len(X)]).predict(1 - X), expected
+        )
 
 
 def test_fit_changes_no_parameter_and_keeps_no_view():

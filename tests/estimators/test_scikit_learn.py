@@ -17,7 +17,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import graftwood
 
 TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
-FORESTS = [family + task for family in ("RandomForest", "ExtraTrees") for task in ("Classifier", "Regressor")]
+FORESTS = [
+    family + task
+    for family in ("RandomForest", "ExtraTrees")
+    for task in ("Classifier", "Regressor")
+]
 REGRESSORS = [name for name in graftwood.__all__ if name.endswith("Regressor")]
 CLASSIFIERS = [name for name in graftwood.__all__ if name.endswith("Classifier")]
 
@@ -88,7 +92,10 @@ def test_trees_equal_scikit_learns(name, y, parameters):
     assert_allclose(ours.feature_importances_, expected.feature_importances_, atol=1e-12)
     assert_array_equal(ours.apply(X), expected.apply(X))
     assert (ours.decision_path(X) != expected.decision_path(X)).nnz == 0
-    assert (ours.get_depth(), ours.get_n_leaves()) == (expected.get_depth(), expected.get_n_leaves())
+    assert (ours.get_depth(), ours.get_n_leaves()) == (
+        expected.get_depth(),
+        expected.get_n_leaves(),
+    )
     if name == "DecisionTreeClassifier":
         assert_array_equal(ours.predict(X), expected.predict(X))
         with np.errstate(divide="ignore"):
@@ -108,7 +115,9 @@ def test_best_first_growth(n_leaves):
 def test_the_pruning_path():
     model = graftwood.DecisionTreeRegressor(min_samples_leaf=8)
     path = model.cost_complexity_pruning_path(X, Y, WEIGHTS)
-    expected = tree.DecisionTreeRegressor(min_samples_leaf=8).cost_complexity_pruning_path(X, Y, WEIGHTS)
+    expected = tree.DecisionTreeRegressor(min_samples_leaf=8).cost_complexity_pruning_path(
+        X, Y, WEIGHTS
+    )
     assert_allclose(path.ccp_alphas, expected.ccp_alphas)
     assert_allclose(path.impurities, expected.impurities)
     for alpha, impurity in zip(path.ccp_alphas, path.impurities, strict=True):
@@ -120,7 +129,8 @@ def test_balanced_class_weights():
     ours = graftwood.DecisionTreeClassifier(max_depth=2, class_weight="balanced")
     expected = tree.DecisionTreeClassifier(max_depth=2, class_weight="balanced")
     assert_allclose(
-        ours.fit(X, LABELS, WEIGHTS).predict_proba(X), expected.fit(X, LABELS, WEIGHTS).predict_proba(X)
+        ours.fit(X, LABELS, WEIGHTS).predict_proba(X),
+        expected.fit(X, LABELS, WEIGHTS).predict_proba(X),
     )
 
 
@@ -129,7 +139,8 @@ def test_forests_score_as_scikit_learns(name):
     X, y = make_friedman1(3000, 8, noise=1, random_state=1)
     y = y > 14 if name in CLASSIFIERS else y
     ours, expected = (
-        kind(40, random_state=0).fit(X[:700], y[:700]) for kind in (getattr(graftwood, name), theirs(name))
+        kind(40, random_state=0).fit(X[:700], y[:700])
+        for kind in (getattr(graftwood, name), theirs(name))
     )
     assert ours.score(X[700:], y[700:]) == pytest.approx(expected.score(X[700:], y[700:]), abs=0.02)
     assert_allclose(ours.feature_importances_, expected.feature_importances_, atol=0.04)
@@ -152,7 +163,10 @@ def test_pipelines_searches_and_inspection(name):
 def test_calibration_and_boosting(name):
     X, y = load_breast_cancer(return_X_y=True)
     weak = small(name).set_params(max_depth=1)
-    for model in CalibratedClassifierCV(small(name), cv=3), ensemble.AdaBoostClassifier(weak, n_estimators=20):
+    for model in (
+        CalibratedClassifierCV(small(name), cv=3),
+        ensemble.AdaBoostClassifier(weak, n_estimators=20),
+    ):
         assert model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
 
 

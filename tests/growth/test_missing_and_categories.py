@@ -60,7 +60,9 @@ def test_a_surrogate_may_point_the_other_way_and_the_majority_comes_last():
 @pytest.mark.parametrize("categorical_features", ["from_dtype", [0]])
 def test_missing_against_present_is_a_split(categorical_features):
     X = np.array([1, 2, 3, np.nan, np.nan])[:, None]
-    model = DecisionTreeClassifier(categorical_features=categorical_features).fit(X, [0, 0, 0, 1, 1])
+    model = DecisionTreeClassifier(categorical_features=categorical_features).fit(
+        X, [0, 0, 0, 1, 1]
+    )
     assert model.get_n_leaves() == 2
     assert_array_equal(model.predict([[np.nan], [2], [1e300]]), [1, 0, 0])
 

@@ -75,6 +75,7 @@ cdef inline double deviance(double excess, double expected) noexcept nogil:
         return observed * log(observed / expected) - excess if observed > 0 else expected
     # Here those terms would cancel. The logarithm is 2 atanh(s), whose series is also faster.
     cdef double s = excess / (observed + expected), s2 = s * s, s4 = s2 * s2, s8 = s4 * s4
-    cdef double even = 2.0 / 3 + s4 * (2.0 / 7) + s8 * (2.0 / 11 + s4 * (2.0 / 15) + s8 * (2.0 / 19))
-    cdef double odd = 2.0 / 5 + s4 * (2.0 / 9) + s8 * (2.0 / 13 + s4 * (2.0 / 17) + s8 * (2.0 / 21))
+    cdef double even = 2.0 / 3 + s4 * (2.0 / 7), odd = 2.0 / 5 + s4 * (2.0 / 9)
+    even += s8 * (2.0 / 11 + s4 * (2.0 / 15) + s8 * (2.0 / 19))
+    odd += s8 * (2.0 / 13 + s4 * (2.0 / 17) + s8 * (2.0 / 21))
     return s * (excess + observed * s2 * (even + s2 * odd))

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.parallel import count_threads
 from graftwood.ensemble.sampling import Sampler
+from graftwood.parallel import count_threads
 from graftwood.tree import Router, Routes, Tree
 
 # Fewer pairs of a row and a tree than this are routed in less time than threads take to start.

@@ -18,7 +18,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.parallel import count_threads
 from graftwood.ensemble.grove import Grove
 from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.refilling import refill
@@ -26,7 +25,7 @@ from graftwood.ensemble.sampling import Floats
 from graftwood.ensemble.training import Filler, Trainer
 from graftwood.ensemble.weights import find_neighbours
 from graftwood.leaves.base import BLOCK_PAIRS
-from graftwood.parallel import thread_map
+from graftwood.parallel import count_threads, thread_map
 
 _TAIL = np.linspace(0.02, 0.18, 9)
 #: The quantiles that an interval is made from.

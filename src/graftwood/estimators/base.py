@@ -9,7 +9,6 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags
 
-from graftwood.parallel import count_threads
 from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.ensemble import Filler, Grove, Sampler, Trainer
 from graftwood.estimators.explanations import Explanations
@@ -19,6 +18,7 @@ from graftwood.estimators.parameters import GrowthParameters
 from graftwood.estimators.pickling import Pickling
 from graftwood.growth import Grower, code_table
 from graftwood.leaves import LeafModel
+from graftwood.parallel import count_threads
 from graftwood.tables import Schema, read_sample_data, read_training, read_weights
 from graftwood.tree import Routes, topology
 

@@ -74,12 +74,14 @@ class Classifier(ClassifierMixin, Model):
     def _class_factors(
         self, weights: NDArray | None, codes: NDArray[np.intp], classes: list[NDArray]
     ) -> NDArray | None:
-        """What `class_weight` multiplies each row's weight by. `codes` has a row for each output."""
+        """Each row's factor from `class_weight`. `codes` has a row for each output."""
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             return np.prod([balancing_weights(column, weights) for column in codes], axis=0)
         tables = self.class_weight if isinstance(self.class_weight, list) else [self.class_weight]
         if len(tables) != len(classes) or not all(isinstance(table, dict) for table in tables):
-            checks.refuse("class_weight", self.class_weight, "'balanced', or a dict for each output")
+            checks.refuse(
+                "class_weight", self.class_weight, "'balanced', or a dict for each output"
+            )
         outputs = zip(tables, classes, codes, strict=True)
         return np.prod(
             [compute_sample_weight(table, labels)[column] for table, labels, column in outputs], 0

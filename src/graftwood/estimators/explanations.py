@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.parallel import count_threads
 from graftwood.estimators.access import constant_state
 from graftwood.estimators.fitted import Fitted, FittedAttributes
+from graftwood.parallel import count_threads
 from graftwood.tree import Tree
 from graftwood.tree.shapley import shapley_sums
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, hstack, issparse
+from scipy.sparse import csr_matrix, hstack
 
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Filler, Grove, Member, Sampler, Trainer, train_members
@@ -97,7 +97,8 @@ class Forest(Model):
         return hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
 
     def _as_tree(self, member: Member, shared: dict[str, Any]) -> SingleTree:
-        tree = self._tree_class(**shared | {"random_state": member.seed})
+        tree = self._tree_class(**shared)
+        tree.random_state = member.seed
         tree._fitted = self._state.with_members([member])
         return tree
 
@@ -122,7 +123,7 @@ class Forest(Model):
             return n_rows if self.bootstrap else None
         available: float = n_rows
         if weights is not None:
-            available = weights.sum() if self.bootstrap else np.count_nonzero(weights)
+            available = weights.sum() if self.bootstrap else int(np.count_nonzero(weights))
         if checks.is_fraction(size):
             n_draws = max(1, int(checks.number("max_samples", size, 0, ends="()") * available))
             if self.bootstrap and n_draws < 10 and available < n_rows:
@@ -147,7 +148,7 @@ class Forest(Model):
             return super()._read_training(X)
         # All the trees must code categories alike.
         matrix = self._state.schema.read(X)
-        return self._state.schema, matrix.tocsc() if issparse(matrix) else matrix
+        return self._state.schema, matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
 
     def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Grove:
         n_trees = checks.integer("n_estimators", self.n_estimators, 1)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graftwood.parallel import count_threads
 from graftwood.ensemble import Filler, Sampler, weights
 from graftwood.ensemble.refilling import refill
 from graftwood.ensemble.sampling import checksum
 from graftwood.estimators import checks
 from graftwood.estimators.fitted import Fitted, FittedAttributes
+from graftwood.parallel import count_threads
 from graftwood.tables import read_weights
 from graftwood.tree import Routes
 

@@ -43,12 +43,14 @@ class GrowthParameters:
     def _settings(self, schema: Schema, n_rows: int, random_splits: bool) -> Settings:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             checks.refuse("n_jobs", self.n_jobs, "None or an integer other than 0")
+        min_leaf_rows = self._row_count("min_samples_leaf", 1, n_rows, "()")
+        min_split_rows = self._row_count("min_samples_split", 2, n_rows, "(]")
         return Settings(
             max_features=self._n_candidates(schema.n_features),
             max_depth=self._limit("max_depth", 1) or checks.UNLIMITED,
             max_leaves=self._limit("max_leaf_nodes", 2),
-            min_split_rows=self._row_count("min_samples_split", 2, n_rows, "(]"),
-            min_leaf_rows=self._row_count("min_samples_leaf", 1, n_rows, "()"),
+            min_split_rows=max(min_split_rows, 2 * min_leaf_rows),
+            min_leaf_rows=min_leaf_rows,
             min_weight_fraction=checks.number(
                 "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5, "[]"
             ),
@@ -80,7 +82,9 @@ class GrowthParameters:
         if value is None:
             return n_features
         if isinstance(value, str):
-            rule = math.sqrt if checks.option(name, value, ("sqrt", "log2")) == "sqrt" else math.log2
+            rule = (
+                math.sqrt if checks.option(name, value, ("sqrt", "log2")) == "sqrt" else math.log2
+            )
             return max(1, int(rule(n_features)))
         if checks.is_fraction(value):
             return max(1, int(checks.number(name, value, 0, 1, "(]") * n_features))

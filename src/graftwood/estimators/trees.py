@@ -38,7 +38,13 @@ class SingleTree(Model):
     # scikit-learn's trees take `check_input`. Ours accept it, and check their input all the same.
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True, *, sample_data: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        sample_data: Any = None,
     ) -> Self:
         return super().fit(X, y, sample_weight, sample_data=sample_data)
 
@@ -69,7 +75,9 @@ class SingleTree(Model):
             `ccp_alphas` in rising order, and `impurities`: the leaves' total at each of them.
         """
         full = clone(self).set_params(ccp_alpha=0.0)
-        alphas, impurities = pruning_path(full.fit(X, y, sample_weight, sample_data=sample_data).tree_)
+        alphas, impurities = pruning_path(
+            full.fit(X, y, sample_weight, sample_data=sample_data).tree_
+        )
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def _has_random_splits(self) -> bool:

@@ -6,20 +6,19 @@ from libc.stdint cimport uint64_t
 
 from graftwood.criteria.base cimport Criteria
 from graftwood.growth.contest cimport Limits
+from graftwood.growth.features cimport Stretch
 from graftwood.growth.frontier cimport Bud, Frontier, pop, pop_best, push, sift_up
 from graftwood.growth.ledger cimport (
     Bounds, Ledger, Record, add_nodes, bounds_of, record_of, start_ledger,
 )
 from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
 from graftwood.growth.partition cimport Partitioner
-from graftwood.growth.presorted cimport Lists, Presorter, Stretch, left_lists, right_lists
+from graftwood.growth.presorted cimport Lists, Presorter, left_lists, right_lists
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.splitter cimport Splitter
 from graftwood.growth.table cimport CodedTable
 from graftwood.memory cimport Buffer, reserve
 from graftwood.randomness cimport random_bits
-
-from graftwood.growth.presorted import max_presorted
 
 cdef enum:
     MIN_PART_ROWS = 4096    # no fewer than a presorted subtree's, so that parts change no result
@@ -51,14 +50,14 @@ cdef class Builder:
     def __init__(self, CodedTable table, y, n_classes, method, settings):
         is_monotonic = settings.directions is not None
         self.max_depth, self.max_leaves = settings.max_depth, settings.max_leaves
-        self.min_split_rows = max(settings.min_split_rows, 2 * settings.min_leaf_rows)
+        self.min_split_rows = settings.min_split_rows
         # Every candidate has a row on each side, so a limit of one needs no counting.
         self.min_leaf_rows = settings.min_leaf_rows if settings.min_leaf_rows > 1 else 0
         self.min_weight_fraction = settings.min_weight_fraction
         self.min_decrease = settings.min_decrease
         self.loader = NodeLoader(y, n_classes, method, is_monotonic or table.has_categories)
-        self.presorter = Presorter(table, max(self.min_split_rows, 3), max_presorted(table, settings))
-        self.splitter = Splitter(table, self.loader, self.presorter, settings)
+        self.splitter = Splitter(table, self.loader, settings)
+        self.presorter = self.splitter.presorter
         self.splitter.contest.is_limited = (
             self.min_leaf_rows > 0 or self.min_weight_fraction > 0 or is_monotonic
         )
@@ -109,7 +108,7 @@ cdef class Builder:
 
     cdef int prepare(self, Criteria criterion) except -1:
         self.loader.use(criterion)
-        self.splitter.start_tree(self.job.seed)
+        self.splitter.pool.start_tree(self.job.seed)
         self.frontier.size = self.parts.size = 0
         self.max_listed_rows = self.presorter.max_rows
         if self.loader.method == VIRTUAL and not self.loader.needs_rows:
@@ -188,7 +187,8 @@ cdef class Builder:
             bounds_of(self.ledger, bud.node)[0] = bud.bounds
         if bud.depth == 0:
             self.job.min_leaf_weight = self.min_weight_fraction * node.weight
-            self.job.min_gain = self.min_decrease / self.loader.y_unit / self.loader.y_unit * node.weight
+            self.job.min_gain = self.min_decrease / self.loader.y_unit * node.weight
+            self.job.min_gain /= self.loader.y_unit
         if (
             node.is_pure
             or bud.depth >= self.max_depth
@@ -207,7 +207,8 @@ cdef class Builder:
             self.splitter.best.gain + 100 * node.noise < self.job.min_gain
         ):
             return False
-        bud.direction, bud.n_labels = self.splitter.directions[self.splitter.best.feature], node.width
+        bud.direction = self.splitter.directions[self.splitter.best.feature]
+        bud.n_labels = node.width
         bud.n_left = self.partitioner.divide(
             self.job.samples[~bud.depth & 1] + bud.start, self.ledger.book
         )

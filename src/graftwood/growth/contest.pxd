@@ -85,7 +85,9 @@ cdef inline bint needs_counts(Contest self) noexcept nogil:
     return self.limits.min_rows or self.node.method >= VIRTUAL
 
 
-cdef inline bint is_large_enough(Contest self, double left_weight, Py_ssize_t n_left) noexcept nogil:
+cdef inline bint is_large_enough(
+    Contest self, double left_weight, Py_ssize_t n_left
+) noexcept nogil:
     return (
         min(n_left, self.node.n_rows - n_left) >= self.limits.min_rows
         and min(left_weight, fabs(self.node.weight - left_weight)) >= self.limits.min_weight
@@ -107,11 +109,11 @@ cdef inline bint challenge(Contest self, double score, Cut cut) noexcept nogil:
 
 
 cdef inline void judge(
-    Contest self, double gain, double left_weight, Py_ssize_t n_left, uint32_t code
+    Contest self, double score, double left_weight, Py_ssize_t n_left, uint32_t code
 ) noexcept nogil:
-    if gain >= self.bar:
+    if score >= self.bar:
         if is_large_enough(self, left_weight, n_left):
-            challenge(self, gain, Cut(self.trial, code))
+            challenge(self, score, Cut(self.trial, code))
         else:
             self.refused_a_better = True
 

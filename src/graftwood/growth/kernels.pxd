@@ -84,7 +84,10 @@ cdef inline double residual(
     const Kernel* kernel, const Node* node, double first, double second
 ) noexcept nogil:
     """From the first two entries of a tally."""
-    return first * node.residuals[0] + second * node.residuals[1] if Kernel is TwoClasses else second
+    if Kernel is TwoClasses:
+        return first * node.residuals[0] + second * node.residuals[1]
+    else:
+        return second
 
 
 cdef inline double residual_gain(const Node* node, double weight, double apart) noexcept nogil:

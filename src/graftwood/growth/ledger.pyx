@@ -63,7 +63,8 @@ cdef class Ledger:
         with nogil:
             write_preorder(self, arrays, y_unit, weight_unit)
         rules, levels = self.ordered_book.to_arrays()
-        return (self.table.n_features, is_split, impurity, rules, levels, sizes, weights, bounds), rows
+        fields = self.table.n_features, is_split, impurity, rules, levels, sizes, weights, bounds
+        return fields, rows
 
 
 cdef int write_preorder(Ledger self, Arrays out, double y_unit, double weight_unit) except -1 nogil:

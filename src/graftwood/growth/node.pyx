@@ -121,13 +121,16 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
     return 0
 
 
-cdef inline void total_two_classes(const Sample* samples, Py_ssize_t n, double* total) noexcept nogil:
+cdef inline void total_two_classes(
+    const Sample* samples, Py_ssize_t n, double* total
+) noexcept nogil:
     # Alternate samples have sums of their own, so that additions need not wait for one another.
     cdef double sums[2][2]
-    cdef Py_ssize_t i, k, lane
+    cdef Py_ssize_t k, lane
     for k in range(2):
-        sums[0][k], sums[1][k] = samples[n - 1].weight * ONE_HOT[samples[n - 1].label][k] * (n & 1), 0
-    for i in range(n >> 1):
+        sums[0][k] = (n & 1) * samples[n - 1].weight * ONE_HOT[samples[n - 1].label][k]
+        sums[1][k] = 0
+    for _ in range(n >> 1):
         for lane in range(2):
             for k in range(2):
                 sums[lane][k] += samples[lane].weight * ONE_HOT[samples[lane].label][k]
@@ -199,7 +202,7 @@ cdef inline int load_residuals(NodeLoader self, Node* node) except -1 nogil:
 
 cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
     cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
-    cdef double* tallies = <double*>reserve(self.tallies, (width * (n_rows + 1) + 1) * sizeof(double))
+    cdef double* tallies = <double*>reserve(self.tallies, width * (n_rows + 2) * sizeof(double))
     cdef double* total = tallies + width * n_rows
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
     cdef double weight = 0
@@ -216,7 +219,8 @@ cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
             tallies[(i + 1) * width - 1] = tallies[i * width] * self.y[rows[i], 0]
         for k in range(width):
             total[k] += tallies[i * width + k]
-    node.width, node.tallies, node.rows, node.total, node.weight = width, tallies, rows, total, weight
+    node.width, node.tallies, node.total = width, tallies, total
+    node.rows, node.weight = rows, weight
     node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
     node.is_pure = (
         self.method == VIRTUAL and not self.needs_rows and node.impurity <= 0

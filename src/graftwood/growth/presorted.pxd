@@ -1,6 +1,8 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport uint32_t
 
+from graftwood.growth.features cimport FeaturePool, Stretch
+from graftwood.growth.node cimport Node
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.sorting cimport Key
 from graftwood.growth.table cimport CodedTable
@@ -8,11 +10,6 @@ from graftwood.memory cimport Buffer
 
 cdef enum:
     SLACK = 4   # after each list, for vector instructions to read and write
-
-
-cdef struct Stretch:
-    # A node, as the positions of its samples among the tree's. Descendants lie within it.
-    int32_t start, stop
 
 
 cdef struct Lists:
@@ -24,19 +21,18 @@ cdef struct Lists:
 cdef class Presorter:
     cdef CodedTable table
     cdef Py_ssize_t min_rows, max_rows
-    cdef Stretch* constant_in   # for each feature, the last node in which it had only one value
-    cdef Buffer stacks, stretches, moves, varying
+    cdef FeaturePool pool
+    cdef Buffer stacks, moves, varying, peaks
 
     cdef Lists sort(
         self, const Sample* samples, Stretch node, uint32_t* codes, Key* spare
     ) noexcept nogil
+    cdef bint shortlist(
+        self, Key* lists, Stretch here, const Node* node, Py_ssize_t min_rows
+    ) noexcept nogil
     cdef void divide(
         self, Lists lists, Stretch node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
     ) noexcept nogil
-
-
-cdef inline bint is_within(Stretch node, Stretch ancestor) noexcept nogil:
-    return (ancestor.start <= node.start) & (node.start < ancestor.stop)
 
 
 cdef inline Key* list_of(Key* keys, Py_ssize_t n_rows, Py_ssize_t feature) noexcept nogil:

@@ -5,10 +5,13 @@ than any fresh search. A subtree is small enough for its lists to stay in the ca
 """
 
 cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 
-from graftwood.growth.simd cimport MOVE_RIGHT, divide_keys_avx2
-from graftwood.growth.sorting cimport Range, avx2, position_of, sort_codes
-from graftwood.growth.table cimport gather
+from graftwood.growth.features cimport is_constant
+from graftwood.growth.simd cimport MOVE_RIGHT, divide_keys_avx2, peak_gains_avx2
+from graftwood.growth.sorting cimport Range, avx2, code_of, position_of, sort_codes
+from graftwood.growth.table cimport Column, gather
 from graftwood.memory cimport reserve
 
 cdef Py_ssize_t most_rows = 4096
@@ -21,7 +24,7 @@ def presort_up_to(Py_ssize_t n_rows):
     return n_rows
 
 
-def max_presorted(CodedTable table, settings):
+cdef Py_ssize_t max_presorted(CodedTable table, settings) except -1:
     """The most rows in a subtree that keeps sorted lists; 0 where they would not pay."""
     if table.is_sparse or settings.random_splits or settings.max_leaves:
         return 0
@@ -32,15 +35,16 @@ def max_presorted(CodedTable table, settings):
 
 @cython.final
 cdef class Presorter:
-    def __init__(self, CodedTable table, Py_ssize_t min_rows, Py_ssize_t max_rows):
-        """Nodes with these numbers of rows get lists."""
-        self.table, self.min_rows, self.max_rows = table, min_rows, min(max_rows, table.n_rows)
-        self.stacks, self.stretches = Buffer(), Buffer()
+    def __init__(self, CodedTable table, FeaturePool pool, settings):
+        self.table, self.pool = table, pool
+        self.min_rows = max(3, settings.min_split_rows)  # two rows split on whatever differs
+        self.max_rows = min(max_presorted(table, settings), table.n_rows)
+        self.stacks, self.peaks = Buffer(), Buffer()
         self.moves, self.varying = Buffer(), Buffer()
-        self.constant_in = <Stretch*>reserve(self.stretches, table.n_features * sizeof(Stretch))
+        reserve(self.peaks, table.n_features * sizeof(double))
         reserve(self.stacks, 2 * stack_size(self) * sizeof(Key))
         reserve(self.moves, (1 << 16) * sizeof(int64_t))
-        reserve(self.varying, table.n_features * sizeof(int32_t))
+        reserve(self.varying, (table.n_features + SLACK) * sizeof(int32_t))
 
     cdef Lists sort(
         self, const Sample* samples, Stretch node, uint32_t* codes, Key* spare
@@ -54,6 +58,45 @@ cdef class Presorter:
                 span = gather(&self.table.columns[feature], samples, n_rows, codes)
                 sort_codes(codes, NULL, n_rows, span, list_of(keys, n_rows, feature), spare)
         return Lists(keys, keys + stack_size(self))
+
+    cdef bint shortlist(
+        self, Key* lists, Stretch here, const Node* node, Py_ssize_t min_rows
+    ) noexcept nogil:
+        """Under squared error, drop the candidates that a vector pass shows to lose. Needs AVX2.
+
+        Return whether that pass met a feature that varies.
+        """
+        cdef int32_t* candidates = self.pool.candidates
+        cdef int32_t* plain = <int32_t*>self.varying.data
+        cdef double* peaks = <double*>self.peaks.data
+        cdef Py_ssize_t i, feature, n_plain = 0, n_kept = 0, n_rows = node.n_rows
+        cdef const Column* column
+        cdef const Key* keys
+        cdef bint varies
+        for i in range(self.pool.n_candidates):
+            feature = candidates[i]
+            column, keys = &self.table.columns[feature], list_of(lists, n_rows, feature)
+            if column.is_categorical or code_of(keys[n_rows - 1]) == column.missing_code:
+                peaks[feature] = INFINITY
+                continue
+            varies = code_of(keys[0]) != code_of(keys[n_rows - 1])
+            plain[n_plain], peaks[feature] = feature, -INFINITY
+            n_plain += varies
+            self.pool.constant_in[feature] = Stretch(here.start, here.stop * (1 - varies))
+        plain[n_plain] = plain[n_plain + 1] = plain[n_plain + 2] = plain[0]
+        cdef double highest = peak_gains_avx2(
+            lists, n_rows, max(min_rows, 1), node.tallies, node.weight, plain, n_plain, peaks
+        )
+        cdef double needed = max(highest - 100 * node.noise, 0)
+        for i in range(self.pool.n_candidates):
+            feature = candidates[i]
+            if peaks[feature] >= needed:
+                candidates[n_kept] = feature
+                n_kept += 1
+                if peaks[feature] < INFINITY:
+                    needed = peaks[feature] + node.noise / 100  # later features lose ties
+        self.pool.n_candidates = n_kept
+        return n_plain > 0
 
     cdef void divide(
         self, Lists lists, Stretch node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
@@ -90,9 +133,8 @@ cdef inline Py_ssize_t stack_size(Presorter self) noexcept nogil:
 
 
 cdef inline bint is_listed(Presorter self, Py_ssize_t feature, Stretch node) noexcept nogil:
-    return not (
-        self.table.columns[feature].is_categorical | is_within(node, self.constant_in[feature])
-    )
+    cdef bint is_categorical = self.table.columns[feature].is_categorical
+    return not (is_categorical | is_constant(self.pool.constant_in[feature], node))
 
 
 cdef inline void divide_keys(

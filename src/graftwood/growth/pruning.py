@@ -35,7 +35,7 @@ def prune(tree: Tree, alpha: float) -> Tree:
 
     rules_per_split = np.diff(tree.node_rules[tree.is_split], append=len(tree.rules))
     rule_is_kept = np.repeat(still_splits[tree.is_split], rules_per_split)
-    leaves_before = np.cumsum(~tree.is_split) - ~tree.is_split
+    leaves_before: NDArray[np.intp] = np.cumsum(~tree.is_split) - ~tree.is_split
     first_leaves = leaves_before[is_kept & ~still_splits]
     bounds = tree.leaf_bounds
     if bounds is not None:

@@ -46,4 +46,5 @@ cdef class Rulebook:
         return rule
 
     cdef tuple to_arrays(self):
-        return to_array(self.rules, self.end.rule, RULE), to_array(self.levels, self.end.level, LEVEL)
+        rules = to_array(self.rules, self.end.rule, RULE)
+        return rules, to_array(self.levels, self.end.level, LEVEL)

@@ -29,7 +29,9 @@ cdef void sort_codes(
         sort_by_digits(codes, positions, n, span.low, max(n_bits, 1), out, spare)
 
 
-cdef inline Key key_at(const uint32_t* codes, const int32_t* positions, Py_ssize_t i) noexcept nogil:
+cdef inline Key key_at(
+    const uint32_t* codes, const int32_t* positions, Py_ssize_t i
+) noexcept nogil:
     return <Key>codes[i] << 32 | <Key>(i if positions == NULL else positions[i])
 
 

@@ -2,8 +2,9 @@ cimport cython
 from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
 
 from graftwood.growth.contest cimport Contest
+from graftwood.growth.features cimport FeaturePool, Stretch
 from graftwood.growth.node cimport Node, NodeLoader
-from graftwood.growth.presorted cimport Presorter, Stretch
+from graftwood.growth.presorted cimport Presorter
 from graftwood.growth.scan cimport Scanner
 from graftwood.growth.sorting cimport Key
 from graftwood.growth.subsets cimport Level, SubsetSearch
@@ -34,20 +35,19 @@ cdef class Splitter:
     cdef Contest contest
     cdef Scanner scanner
     cdef SubsetSearch subsets
+    cdef FeaturePool pool
     cdef Presorter presorter
     cdef Py_ssize_t max_features
     cdef bint is_random, uses_surrogates
     cdef double category_penalty
     cdef const int8_t[::1] directions
-    cdef int32_t[::1] features, drawn_from, candidates, plain, position_of_row, positions
-    cdef double[::1] peaks
+    cdef int32_t[::1] position_of_row, positions
     cdef Split* trials          # what each trial of the contest stands for
     cdef int32_t n_trials
     cdef Split best
     cdef uint64_t random
     cdef Buffer trial_buffer, best_levels, present
 
-    cdef void start_tree(self, uint64_t seed) noexcept nogil
     cdef int find(self, Stretch here, Key* lists, uint64_t seed) except -1 nogil
     cdef Codes read_sparse(self, Py_ssize_t feature, uint32_t* out, bint spread_out) noexcept nogil
 

@@ -6,30 +6,31 @@ scores are not comparable with the rest hold a contest of their own, and then co
 
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memmove
 
 from graftwood.growth.contest cimport Leader, reset, start_trial
+from graftwood.growth.features cimport draw, draw_all, put_back
 from graftwood.growth.kernels cimport Entropy, Gini, Kernel, Squares, TwoClasses, Virtual
 from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES
-from graftwood.growth.presorted cimport is_within, list_of
+from graftwood.growth.presorted cimport list_of
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.scan cimport free_codes
-from graftwood.growth.simd cimport peak_gains_avx2
 from graftwood.growth.sorting cimport Range, avx2, code_of, range_of
 from graftwood.growth.sweep cimport sweep_node
 from graftwood.growth.table cimport Column, gather_stored, spread
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.randomness cimport random_below, random_bits, random_fraction
+from graftwood.randomness cimport random_bits, random_fraction
 
 import numpy as np
 
 
 @cython.final
 cdef class Splitter:
-    def __init__(self, CodedTable table, NodeLoader loader, Presorter presorter, settings):
+    def __init__(self, CodedTable table, NodeLoader loader, settings):
         cdef Py_ssize_t n_features = table.n_features, n_marks = table.n_rows * table.is_sparse
-        self.table, self.loader, self.presorter = table, loader, presorter
+        self.table, self.loader, self.pool = table, loader, FeaturePool(n_features)
+        self.presorter = Presorter(table, self.pool, settings)
         self.contest = Contest(loader)
         self.scanner = Scanner(self.contest, table.n_rows)
         self.subsets = SubsetSearch(self.scanner)
@@ -40,19 +41,10 @@ cdef class Splitter:
         self.directions = (
             np.zeros(n_features, np.int8) if settings.directions is None else settings.directions
         )
-        self.features, self.drawn_from, self.candidates, self.plain = np.zeros((4, n_features + 4), np.int32)
-        self.peaks = np.empty(n_features)
         self.position_of_row = np.full(n_marks, -1, np.int32)
         self.positions = np.empty(n_marks + 1, np.int32)
         self.trial_buffer, self.best_levels, self.present = Buffer(), Buffer(), Buffer()
         self.trials = <Split*>reserve(self.trial_buffer, 2 * n_features * sizeof(Split))
-
-    cdef void start_tree(self, uint64_t seed) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(self.table.n_features):
-            self.features[i], self.drawn_from[i] = i, random_below(&seed, i + 1)
-            swap_features(self, i)
-            self.presorter.constant_in[i] = Stretch(0, 0)
 
     cdef int find(self, Stretch here, Key* lists, uint64_t seed) except -1 nogil:
         """Set `best` to the split of the loaded node. The result depends on no other node.
@@ -98,48 +90,20 @@ cdef int try_features(
     const Kernel* kernel, Splitter self, Stretch here, Key* lists
 ) except -1 nogil:
     """Draw `max_features` features, and then more until one of them varies."""
-    cdef Py_ssize_t i, n_wanted, n_listed = 0, n_drawn = 0, n_features = self.table.n_features
-    cdef bint any_varies = False
-    if self.max_features == n_features:
-        # The order only breaks ties, so it is enough to start anywhere in the tree's own order.
-        i = random_below(&self.random, n_features)
-        n_listed = list_candidates(self, here, i, n_features, 0)
-        n_listed = list_candidates(self, here, 0, i, n_listed)
-        return try_candidates(kernel, self, here, lists, n_listed)
-    while n_drawn < n_features and not any_varies:
-        n_wanted = max(self.max_features, n_drawn + 1)
-        for i in range(n_drawn, n_wanted):
-            self.drawn_from[i] = i + random_below(&self.random, n_features - i)
-            swap_features(self, i)
-        n_listed, n_drawn = list_candidates(self, here, n_drawn, n_wanted, 0), n_wanted
-        any_varies = try_candidates(kernel, self, here, lists, n_listed)
-    for i in reversed(range(n_drawn)):
-        swap_features(self, i)
+    if self.max_features == self.pool.n_features:
+        draw_all(self.pool, here, &self.random)
+        return try_candidates(kernel, self, here, lists)
+    draw(self.pool, here, self.max_features, &self.random)
+    while not try_candidates(kernel, self, here, lists):
+        if self.pool.n_drawn == self.pool.n_features:
+            break
+        draw(self.pool, here, 1, &self.random)
+    put_back(self.pool)
     return 0
 
 
-cdef inline void swap_features(Splitter self, Py_ssize_t i) noexcept nogil:
-    cdef Py_ssize_t j = self.drawn_from[i]
-    self.features[i], self.features[j] = self.features[j], self.features[i]
-
-
-cdef inline Py_ssize_t list_candidates(
-    Splitter self, Stretch here, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_listed
-) noexcept nogil:
-    """Add some of the features to the candidates, unless they are known to be constant."""
-    cdef const Stretch* constant_in = self.presorter.constant_in
-    cdef const int32_t* features = &self.features[0]
-    cdef int32_t* candidates = &self.candidates[0]
-    cdef Py_ssize_t i, feature
-    for i in range(start, stop):
-        feature = features[i]
-        candidates[n_listed] = feature
-        n_listed += not is_within(here, constant_in[feature])
-    return n_listed
-
-
 cdef int try_candidates(
-    const Kernel* kernel, Splitter self, Stretch here, Key* lists, Py_ssize_t n_candidates
+    const Kernel* kernel, Splitter self, Stretch here, Key* lists
 ) except -1 nogil:
     """Return whether any of them varies."""
     cdef const Node* node = &self.loader.node
@@ -151,16 +115,16 @@ cdef int try_candidates(
     cdef Codes codes
     if Kernel is Squares:
         if lists != NULL and avx2 and self.contest.limits.min_weight == 0:
-            n_candidates = shortlist(self, here, lists, n_candidates, &any_varies)
-    for i in range(n_candidates):
-        feature = self.candidates[i]
+            any_varies = self.presorter.shortlist(lists, here, node, self.contest.limits.min_rows)
+    for i in range(self.pool.n_candidates):
+        feature = self.pool.candidates[i]
         column = &self.table.columns[feature]
         keys = NULL
         if lists != NULL and not column.is_categorical:
             keys = list_of(lists, n_rows, feature)
         if keys != NULL and code_of(keys[n_rows - 1]) != column.missing_code:
             if code_of(keys[0]) == code_of(keys[n_rows - 1]):
-                self.presorter.constant_in[feature] = here
+                self.pool.constant_in[feature] = here
                 continue
             add_trial(self, feature, NOT_LEARNED)
             sweep_node(kernel, self.contest, keys)
@@ -168,52 +132,13 @@ cdef int try_candidates(
         else:
             codes = read(self, feature, free_codes(self.scanner), False)
             if codes.span.low == codes.span.high:
-                self.presorter.constant_in[feature] = here
+                self.pool.constant_in[feature] = here
                 continue
             any_varies |= try_feature(self, feature, &codes)
         if Kernel is not Virtual and self.contest.leader.gain >= perfect:
             break  # both sides are pure, and a tie goes to the earlier trial
         poll(&self.contest.watch, n_rows)
     return any_varies
-
-
-cdef inline Py_ssize_t shortlist(
-    Splitter self, Stretch here, Key* lists, Py_ssize_t n_candidates, bint* any_varies
-) noexcept nogil:
-    """Drop the presorted candidates that are constant, and those that a vector pass shows to lose."""
-    cdef const Node* node = &self.loader.node
-    cdef int32_t* candidates = &self.candidates[0]
-    cdef int32_t* plain = &self.plain[0]
-    cdef double* peaks = &self.peaks[0]
-    cdef Py_ssize_t i, feature, n_plain = 0, n_kept = 0, n_rows = node.n_rows
-    cdef const Column* column
-    cdef const Key* keys
-    cdef bint varies
-    for i in range(n_candidates):
-        feature = candidates[i]
-        column, keys = &self.table.columns[feature], list_of(lists, n_rows, feature)
-        if column.is_categorical or code_of(keys[n_rows - 1]) == column.missing_code:
-            peaks[feature] = INFINITY
-            continue
-        varies = code_of(keys[0]) != code_of(keys[n_rows - 1])
-        plain[n_plain], peaks[feature] = feature, -INFINITY
-        n_plain += varies
-        self.presorter.constant_in[feature] = Stretch(here.start, here.stop * (1 - varies))
-    any_varies[0] = n_plain > 0
-    plain[n_plain] = plain[n_plain + 1] = plain[n_plain + 2] = plain[0]
-    cdef double highest = peak_gains_avx2(
-        lists, n_rows, max(self.contest.limits.min_rows, 1), node.tallies, node.weight, plain,
-        n_plain, peaks,
-    )
-    cdef double needed = max(highest - 100 * node.noise, 0)
-    for i in range(n_candidates):
-        feature = candidates[i]
-        if peaks[feature] >= needed:
-            candidates[n_kept] = feature
-            n_kept += 1
-            if peaks[feature] < INFINITY:
-                needed = peaks[feature] + node.noise / 100  # later features lose ties
-    return n_kept
 
 
 cdef inline int try_feature(Splitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
@@ -365,7 +290,7 @@ cdef inline Split leading_split(Splitter self) noexcept nogil:
     return split
 
 
-cdef inline Split leading_subset(Splitter self, Py_ssize_t feature, double level_cost) noexcept nogil:
+cdef Split leading_subset(Splitter self, Py_ssize_t feature, double level_cost) noexcept nogil:
     cdef double gain = self.contest.leader.gain
     cdef Py_ssize_t i, n_levels = self.subsets.n_levels
     cdef Level* levels = self.subsets.levels
@@ -384,5 +309,6 @@ cdef inline int keep_if_better(Splitter self, Split split, bint wins_ties) excep
     if split.feature >= 0 and split.merit >= self.best.merit + noise:
         self.best = split
         if n_bytes:
-            self.best.levels = <Level*>memcpy(reserve(self.best_levels, n_bytes), split.levels, n_bytes)
+            self.best.levels = <Level*>reserve(self.best_levels, n_bytes)
+            memcpy(self.best_levels.data, split.levels, n_bytes)
     return 0

@@ -8,7 +8,9 @@ cimport cython
 from libc.math cimport fabs
 
 from graftwood.growth.node cimport Node
-from graftwood.growth.rulebook cimport add_rule, copy_split, is_heavier, levels_at, midpoint, rule_at
+from graftwood.growth.rulebook cimport (
+    add_rule, copy_split, is_heavier, levels_at, midpoint, rule_at,
+)
 from graftwood.growth.scan cimport free_codes
 from graftwood.growth.sorting cimport Key, code_of, position_of, sort_codes
 from graftwood.growth.splitter cimport read
@@ -51,7 +53,8 @@ cdef class SurrogateSearch:
         )
         cdef bint left_is_heavier = is_heavier((total + lead) / 2, total)
         cdef Rule* rule = rule_at(book, split)
-        rule.n_surrogates, rule.flags = n_found, rule.flags & REVERSED | MISSING_LEFT * left_is_heavier
+        rule.n_surrogates = n_found
+        rule.flags = rule.flags & REVERSED | MISSING_LEFT * left_is_heavier
         for i in range(n_found):
             copy_split(book, self.candidates, best[i].place)
             follow(self, best[i].place, sides)
@@ -128,7 +131,9 @@ cdef double best_threshold(
     for i in range(n_levels - 1):
         below += levels[i].weight
         n_below += levels[i].n_rows
-        if min(n_below, n_rows - n_below) >= MIN_SIDE_ROWS and fabs(2 * below - lead) > fabs(margin):
+        if min(n_below, n_rows - n_below) < MIN_SIDE_ROWS:
+            continue
+        if fabs(2 * below - lead) > fabs(margin):
             best, margin = i, 2 * below - lead
     if margin:
         add_rule(book, Rule(

@@ -55,7 +55,9 @@ class Routes:
         if self.n_threads == 1:
             means = self.router.means(X, skipped, 0, X.shape[0], divisor)
         else:
-            parts = self.map(lambda rows: self.router.means(X, skipped, rows.start, rows.stop, divisor))
+            parts = self.map(
+                lambda rows: self.router.means(X, skipped, rows.start, rows.stop, divisor)
+            )
             means = np.concatenate(parts)
         if skipped is not None:
             n_voters = self.n_voters()

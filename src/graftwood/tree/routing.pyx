@@ -192,7 +192,9 @@ cdef inline void descend(
         leaves[lane] = ~leaves[lane]
 
 
-cdef inline bint is_undecided(const Caution* caution, int32_t value, int32_t threshold) noexcept nogil:
+cdef inline bint is_undecided(
+    const Caution* caution, int32_t value, int32_t threshold
+) noexcept nogil:
     if Caution is Wary:
         return value == threshold or max(value, threshold) == UNKNOWN
     else:
@@ -208,11 +210,10 @@ cdef Py_ssize_t exact_child(
     cdef Source source = Source((handle - tree.root) // 2, 0)
     if tree.sources != NULL:
         source = tree.sources[source.rule]
-    return fork_at(packed.forks, handle).child[
-        not X.goes_left(
-            batch.first_row + batch.rows[pair], tree.rules + source.rule, tree.levels + source.levels
-        )
-    ]
+    cdef bint goes_left = X.goes_left(
+        batch.first_row + batch.rows[pair], tree.rules + source.rule, tree.levels + source.levels
+    )
+    return fork_at(packed.forks, handle).child[not goes_left]
 
 
 cdef inline void add_values(

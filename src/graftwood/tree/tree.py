@@ -159,7 +159,8 @@ class Tree:
         self, leaf_values: NDArray[np.float64], split_values: NDArray[np.float64] | None
     ) -> "Tree":
         """The same splits with other values."""
-        return Tree(*_structure(self), leaf_values, split_values)
+        arrays: tuple[Any, ...] = (*_structure(self), leaf_values, split_values)
+        return Tree(*arrays)
 
     def rule_levels(self, rule: int) -> NDArray[np.uint16]:
         """The category codes that `rules[rule]` lists. They go left unless it is reversed."""
