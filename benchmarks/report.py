@@ -12,7 +12,15 @@ from statistics import geometric_mean
 import graftwood
 from benchmarks.harness import SUBJECT
 
-PEERS = ("scikit-learn", "scikit-learn-intelex", "adaxt", "ydf", "onnxruntime")
+PEERS = (
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "adaxt",
+    "ydf",
+    "onnxruntime",
+    "quantile-forest",
+    "shap",
+)
 
 
 def describe_machine() -> str:

@@ -123,3 +123,10 @@ def test_a_column_of_noisy_levels_does_no_harm(n_levels):
     clean = forest.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
     forest.set_params(categorical_features=[6]).fit(noisy[:2000], y[:2000])
     assert forest.score(noisy[2000:], y[2000:]) > clean - 0.01
+
+
+def test_weights_refuse_trees_from_two_tables():
+    forest = RandomForestClassifier(2, warm_start=True).fit(X, LABELS)
+    forest.set_params(n_estimators=4).fit(X[::-1], LABELS[::-1])
+    with pytest.raises(ValueError, match="one training table"):
+        forest.predict_weights(X)

@@ -137,8 +137,8 @@ def test_pure_leaves_need_one_tree_for_all_classes():
 
 def test_the_reference_evaluator_agrees():
     X, y = table(0, n=60)
-    X[:, 1] = X[:, 1].round()
-    model = make(gw.RandomForestClassifier, max_depth=3, categorical_features=[1]).fit(X, y > 0)
+    # No categories: this evaluator ends a set at the member 0, where the operator ends it at NaN.
+    model = make(gw.RandomForestClassifier, max_depth=3).fit(X, y > 0)
     _, probabilities = ReferenceEvaluator(gw.to_onnx(model)).run(None, {"X": X})
     np.testing.assert_allclose(probabilities, model.predict_proba(X))
 

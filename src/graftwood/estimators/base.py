@@ -1,6 +1,7 @@
 """The one path from a table to fitted trees, and from a table to their leaves."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,15 +12,16 @@ from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.ensemble import Filler, Grove, Sampler, Trainer
+from graftwood.ensemble.sampling import checksum
 from graftwood.estimators.explanations import Explanations
-from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.fitted import Fitted, training_data
 from graftwood.estimators.kernel import KernelMethods
 from graftwood.estimators.parameters import GrowthParameters
 from graftwood.estimators.pickling import Pickling
 from graftwood.growth import Grower, code_table
 from graftwood.leaves import LeafModel
 from graftwood.parallel import count_threads
-from graftwood.tables import Schema, read_sample_data, read_training, read_weights
+from graftwood.tables import Schema, read_training, read_weights
 from graftwood.tree import Routes, topology
 
 
@@ -56,7 +58,7 @@ class Model(
             raise ValueError(
                 "monotonic_cst needs constant leaves, and either two classes or one numeric output."
             )
-        sampler = self._sampler(weights, data, seed)
+        sampler = replace(self._sampler(weights, data, seed), y_checksum=checksum(y))
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
         table = code_table(matrix, schema.n_levels, n_threads)
@@ -135,12 +137,3 @@ class Model(
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-
-def training_data(
-    schema: Schema, X: Any, y: NDArray, classes: list[NDArray] | None, sample_data: Any
-) -> TrainingData:
-    """The weights are left empty, for each tree to put in its own."""
-    n_classes = 0 if classes is None else max(map(len, classes))
-    names = None if schema.names is None else list(schema.names)
-    return TrainingData(X, y, np.empty(0), read_sample_data(sample_data, len(y)), n_classes, names)

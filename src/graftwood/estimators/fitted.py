@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
+from graftwood.criteria import TrainingData
 from graftwood.ensemble import Grove, Member
 from graftwood.leaves import LeafModel
-from graftwood.tables import Schema
+from graftwood.tables import Schema, read_sample_data
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +79,12 @@ class FittedAttributes:
 
 def _shares(amounts: Any) -> NDArray[np.float64]:
     return amounts / (amounts.sum() or 1)
+
+
+def training_data(
+    schema: Schema, X: Any, y: NDArray, classes: list[NDArray] | None, sample_data: Any
+) -> TrainingData:
+    """The weights are left empty, for each tree to put in its own."""
+    n_classes = 0 if classes is None else max(map(len, classes))
+    names = None if schema.names is None else list(schema.names)
+    return TrainingData(X, y, np.empty(0), read_sample_data(sample_data, len(y)), n_classes, names)

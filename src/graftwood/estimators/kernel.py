@@ -11,7 +11,7 @@ from graftwood.ensemble import Filler, Sampler, weights
 from graftwood.ensemble.refilling import refill
 from graftwood.ensemble.sampling import checksum
 from graftwood.estimators import checks
-from graftwood.estimators.fitted import Fitted, FittedAttributes
+from graftwood.estimators.fitted import Fitted, FittedAttributes, training_data
 from graftwood.parallel import count_threads
 from graftwood.tables import read_weights
 from graftwood.tree import Routes
@@ -70,8 +70,6 @@ class KernelMethods(FittedAttributes):
         them reaches uses the rows of its nearest ancestor that has some. Out-of-bag results are
         dropped. The parameters are those of `fit`; a classifier keeps its classes.
         """
-        from graftwood.estimators.base import training_data  # that module imports this one
-
         state = self._state
         matrix = state.schema.read(X)
         n_rows = matrix.shape[0]

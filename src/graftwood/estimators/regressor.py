@@ -1,7 +1,6 @@
 """What regression trees and forests share."""
 
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from graftwood.criteria import AbsoluteError, Criteria, TrainingData
+from graftwood.criteria import AbsoluteError, Criteria
 from graftwood.criteria.data import column_index
 from graftwood.criteria.partial import PartialPolynomial
-from graftwood.ensemble.sampling import Sampler, checksum
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
 from graftwood.estimators.parameters import parameters
@@ -42,10 +40,6 @@ class Regressor(RegressorMixin, Model):
         if isinstance(criterion, PartialPolynomial):
             return Polynomial(polynomial_column(criterion.feature, schema), criterion.degree)
         return Median() if isinstance(criterion, AbsoluteError) else Mean()
-
-    def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler:
-        sampler = super()._sampler(weights, data, seed)  # type: ignore[safe-super]
-        return replace(sampler, y_checksum=checksum(data.y))
 
     def _oob_result(self, predictions: NDArray) -> NDArray:
         return without_single_output(predictions)

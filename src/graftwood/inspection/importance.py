@@ -94,12 +94,11 @@ def _predictor(state: Fitted, y: NDArray, n_threads: int) -> Callable[[Routes], 
 
 
 def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
-    """A regressor keeps a checksum of y; a classifier knows only its classes."""
-    if y.shape[1] != state.grove.trees[0].n_outputs:
-        return False
-    if state.classes is None:
-        return state.grove.members[-1].sampler.y_checksum == checksum(y)
-    return all(map(np.array_equal, classes, state.classes))
+    return (
+        y.shape[1] == state.grove.trees[0].n_outputs
+        and state.grove.members[-1].sampler.y_checksum == checksum(y)
+        and all(map(np.array_equal, classes or (), state.classes or ()))
+    )
 
 
 def _used_features(state: Fitted) -> NDArray[np.intp]:
