@@ -139,8 +139,6 @@ def _read(path: Path) -> Source:
 
 def _build(name: str, source: Source, binary: Path) -> None:
     """Build in a private folder and publish by renaming, so that nobody sees half a file."""
-    if importlib.util.find_spec("Cython") is None:
-        raise CompileError("Compiling a criterion needs Cython: pip install 'graftwood[compile]'")
     binary.parent.mkdir(parents=True, exist_ok=True)
     location = name.replace(".", "/")
     own_pxd = Path(source.main).with_suffix(".pxd").name

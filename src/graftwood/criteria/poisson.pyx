@@ -1,6 +1,6 @@
 """The Poisson deviance of counts or rates."""
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, fabs, log
 
 from graftwood.criteria.base cimport Summary
 from graftwood.criteria.centring cimport node_mean
@@ -53,6 +53,16 @@ cdef class Poisson(Criteria):
         if not self._plain:
             return Criteria.proxy_improvement(self, left, right)
         cdef double offset = left.sums[self.n_outputs] + right.sums[self.n_outputs]
+        cdef double excess[2]
+        cdef double expected[2]
+        cdef double sides[2]
+        excess[0], expected[0] = left.sums[0], left.weight
+        excess[1], expected[1] = right.sums[0], right.weight
+        cdef bint are_near = is_near(excess[0], expected[0]) & is_near(excess[1], expected[1])
+        if are_near and self.n_outputs == 1:
+            for k in range(2):  # the usual case, with both sides in one vector
+                sides[k] = near_deviance(excess[k], expected[k])
+            return offset + self.centre[0] * (sides[0] + sides[1])
         return offset + explained(self, left) + explained(self, right)
 
     cdef bint can_prune(self) except? -1 nogil:
@@ -71,9 +81,18 @@ cdef inline double explained(Poisson self, const Summary* node) noexcept nogil:
 cdef inline double deviance(double excess, double expected) noexcept nogil:
     """observed × log(observed / expected) − excess, where observed = expected + excess."""
     cdef double observed = expected + excess
-    if not 0.6 * expected < observed < 1.66 * expected:
-        return observed * log(observed / expected) - excess if observed > 0 else expected
-    # Here those terms would cancel. The logarithm is 2 atanh(s), whose series is also faster.
+    if is_near(excess, expected):
+        return near_deviance(excess, expected)
+    return observed * log(observed / expected) - excess if observed > 0 else expected
+
+
+cdef inline bint is_near(double excess, double expected) noexcept nogil:
+    return fabs(excess - 0.13 * expected) < 0.53 * expected
+
+
+cdef inline double near_deviance(double excess, double expected) noexcept nogil:
+    """Here the terms would cancel. The logarithm is 2 atanh(s), whose series is also faster."""
+    cdef double observed = expected + excess
     cdef double s = excess / (observed + expected), s2 = s * s, s4 = s2 * s2, s8 = s4 * s4
     cdef double even = 2.0 / 3 + s4 * (2.0 / 7), odd = 2.0 / 5 + s4 * (2.0 / 9)
     even += s8 * (2.0 / 11 + s4 * (2.0 / 15) + s8 * (2.0 / 19))

@@ -11,7 +11,7 @@ def progress_bar(n_trees: int) -> Iterator[Callable[[int], None]]:
     try:
         from tqdm.auto import tqdm
     except ImportError as error:
-        raise ImportError("verbose needs tqdm: pip install 'graftwood[progress]'") from error
+        raise ImportError("verbose needs tqdm: pip install tqdm") from error
 
     class Bar(tqdm):
         monitor_interval = 0  # tqdm's monitor is a thread that would outlive the fit

@@ -21,7 +21,7 @@ from graftwood.memory cimport Buffer, reserve
 from graftwood.randomness cimport random_bits
 
 cdef enum:
-    MIN_PART_ROWS = 4096    # no fewer than a presorted subtree's, so that parts change no result
+    MIN_PART_ROWS = 4096
 
 
 cdef struct Job:
@@ -66,7 +66,8 @@ cdef class Builder:
 
     def start(self, const double[::1] weights, uint64_t seed, Criteria criterion, int n_threads):
         """Grow a tree. With several threads, return True if parts of it are left for `assist`."""
-        cdef Py_ssize_t room = weights.shape[0] + 1, max_part_rows = 0
+        cdef Py_ssize_t room = weights.shape[0] + 1, part_rows
+        cdef bint is_shared
         self.job.samples[0] = <Sample*>reserve(self.samples, 2 * room * sizeof(Sample))
         self.job.samples[1] = self.job.samples[0] + room
         cdef Bud root
@@ -83,9 +84,10 @@ cdef class Builder:
             if self.max_leaves:
                 self.grow_best_first(&root)
             else:
-                if n_threads > 1 and root.n_rows > MIN_PART_ROWS:
-                    max_part_rows = max(MIN_PART_ROWS, root.n_rows // (3 * n_threads))
-                self.grow_depth_first(&root, max_part_rows)
+                # A presorted subtree stays in one part, so that parts change no rounding.
+                part_rows = max(MIN_PART_ROWS, self.max_listed_rows, root.n_rows // (3 * n_threads))
+                is_shared = n_threads > 1 and root.n_rows > part_rows
+                self.grow_depth_first(&root, part_rows if is_shared else 0)
         return self.parts.size > 0
 
     def assist(self, Builder owner, Criteria criterion):
@@ -110,9 +112,11 @@ cdef class Builder:
         self.loader.use(criterion)
         self.splitter.pool.start_tree(self.job.seed)
         self.frontier.size = self.parts.size = 0
+        # Lists offer every threshold. The dearer that is, the sooner pruning does better.
         self.max_listed_rows = self.presorter.max_rows
-        if self.loader.method == VIRTUAL and not self.loader.needs_rows:
-            # Lists offer every threshold, and calls are dear enough for pruning to win sooner.
+        if self.loader.method < VIRTUAL:
+            self.max_listed_rows = min(self.max_listed_rows, 4096)
+        elif self.loader.method == VIRTUAL and not self.loader.needs_rows:
             self.max_listed_rows = min(self.max_listed_rows, 100)
         return 0
 

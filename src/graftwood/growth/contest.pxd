@@ -3,11 +3,11 @@ from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 
-from graftwood.criteria.base cimport Summary
+from graftwood.criteria.base cimport Criteria, Summary
 from graftwood.growth.kernels cimport Kernel, Virtual, gain, tally_weight
-from graftwood.growth.node cimport BATCHED, VIRTUAL, Node, NodeLoader
+from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
 from graftwood.growth.sorting cimport Key
-from graftwood.interrupts cimport Watch, poll
+from graftwood.interrupts cimport Watch
 from graftwood.memory cimport Buffer, reserve
 
 
@@ -29,6 +29,15 @@ cdef struct Limits:
     double lowest_mean, highest_mean
 
 
+cdef struct Sides:
+    # What a scan needs in order to call the criterion, gathered once.
+    Summary left, right
+    void* criterion
+    Py_ssize_t n_rows
+    bint has_proxy
+    bint is_routine     # candidates need no screening
+
+
 @cython.final
 cdef class Contest:
     cdef NodeLoader loader
@@ -41,7 +50,7 @@ cdef class Contest:
     cdef int32_t trial
     cdef int direction              # the monotonic constraint on the trial's feature
     cdef double bar                 # the score that this trial's next candidate needs
-    cdef double* left               # room for a tally, and for one number more
+    cdef double* left               # room for a tally, and up to a multiple of 4
     cdef double* right
     cdef double* leader_left
     cdef const int32_t* scan_rows   # the node's rows in the order of the scan
@@ -53,8 +62,7 @@ cdef class Contest:
     cdef int judge_proxy(
         self, double score, const double* left, Py_ssize_t n_left, uint32_t code
     ) except -1 nogil
-    cdef bint is_monotonic(self, const double* left) noexcept nogil
-    cdef int enqueue(self, const double* left, uint32_t code) except -1 nogil
+    cdef int screen(self, const double* left, Py_ssize_t n_left, uint32_t code) except -1 nogil
     cdef double virtual_gain(
         self, const double* before, Py_ssize_t n_before, const double* after, Py_ssize_t n_after
     ) except? -1 nogil
@@ -68,7 +76,7 @@ cdef inline int reset(Contest self) except -1 nogil:
     self.leader = Leader(Cut(-1, 0), lowest, lowest, self.node.noise)
     self.refused_a_better, self.scan_rows = False, self.node.rows
     self.n_queued = self.leader_n_left = 0
-    cdef Py_ssize_t room = (self.node.width | 1) + 1
+    cdef Py_ssize_t room = (self.node.width | 3) + 1
     self.left = <double*>reserve(self.scratch_buffer, 3 * room * sizeof(double))
     self.right, self.leader_left = self.left + room, self.left + 2 * room
     return 0
@@ -124,31 +132,33 @@ cdef inline void set_right(Contest self, const Node* node, const double* left) n
         self.right[k] = node.total[k] - left[k]
 
 
-cdef inline int offer_sides(
-    Contest self, const Node* node, const double* left, Py_ssize_t n_left, uint32_t code
-) except -1 nogil:
-    """Ask the criterion about a candidate whose right side is in `self.right`."""
-    cdef Summary left_side = Summary(left[0], n_left, left + 1, self.scan_rows)
-    cdef Summary right_side = Summary(
-        self.right[0], node.n_rows - n_left, self.right + 1, self.scan_rows + n_left
+cdef inline Sides start_sides(Contest self, const double* left) noexcept nogil:
+    return Sides(
+        Summary(0, 0, left + 1, self.scan_rows), Summary(0, 0, self.right + 1, NULL),
+        <void*>self.loader.criterion, self.node.n_rows, self.loader.has_proxy,
+        not self.is_limited and self.node.method == VIRTUAL and self.loader.n_statistics > 0,
     )
-    if not right_side.weight > 0:
+
+
+cdef inline int offer_sides(
+    Contest self, Sides* sides, const double* left, const double* right, Py_ssize_t n_left,
+    uint32_t code,
+) except -1 nogil:
+    """Ask the criterion about a candidate. These are the tallies that `sides` was started on."""
+    if not right[0] > 0 or not (sides.is_routine or self.screen(left, n_left, code)):
         return 0
-    if self.is_limited and not (
-        is_large_enough(self, left[0], n_left) and (self.direction == 0 or self.is_monotonic(left))
-    ):
-        return 0
-    if node.method == BATCHED:
-        return self.enqueue(left, code)
+    sides.left.weight, sides.left.n_rows = left[0], n_left
+    sides.right.weight, sides.right.n_rows = right[0], sides.n_rows - n_left
+    sides.right.rows = sides.left.rows + n_left
     cdef double score
-    if self.loader.has_proxy:
-        score = self.loader.criterion.proxy_improvement(&left_side, &right_side)
+    if sides.has_proxy:
+        score = (<Criteria>sides.criterion).proxy_improvement(&sides.left, &sides.right)
     else:  # the default, with one call fewer
-        score = -left_side.weight * self.loader.criterion.impurity(&left_side)
-        score -= right_side.weight * self.loader.criterion.impurity(&right_side)
-    if not score < self.bar or self.loader.criterion._failed:
+        score = -(<Criteria>sides.criterion).impurity(&sides.left) * left[0]
+        score -= (<Criteria>sides.criterion).impurity(&sides.right) * right[0]
+    if not score < self.bar or (<Criteria>sides.criterion)._failed:
         self.judge_proxy(score, left, n_left, code)
-    return poll(&self.watch, node.n_rows) if self.loader.n_statistics == 0 else 0
+    return 0
 
 
 cdef inline int offer(
@@ -156,9 +166,11 @@ cdef inline int offer(
     uint32_t code,
 ) except -1 nogil:
     """Enter one candidate. Within a trial they must come in rising order of code."""
+    cdef Sides sides
     if Kernel is Virtual:
         set_right(self, node, left)
-        return offer_sides(self, node, left, n_left, code)
+        sides = start_sides(self, left)
+        return offer_sides(self, &sides, left, self.right, n_left, code)
     else:
         judge(self, gain(kernel, node, left), tally_weight(kernel, node, left), n_left, code)
         return 0

@@ -8,8 +8,9 @@ cimport cython
 from libc.string cimport memcpy
 
 from graftwood.criteria.vectorised cimport NumpyCriteria
-from graftwood.growth.node cimport checked
+from graftwood.growth.node cimport BATCHED, checked
 from graftwood.growth.sorting cimport position_of
+from graftwood.interrupts cimport poll
 
 cdef enum:
     QUEUE_DOUBLES = 1 << 15     # a batch and NumPy's temporaries should stay in the cache
@@ -34,6 +35,19 @@ cdef class Contest:
         self.loader.criterion.start_scan(&summary)
         return 0
 
+    cdef int screen(self, const double* left, Py_ssize_t n_left, uint32_t code) except -1 nogil:
+        """Return whether a candidate is to be put to the criterion now."""
+        if not is_large_enough(self, left[0], n_left):
+            return False
+        if self.direction and not is_monotonic(self, left):
+            return False
+        if self.node.method == BATCHED:
+            enqueue(self, left, code)
+            return False
+        if self.loader.n_statistics == 0:  # it may read every row
+            poll(&self.watch, self.node.n_rows)
+        return True
+
     cdef int judge_proxy(
         self, double score, const double* left, Py_ssize_t n_left, uint32_t code
     ) except -1 nogil:
@@ -43,16 +57,6 @@ cdef class Contest:
             self.leader_n_left = n_left
             memcpy(self.leader_left, left, self.node.width * sizeof(double))
         return 0
-
-    cdef bint is_monotonic(self, const double* left) noexcept nogil:
-        cdef Py_ssize_t last = self.node.width - 1
-        cdef double left_mean = left[last] / left[0], right_mean = self.right[last] / self.right[0]
-        cdef double slack = 1e-14 * (fabs(left_mean) + fabs(right_mean))
-        return (
-            (right_mean - left_mean) * self.direction >= -slack
-            and min(left_mean, right_mean) >= self.limits.lowest_mean - slack
-            and max(left_mean, right_mean) <= self.limits.highest_mean + slack
-        )
 
     cdef double virtual_gain(
         self, const double* before, Py_ssize_t n_before, const double* after, Py_ssize_t n_after
@@ -80,17 +84,6 @@ cdef class Contest:
             self.leader_n_left = 0
         return 0
 
-    cdef int enqueue(self, const double* left, uint32_t code) except -1 nogil:
-        cdef Py_ssize_t k, width = self.node.width, n_queued = self.n_queued + 1
-        cdef Cut* cuts = <Cut*>reserve(self.queued_cuts, n_queued * sizeof(Cut))
-        cdef double* sides = <double*>reserve(self.queued_tallies, 16 * n_queued * width)
-        sides += 2 * self.n_queued * width
-        for k in range(width):
-            sides[k], sides[width + k] = left[k], self.right[k]
-        cuts[self.n_queued] = Cut(self.trial, code)
-        self.n_queued = n_queued
-        return self.flush() if 2 * n_queued * width >= QUEUE_DOUBLES else 0
-
     cdef int flush(self) except -1 nogil:
         """Score the candidates that are waiting for NumPy."""
         cdef Py_ssize_t i, n_queued = self.n_queued
@@ -108,3 +101,26 @@ cdef class Contest:
                 checked(self.loader.criterion, score)
                 challenge(self, score, (<Cut*>self.queued_cuts.data)[i])
         return poll(&self.watch, 10 * n_queued)
+
+
+cdef inline bint is_monotonic(Contest self, const double* left) noexcept nogil:
+    cdef Py_ssize_t last = self.node.width - 1
+    cdef double left_mean = left[last] / left[0], right_mean = self.right[last] / self.right[0]
+    cdef double slack = 1e-14 * (fabs(left_mean) + fabs(right_mean))
+    return (
+        (right_mean - left_mean) * self.direction >= -slack
+        and min(left_mean, right_mean) >= self.limits.lowest_mean - slack
+        and max(left_mean, right_mean) <= self.limits.highest_mean + slack
+    )
+
+
+cdef inline int enqueue(Contest self, const double* left, uint32_t code) except -1 nogil:
+    cdef Py_ssize_t k, width = self.node.width, n_queued = self.n_queued + 1
+    cdef Cut* cuts = <Cut*>reserve(self.queued_cuts, n_queued * sizeof(Cut))
+    cdef double* sides = <double*>reserve(self.queued_tallies, 16 * n_queued * width)
+    sides += 2 * self.n_queued * width
+    for k in range(width):
+        sides[k], sides[width + k] = left[k], self.right[k]
+    cuts[self.n_queued] = Cut(self.trial, code)
+    self.n_queued = n_queued
+    return self.flush() if 2 * n_queued * width >= QUEUE_DOUBLES else 0

@@ -54,14 +54,14 @@ cdef inline void add_row(
 ) noexcept nogil:
     cdef const double* row
     cdef Py_ssize_t k
-    if Kernel is Virtual:
-        row = node.tallies + position * node.width
-        for k in range(node.width):
-            tally[k] += row[k]
-    elif Kernel is Squares:
-        # All reads come before the writes, so that sums can share a vector instruction.
-        row = node.tallies + 3 * position
-        tally[0], tally[1], tally[2] = tally[0] + row[0], tally[1] + row[1], tally[2] + row[2]
+    if Kernel is Virtual or Kernel is Squares:
+        row = node.tallies + position * tally_width(kernel, node)
+        if tally_width(kernel, node) == 3:
+            # All reads come before the writes, so that sums can share a vector instruction.
+            tally[0], tally[1], tally[2] = tally[0] + row[0], tally[1] + row[1], tally[2] + row[2]
+        else:
+            for k in range(node.width):
+                tally[k] += row[k]
     else:
         tally[node.samples[position].label] += node.samples[position].weight
 
@@ -205,8 +205,6 @@ cdef inline bint advance(
     """Move one row to the left side. Return False if the gain is now surely below the bar."""
     cdef const Sample* sample = &node.samples[position]
     cdef const double* row
-    cdef const double* total
-    cdef double first, second
     cdef Py_ssize_t k
     if Kernel is Squares:
         running.weight += node.tallies[3 * position]
@@ -226,11 +224,17 @@ cdef inline bint advance(
         add_row(kernel, node, position, left)
         return True
     else:
-        # Two numbers at a time, which is one instruction. The tallies have room for the odd one.
-        row, total = node.tallies + position * node.width, node.total
-        for k in range(0, node.width, 2):
-            first, second = left[k] + row[k], left[k + 1] + row[k + 1]
-            left[k], left[k + 1], right[k], right[k + 1] = (
-                first, second, total[k] - first, total[k + 1] - second
-            )
+        row = node.tallies + position * node.width
+        move_pair(row, node.total, left, right)
+        move_pair(row + 2, node.total + 2, left + 2, right + 2)
+        for k in range(4, node.width, 2):
+            move_pair(row + k, node.total + k, left + k, right + k)
         return True
+
+
+cdef inline void move_pair(
+    const double* row, const double* total, double* left, double* right
+) noexcept nogil:
+    """Two numbers take one instruction. Tallies have slack, so widths need not be round."""
+    cdef double first = left[0] + row[0], second = left[1] + row[1]
+    left[0], left[1], right[0], right[1] = first, second, total[0] - first, total[1] - second

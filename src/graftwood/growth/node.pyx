@@ -202,14 +202,14 @@ cdef inline int load_residuals(NodeLoader self, Node* node) except -1 nogil:
 
 cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
     cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
-    cdef double* tallies = <double*>reserve(self.tallies, width * (n_rows + 2) * sizeof(double))
+    cdef double* tallies = <double*>reserve(self.tallies, (width * (n_rows + 1) + 3) * 8)
     cdef double* total = tallies + width * n_rows
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
     cdef double weight = 0
     for i in range(n_rows):
         rows[i] = node.samples[i].row
         weight += node.samples[i].weight
-    memset(total, 0, (width + 1) * sizeof(double))
+    memset(total, 0, (width + 3) * sizeof(double))
     cdef Summary summary = Summary(weight, n_rows, total + 1, rows)
     self.criterion.start_node(&summary)
     self.criterion._tabulate(rows, n_rows, tallies, width)

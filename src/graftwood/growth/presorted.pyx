@@ -14,13 +14,13 @@ from graftwood.growth.sorting cimport Range, avx2, code_of, position_of, sort_co
 from graftwood.growth.table cimport Column, gather
 from graftwood.memory cimport reserve
 
-cdef Py_ssize_t most_rows = 4096
+cdef Py_ssize_t most_rows = 1 << 16
 
 
 def presort_up_to(Py_ssize_t n_rows):
     """Set the most rows in a presorted subtree, and return the old limit. For tests."""
     global most_rows
-    most_rows, n_rows = min(n_rows, 4096), most_rows
+    most_rows, n_rows = min(n_rows, 1 << 16), most_rows
     return n_rows
 
 
@@ -30,7 +30,7 @@ cdef Py_ssize_t max_presorted(CodedTable table, settings) except -1:
         return 0
     if settings.max_features < 0.55 * table.n_features:
         return 0
-    return min(most_rows, (1 << 20) // table.n_features)
+    return min(most_rows, (1 << 21) // table.n_features)
 
 
 @cython.final

@@ -57,23 +57,28 @@ cdef void sort_by_digits(
     cdef int digit_bits = min(max(bit_length(n) + 1, 4), MAX_DIGIT_BITS)
     cdef int n_passes = (n_bits + digit_bits - 1) // digit_bits
     digit_bits = (n_bits + n_passes - 1) // n_passes
-    cdef uint32_t starts[1 << MAX_DIGIT_BITS]
-    cdef uint32_t digit, start, mask = (1u << digit_bits) - 1
+    cdef uint32_t tables[2][1 << MAX_DIGIT_BITS]
+    cdef uint32_t* starts = tables[0]
+    cdef uint32_t* counts = tables[1]
+    cdef uint32_t code, start, mask = (1u << digit_bits) - 1
     cdef Key* source = spare if n_passes & 1 else out
     cdef Key* target = out if n_passes & 1 else spare
+    cdef Key key
     cdef Py_ssize_t i
-    cdef int shift = 0
+    cdef int done
+    memset(counts, 0, sizeof(uint32_t) << digit_bits)
     for i in range(n):
-        source[i] = key_at(codes, positions, i)
-    for _ in range(n_passes):
-        memset(starts, 0, sizeof(uint32_t) << digit_bits)
-        for i in range(n):
-            starts[(codes[i] - low) >> shift & mask] += 1
+        counts[(codes[i] - low) & mask] += 1
+    for done in range(n_passes):
         start = 0
-        for digit in range(mask + 1):
-            starts[digit], start = start, start + starts[digit]
+        for i in range(mask + 1):
+            starts[i], start, counts[i] = start, start + counts[i], 0
+        # Each pass also counts the digits for the next.
         for i in range(n):
-            digit = (code_of(source[i]) - low) >> shift & mask
-            target[starts[digit]] = source[i]
-            starts[digit] += 1
-        source, target, shift = target, source, shift + digit_bits
+            key = source[i] if done else key_at(codes, positions, i)
+            code = (code_of(key) - low) >> (done * digit_bits)
+            start = starts[code & mask]
+            target[start], starts[code & mask] = key, start + 1
+            if done + 1 < n_passes:
+                counts[code >> digit_bits & mask] += 1
+        source, target = target, source

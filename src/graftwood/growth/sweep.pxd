@@ -1,8 +1,9 @@
 # The search loop: move sorted rows to the left side one by one, and offer each threshold.
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t
 
-from graftwood.growth.contest cimport Contest, judge, offer, offer_sides
+from graftwood.growth.contest cimport Contest, Sides, judge, offer, offer_sides, start_sides
 from graftwood.growth.kernels cimport (
     Kernel, Running, Squares, TwoClasses, Virtual, advance, residual_gain, start_running,
 )
@@ -16,38 +17,45 @@ cdef inline int sweep(
     const double* before, Py_ssize_t n_before,
 ) except -1 nogil:
     """`before` tallies the `n_before` rows below the keys, or is NULL if there are none."""
-    cdef const Node* node = contest.node
+    cdef Node node = contest.node[0]
     cdef double* left = contest.left
     cdef double* right = contest.right
-    cdef Py_ssize_t i, position
     cdef Running running = Running(0, 0, 0, 0)
+    cdef Sides sides
+    cdef Py_ssize_t i, n_left
+    cdef uint32_t code
     cdef bint is_threshold
-    cdef double bar
+    # Ties are hard to predict. An endless bar rules them out with no branch of their own.
     cdef double barriers[2]
     barriers[0], barriers[1] = INFINITY, 0
     if before != NULL:
-        running = start_running(kernel, node, before)
+        running = start_running(kernel, &node, before)
     if Kernel is not TwoClasses and Kernel is not Squares:
         for i in range(node.width):
             left[i] = 0 if before == NULL else before[i]
-        left[node.width] = 0
+    if Kernel is Virtual:
+        sides = start_sides(contest, left)
+        for i in range(node.width, (node.width | 3) + 1):
+            left[i] = 0
     for i in range(n_keys - 1):
-        position = position_of(keys[i])
+        code, n_left = code_of(keys[i]), n_before + i + 1
+        is_threshold = code != code_of(keys[i + 1])
         if Kernel is Virtual:  # calls keep the processor from looking ahead by itself
-            prefetch(node.tallies + position_of(keys[min(i + 8, n_keys - 1)]) * node.width)
-        is_threshold = code_of(keys[i]) != code_of(keys[i + 1])
-        # Ties are hard to predict. An endless bar rules them out with no branch of their own.
-        bar = contest.bar + barriers[is_threshold]
-        if advance(kernel, node, position, &running, left, right, bar) and is_threshold:
+            if i + 8 < n_keys:
+                prefetch(node.tallies + position_of(keys[i + 8]) * node.width)
+        if advance(
+            kernel, &node, position_of(keys[i]), &running, left, right,
+            contest.bar + barriers[is_threshold],
+        ) and is_threshold:
             if Kernel is TwoClasses or Kernel is Squares:
                 judge(
-                    contest, residual_gain(node, running.weight, running.residual), running.weight,
-                    n_before + i + 1, code_of(keys[i]),
+                    contest, residual_gain(&node, running.weight, running.residual), running.weight,
+                    n_left, code,
                 )
             elif Kernel is Virtual:
-                offer_sides(contest, node, left, n_before + i + 1, code_of(keys[i]))
+                offer_sides(contest, &sides, left, right, n_left, code)
             else:
-                offer(kernel, contest, node, left, n_before + i + 1, code_of(keys[i]))
+                offer(kernel, contest, &node, left, n_left, code)
     return contest.settle() if Kernel is Virtual else 0
 
 

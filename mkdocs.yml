@@ -1,0 +1,43 @@
+site_name: graftwood
+theme: readthedocs
+
+nav:
+  - index.md
+  - Using it:
+      - tables.md
+      - parameters.md
+      - migrating.md
+      - parallel.md
+  - Extending it:
+      - custom-criteria.md
+      - criteria.md
+      - custom-leaves.md
+  - Statistics:
+      - weights.md
+      - honesty.md
+      - quantiles.md
+      - derivatives.md
+  - Fitted models:
+      - plots.md
+      - explanations.md
+      - saving.md
+      - onnx.md
+  - Reference:
+      - api.md
+      - performance.md
+      - architecture.md
+
+markdown_extensions:
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_unknown_params: false}
+            force_inspection: true  # compiled classes and generated constructors have no source
+            show_root_heading: true
+            show_source: false
