@@ -33,6 +33,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "show_performance_hints": not checked,
         },
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},

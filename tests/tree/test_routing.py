@@ -16,7 +16,7 @@ def walk(tree, row):
 
 
 @pytest.mark.parametrize("container", [np.array, np.asfortranarray, sparse.csr_array])
-@pytest.mark.parametrize("n_rows", [1, 7, 300])
+@pytest.mark.parametrize("n_rows", [1, 7, 700])
 def test_rows_on_and_beside_thresholds_reach_the_right_leaves(container, n_rows):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 5)) * [1, 1e-60, 1e60, 1, 3] + [0, 0, 0, 1.7e9, 0]

@@ -6,12 +6,14 @@ from graftwood.tree.rules cimport Rule
 
 cdef enum:
     UNKNOWN = 0x7FFFFFFF    # in place of a missing value, or of a threshold that cannot decide
+    IS_MASK = 1 << 30       # added to a feature: the threshold has a bit for each level, 1 for right
+    LAST_BIT = 31           # stands for all the levels from here on, and for unknown ones
 
 
 cdef struct Fork:
     int32_t threshold   # rounded
     int32_t feature
-    int32_t child[2]    # a fork's handle, or ~leaf
+    int32_t child[2]    # a fork's handle: its own, if the child is a leaf
 
 
 cdef struct Source:
@@ -34,6 +36,7 @@ cdef struct PackedTree:
 cdef class PackedTrees:
     cdef list arrays
     cdef Fork* forks
+    cdef int32_t* leaves    # at handle + side: that child's number, if it is a leaf
     cdef PackedTree* trees
     cdef Py_ssize_t n_trees, n_forks, n_features, width
     cdef bint has_subsets

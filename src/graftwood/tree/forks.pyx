@@ -1,9 +1,10 @@
-"""Trees packed for prediction, in 16 bytes for each split and nothing for a leaf."""
+"""Trees packed for prediction, in 16 bytes for each split that rows pass on their way down."""
 
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from graftwood.memory cimport data_of
+from graftwood.tree.rules cimport REVERSED
 
 import numpy as np
 
@@ -18,6 +19,7 @@ cdef class PackedTrees:
             raise ValueError(f"A forest can predict with fewer than {MAX_FORKS:,} splits in all.")
         self.arrays = []
         self.forks = <Fork*>self.keep(np.empty(n_forks * sizeof(Fork), np.uint8))
+        self.leaves = <int32_t*>self.keep(np.zeros(2 * n_forks, np.int32))
         self.trees = <PackedTree*>self.keep(np.zeros(len(trees) * sizeof(PackedTree), np.uint8))
         self.n_trees, self.n_features = len(trees), trees[0].n_features
         self.value_shape = trees[0].leaf_values.shape[1:]
@@ -41,7 +43,7 @@ cdef class PackedTrees:
         if self.width > 2:
             packed.votes = <int32_t*>self.keep(np.empty(tree.n_leaves, np.int32))
             find_votes(packed, self.width)
-        link_forks(tree.is_split, packed, self.forks + self.n_forks)
+        link_forks(tree.is_split, packed, self.forks + self.n_forks, self.leaves + packed.root)
         self.n_forks += max(1, packed.n_splits)
         return 0
 
@@ -58,20 +60,36 @@ cdef void find_votes(PackedTree* tree, Py_ssize_t width) noexcept nogil:
         values += width
 
 
-cdef int link_forks(const uint8_t[::1] is_split, PackedTree* tree, Fork* forks) except -1:
+cdef inline void set_test(Fork* fork, const Rule* rule, const uint16_t* levels) noexcept nogil:
+    cdef uint32_t level, listed = 0
+    fork.feature = rule.feature
+    if rule.n_levels == 0:
+        fork.threshold = rounded(rule.threshold)
+    elif levels[rule.n_levels - 1] >= LAST_BIT:
+        fork.threshold = UNKNOWN
+    else:
+        for level in levels[:rule.n_levels]:
+            listed |= 1u << level
+        fork.feature |= IS_MASK
+        fork.threshold = listed if rule.flags & REVERSED else ~listed
+
+
+cdef int link_forks(
+    const uint8_t[::1] is_split, PackedTree* tree, Fork* forks, int32_t* leaves
+) except -1:
     cdef int32_t[::1] waiting = np.empty(tree.n_splits + 1, np.int32)
     cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
     cdef Source source = Source(0, 0)
     cdef const Rule* rule
     cdef Py_ssize_t node
     # The root is first written as its own left child, which is all that a lone leaf needs.
-    forks[0].threshold, forks[0].feature, forks[0].child[1] = 0, 0, ~0
+    forks[0].threshold, forks[0].feature, forks[0].child[1] = 0, 0, tree.root
     for node in range(is_split.shape[0]):
-        forks[parent].child[side] = tree.root + 2 * split if is_split[node] else ~leaf
+        forks[parent].child[side] = tree.root + 2 * (split if is_split[node] else parent)
+        leaves[2 * parent + side] = leaf
         if is_split[node]:
             rule = &tree.rules[source.rule]
-            forks[split].threshold = UNKNOWN if rule.n_levels else rounded(rule.threshold)
-            forks[split].feature = rule.feature
+            set_test(&forks[split], rule, tree.levels + source.levels)
             if tree.sources != NULL:
                 tree.sources[split] = source
             for i in range(1 + rule.n_surrogates):

@@ -16,5 +16,5 @@ cdef class Matrix:
     cdef bint goes_left(
         self, Py_ssize_t row, const Rule* rule, const uint16_t* levels
     ) noexcept nogil
-    cdef bint round_rows(self, Py_ssize_t start, Py_ssize_t stop, int32_t* out) noexcept nogil
-    cdef void clear_rows(self, Py_ssize_t start, Py_ssize_t stop, int32_t* out) noexcept nogil
+    cdef bint round_rows(self, const int32_t* rows, Py_ssize_t n, int32_t* out) noexcept nogil
+    cdef void clear_rows(self, const int32_t* rows, Py_ssize_t n, int32_t* out) noexcept nogil

@@ -46,12 +46,12 @@ cdef class Matrix:
             levels += rule[i].n_levels
         return rule.flags & MISSING_LEFT
 
-    cdef bint round_rows(self, Py_ssize_t start, Py_ssize_t stop, int32_t* out) noexcept nogil:
+    cdef bint round_rows(self, const int32_t* rows, Py_ssize_t n, int32_t* out) noexcept nogil:
         """Return whether any value is missing. For a sparse matrix, `out` must hold zeros."""
         cdef Py_ssize_t row, i, n_features = self.n_features
         cdef int32_t value, any_missing = 0
         cdef const double* values
-        for row in range(start, stop):
+        for row in rows[:n]:
             if self.is_sparse:
                 for i in range(self.indptr[row], self.indptr[row + 1]):
                     value = rounded(self.data[i])
@@ -68,10 +68,11 @@ cdef class Matrix:
             out += n_features
         return any_missing
 
-    cdef void clear_rows(self, Py_ssize_t start, Py_ssize_t stop, int32_t* out) noexcept nogil:
+    cdef void clear_rows(self, const int32_t* rows, Py_ssize_t n, int32_t* out) noexcept nogil:
         """Make `out` ready for the next call of `round_rows`."""
         cdef Py_ssize_t row, i
         if self.is_sparse:
-            for row in range(start, stop):
+            for row in rows[:n]:
                 for i in range(self.indptr[row], self.indptr[row + 1]):
-                    out[(row - start) * self.n_features + self.indices[i]] = 0
+                    out[self.indices[i]] = 0
+                out += self.n_features
