@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 COMPILED := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
 .PHONY: demo test lint sanitize docs bench
@@ -10,7 +11,7 @@ demo: $(VENV)/built $(VENV)/group-demo
 	$(BIN)/python benchmarks/demo.py
 
 test: $(VENV)/built $(VENV)/group-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
 
 lint: $(VENV)/built $(VENV)/group-lint
 	$(BIN)/ruff check
@@ -26,7 +27,7 @@ sanitize: $(VENV)/built $(VENV)/group-test
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
 		PYTHONPATH=$(CURDIR)/build/sanitized/lib \
-		$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+		$(PYTEST) --capture=sys
 
 docs: $(VENV)/built $(VENV)/group-docs
 	$(BIN)/mkdocs build --strict

@@ -9,7 +9,9 @@ from setuptools import Extension, setup
 checked = os.environ.get("GRAFTWOOD_CHECKED") == "1"
 
 # Fused multiply-add rounds differently, and would make trees depend on the processor.
-flags = ["/O2"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-g1"]
+flags = ["-O1" if checked else "-O3", "-ffp-contract=off", "-g1"]
+if sys.platform == "win32":
+    flags = ["/O2"]
 
 # One copy of Cython's memoryview code for all modules cuts the build time by two thirds.
 runtime = Extension("graftwood._cython_runtime", sources=[])

@@ -109,7 +109,7 @@ cdef class Presorter:
         for i in range(n_rows):
             to_right = -<int64_t>(codes[i] > cut)
             n_gone_right -= to_right
-            moves[i] = i - n_gone_right + (to_right & (MOVE_RIGHT + n_right - i))
+            moves[i] = i - n_gone_right + (to_right & (n_right - i)) | to_right & MOVE_RIGHT
         cdef int32_t* varying = <int32_t*>self.varying.data
         cdef Py_ssize_t n_varying = 0
         for i in range(self.table.n_features):
