@@ -243,3 +243,26 @@ def test_fit_changes_no_parameter_and_keeps_no_view():
 def test_textbook_gini(counts, gini):
     model = DecisionTreeClassifier().fit(np.zeros((20, 1)), np.repeat([0, 1], counts))
     assert model.tree_.impurity[0] == gini
+
+
+def test_splits_that_gain_nothing_do_not_peel_off_single_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4000, 3)), rng.poisson(0.05, 4000)
+    model = DecisionTreeRegressor(criterion="absolute_error", random_state=0).fit(X, y)
+    assert_array_equal(model.predict(X), y)
+    assert model.get_depth() < 60
+
+
+def test_a_class_of_tiny_weight_is_split_off():
+    X = np.random.default_rng(0).normal(size=(5000, 5))
+    model = DecisionTreeClassifier(class_weight={False: 1, True: 1e-12}).fit(X, X[:, 0] > 1)
+    assert model.get_depth() == 1
+
+
+@pytest.mark.parametrize("outlier", [1e200, -1.7e308])
+def test_a_huge_response_does_not_hide_the_others(outlier):
+    X = np.arange(1025.0)[:, None]
+    y = np.r_[X[:-1, 0], outlier]
+    model = DecisionTreeRegressor().fit(X, y)
+    assert_array_equal(model.predict(X), y)
+    assert model.get_depth() == 11

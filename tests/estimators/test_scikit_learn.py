@@ -1,6 +1,9 @@
 """Changing the import is the whole migration."""
 
 import inspect
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import validate_data
 
 import graftwood
 
@@ -223,3 +227,36 @@ def test_trees_accept_check_input():
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         graftwood.RandomForestClassifier(**parameters).fit(X, LABELS)
+
+
+def test_a_subclass_may_set_fitted_attributes():
+    class Mine(graftwood.RandomForestClassifier):
+        def fit(self, X, y):
+            X, y = validate_data(self, X, y)
+            self.classes_ = np.unique(y)
+            return super().fit(X, y)
+
+    assert Mine(10, bootstrap=False).fit(X, LABELS).score(X, LABELS) == 1
+
+
+def test_one_class_may_be_constrained():
+    model = graftwood.DecisionTreeClassifier(monotonic_cst=[1] * 6).fit(X, np.ones(len(X)))
+    assert_array_equal(model.predict_proba(X), 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs rlimits")
+@pytest.mark.parametrize("spare_mb", [20, 100, 250])
+def test_a_failed_allocation_is_a_memory_error(spare_mb):
+    script = f"""
+import resource, numpy as np, graftwood
+X = np.random.default_rng(0).random((3_000_000, 1))
+model = graftwood.DecisionTreeRegressor().fit(X[:2], [1, 1])
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + {spare_mb} * 2**20, resource.RLIM_INFINITY))
+try:
+    model.fit(X, X[:, 0])
+except MemoryError:
+    print(model.predict(X[:1]))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "[1.]\n", result.stderr

@@ -96,3 +96,22 @@ def test_ordered_levels_keep_their_order():
     X = pd.DataFrame({"size": pd.Categorical(sizes, sizes, ordered=True)})
     assert DecisionTreeRegressor().fit(X, [0, 1, 0]).get_n_leaves() == 3
     assert DecisionTreeRegressor().fit(X.astype(str), [0, 1, 0]).get_n_leaves() == 2
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_surrogate_level_with_tied_votes_goes_with_the_majority(sign):
+    a = np.r_[np.zeros(41), np.ones(11), np.full(10, np.nan)]
+    X = pd.DataFrame({"a": sign * a, "k": list("p" * 40 + "tt" + "q" * 10 + "t" * 10)})
+    y = np.r_[a[:52], np.repeat([0, 1], 5)]
+    tree = DecisionTreeRegressor(missing="surrogate", max_depth=1).fit(X, y).tree_
+    assert sorted(tree.n_node_samples) == [11, 51, 62]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_levels_are_ordered_by_the_heaviest_classes(sign):
+    rng = np.random.default_rng(0)
+    X = rng.integers(40, size=(4000, 1))
+    y = sign * np.r_[np.arange(16), 100 + rng.permutation(40)[X[16:, 0]] % 2]
+    assert (
+        DecisionTreeClassifier(categorical_features=[0], max_depth=1).fit(X, y).score(X, y) > 0.99
+    )

@@ -4,6 +4,8 @@ from libc.math cimport log2
 
 from graftwood.criteria.base cimport Summary
 
+import numpy as np
+
 
 cdef class ClassCounts(Criteria):
     """Base of criteria whose statistics are the weights of the classes."""
@@ -13,15 +15,16 @@ cdef class ClassCounts(Criteria):
     def prepare(self, data):
         if self.n_classes == 0:
             raise ValueError("it needs class labels, so it only works in a classifier")
+        self.starts = np.r_[0, np.cumsum(data.y.max(axis=0) + 1)].astype(np.intp)
         self._plain = self._is_plain(GiniIndex) or self._is_plain(Entropy)
 
     cdef Py_ssize_t n_statistics(self) except? -1 nogil:
-        return self.n_outputs * self.n_classes
+        return self.starts[self.n_outputs]
 
     cdef void row_statistics(self, Py_ssize_t row, double* out) except * nogil:
         cdef Py_ssize_t output
         for output in range(self.n_outputs):
-            out[output * self.n_classes + <Py_ssize_t> self.y[row, output]] = 1
+            out[self.starts[output] + <Py_ssize_t> self.y[row, output]] = 1
 
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) except? -1 nogil:
         cdef double offset = left.weight + right.weight if self._plain else 0
@@ -37,7 +40,7 @@ cdef class GiniIndex(ClassCounts):
     cdef double impurity(self, const Summary* node) except? -1 nogil:
         cdef double total = 0, scale = 1 / node.weight
         cdef Py_ssize_t k
-        for k in range(self.n_outputs * self.n_classes):
+        for k in range(self.starts[self.n_outputs]):
             # As Σ P(1 − P), so that a pure node gives exactly 0.
             total += (node.sums[k] * scale) * ((node.weight - node.sums[k]) * scale)
         return max(total, 0.0) / self.n_outputs
@@ -49,7 +52,7 @@ cdef class Entropy(ClassCounts):
     cdef double impurity(self, const Summary* node) except? -1 nogil:
         cdef double total = 0, share
         cdef Py_ssize_t k
-        for k in range(self.n_outputs * self.n_classes):
+        for k in range(self.starts[self.n_outputs]):
             share = node.sums[k] / node.weight
             if 0 < share < 1:
                 total -= share * log2(share)

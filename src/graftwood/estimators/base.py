@@ -53,11 +53,13 @@ class Model(
         criterion, seed = self._criterion(), self._seed()
         leaf = self._leaf_model(criterion, schema)
         if settings.directions is not None and (
-            y.shape[1] > 1 or data.n_classes not in (0, 2) or not leaf.is_constant
+            y.shape[1] > 1 or data.n_classes > 2 or not leaf.is_constant
         ):
             raise ValueError(
                 "monotonic_cst needs constant leaves, and either two classes or one numeric output."
             )
+        if data.n_classes == 1:  # there is no second class to constrain
+            settings = replace(settings, directions=None)
         sampler = replace(self._sampler(weights, data, seed), y_checksum=checksum(y))
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)

@@ -12,6 +12,7 @@ from graftwood.criteria import Criteria
 from graftwood.ensemble.sampling import balancing_weights
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
+from graftwood.estimators.fitted import fitted_attribute
 from graftwood.estimators.parameters import parameters
 from graftwood.leaves import ClassShares, LeafModel
 from graftwood.tables import Schema, read_labels, read_weights
@@ -25,12 +26,12 @@ class Classifier(ClassifierMixin, Model):
     _task = "classification"
     _oob_name = "oob_decision_function_"
 
-    @property
+    @fitted_attribute
     def classes_(self) -> NDArray | list[NDArray]:
         """The sorted labels; with several outputs, a list of them."""
         return _one_or_all(self._state.classes)
 
-    @property
+    @fitted_attribute
     def n_classes_(self) -> int | list[int]:
         """The number of classes; with several outputs, a list of them."""
         return _one_or_all([len(labels) for labels in self._state.classes or ()])

@@ -1,8 +1,8 @@
 """Everything that a fit learns. It is set in one step, so a failed fit changes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from graftwood.criteria import TrainingData
 from graftwood.ensemble import Grove, Member
 from graftwood.leaves import LeafModel
 from graftwood.tables import Schema, read_sample_data
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,16 @@ class Fitted:
         """The model of other trees, for which out-of-bag results no longer hold."""
         extras = {name: array for name, array in self.extras.items() if not name.startswith("oob_")}
         return replace(self, grove=Grove(members), extras=extras)
+
+
+class fitted_attribute(Generic[Value]):
+    """A property that a subclass's `fit` may assign to, as it can in scikit-learn."""
+
+    def __init__(self, getter: Callable[[Any], Value]) -> None:
+        self.getter, self.__doc__ = getter, getter.__doc__
+
+    def __get__(self, model: Any, owner: type | None = None) -> Value:
+        return cast(Value, self) if model is None else self.getter(model)
 
 
 class FittedAttributes:
@@ -48,12 +60,12 @@ class FittedAttributes:
                 "appropriate arguments before using this estimator."
             ) from None
 
-    @property
+    @fitted_attribute
     def n_features_in_(self) -> int:
         """The number of columns in the training table."""
         return self._state.schema.n_features
 
-    @property
+    @fitted_attribute
     def feature_names_in_(self) -> NDArray:
         """The names of the columns, if the training table had them."""
         if self._state.schema.names is None:
@@ -65,7 +77,7 @@ class FittedAttributes:
         """For each column, its levels in order of code, or None if it is not categorical."""
         return [self._state.schema.levels(j) for j in range(self.n_features_in_)]
 
-    @property
+    @fitted_attribute
     def n_outputs_(self) -> int:
         """The number of columns in y."""
         return self._state.grove.trees[0].n_outputs

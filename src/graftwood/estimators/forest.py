@@ -56,7 +56,7 @@ class Forest(Model):
 
     @estimators_.setter
     def estimators_(self, trees: Sequence[SingleTree]) -> None:
-        if not trees:
+        if len(trees) == 0:
             raise ValueError("A forest needs at least one tree.")
         for tree in trees:
             state = tree._state

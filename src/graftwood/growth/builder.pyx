@@ -15,13 +15,15 @@ from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
 from graftwood.growth.partition cimport Partitioner
 from graftwood.growth.presorted cimport Lists, Presorter, left_lists, right_lists
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.splitter cimport Splitter
+from graftwood.growth.splitter cimport Split, Splitter
 from graftwood.growth.table cimport CodedTable
 from graftwood.memory cimport Buffer, reserve
 from graftwood.randomness cimport random_bits
 
 cdef enum:
     MIN_PART_ROWS = 4096
+
+cdef double EVEN_SHARE = 0.2718281828   # no simple fraction, so that rounding never decides
 
 
 cdef struct Job:
@@ -58,9 +60,6 @@ cdef class Builder:
         self.loader = NodeLoader(y, n_classes, method, is_monotonic or table.has_categories)
         self.splitter = Splitter(table, self.loader, settings)
         self.presorter = self.splitter.presorter
-        self.splitter.contest.is_limited = (
-            self.min_leaf_rows > 0 or self.min_weight_fraction > 0 or is_monotonic
-        )
         self.partitioner, self.ledger = Partitioner(self.splitter), Ledger(table, is_monotonic)
         self.frontier, self.parts, self.samples = Frontier(), Frontier(), Buffer()
 
@@ -106,7 +105,7 @@ cdef class Builder:
 
     def finish(self):
         """Return the tree's arrays, as `Tree` takes them, and its rows in order of leaf."""
-        return self.ledger.export(self.loader.y_unit, self.job.weight_unit)
+        return self.ledger.export(self.job.weight_unit)
 
     cdef int prepare(self, Criteria criterion) except -1:
         self.loader.use(criterion)
@@ -145,7 +144,7 @@ cdef class Builder:
 
     cdef int enqueue(self, Bud* bud) except -1 nogil:
         if self.examine(bud):
-            bud.priority = self.splitter.best.gain
+            bud.priority = self.splitter.best.gain * self.loader.node.unit * self.loader.node.unit
             push(self.frontier)[0] = bud[0]
             sift_up(self.frontier)
         return 0
@@ -183,16 +182,16 @@ cdef class Builder:
     cdef int examine(self, Bud* bud) except -1 nogil:
         """Record a node. If it has a split, divide its samples and return True."""
         cdef const Node* node = &self.loader.node
-        self.loader.load(self.samples_of(bud), bud.n_rows, bud.n_labels)
+        self.loader.load(self.samples_of(bud), bud.n_rows, bud.n_labels, 0)
         record_of(self.ledger, bud.node)[0] = Record(
-            node.impurity, node.weight, self.ledger.book.end, node.samples, bud.n_rows, 0
+            node.impurity * node.unit * node.unit, node.weight, self.ledger.book.end, node.samples,
+            bud.n_rows, 0,
         )
         if self.ledger.has_bounds:
             bounds_of(self.ledger, bud.node)[0] = bud.bounds
         if bud.depth == 0:
             self.job.min_leaf_weight = self.min_weight_fraction * node.weight
-            self.job.min_gain = self.min_decrease / self.loader.y_unit * node.weight
-            self.job.min_gain /= self.loader.y_unit
+            self.job.min_gain = self.min_decrease * node.weight
         if (
             node.is_pure
             or bud.depth >= self.max_depth
@@ -202,14 +201,7 @@ cdef class Builder:
             return False
         cdef Stretch here = Stretch(bud.start, bud.start + bud.n_rows)
         self.choose_lists(bud, here)
-        self.splitter.contest.limits = Limits(
-            self.min_leaf_rows, self.job.min_leaf_weight, bud.bounds.lowest, bud.bounds.highest
-        )
-        self.splitter.find(here, bud.lists.keys, random_bits(&bud.seed))
-        # A split that gains nothing may still lead to ones that do, so rounding must not stop it.
-        if self.splitter.best.feature < 0 or (
-            self.splitter.best.gain + 100 * node.noise < self.job.min_gain
-        ):
+        if not self.find_split(bud, here):
             return False
         bud.direction = self.splitter.directions[self.splitter.best.feature]
         bud.n_labels = node.width
@@ -222,6 +214,29 @@ cdef class Builder:
             self.presorter.divide(
                 bud.lists, here, self.partitioner.codes, self.partitioner.cut, bud.n_left
             )
+        return True
+
+    cdef inline int find_split(self, Bud* bud, Stretch here) except -1 nogil:
+        """Return whether the loaded node has a split that gains enough."""
+        cdef const Node* node = &self.loader.node
+        cdef const Split* best = &self.splitter.best
+        cdef Limits* limits = &self.splitter.contest.limits
+        cdef uint64_t seed = random_bits(&bud.seed)
+        cdef double slack = 100 * node.noise
+        limits[0] = Limits(
+            self.min_leaf_rows, self.job.min_leaf_weight, bud.bounds.lowest, bud.bounds.highest
+        )
+        self.splitter.find(here, bud.lists.keys, seed)
+        if best.feature < 0 or best.gain + slack < self.job.min_gain / node.unit / node.unit:
+            return False
+        # A split that gains nothing may lead to ones that do. But then many cuts tie, and taking
+        # the first each time would peel off one row after another. So look for an even one.
+        if best.gain <= node.noise and not self.splitter.is_random:
+            limits.min_weight = max(limits.min_weight, EVEN_SHARE * node.weight)
+            self.splitter.find(here, bud.lists.keys, seed)
+            if best.feature < 0 or best.gain < -slack:
+                limits.min_weight = self.job.min_leaf_weight
+                self.splitter.find(here, bud.lists.keys, seed)
         return True
 
     cdef inline void choose_lists(self, Bud* bud, Stretch here) noexcept nogil:

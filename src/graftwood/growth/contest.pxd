@@ -4,10 +4,10 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 
 from graftwood.criteria.base cimport Criteria, Summary
-from graftwood.growth.kernels cimport Kernel, Virtual, gain, tally_weight
+from graftwood.growth.kernels cimport Entropy, Gini, Kernel, Virtual, gain, tally_weight
 from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
 from graftwood.growth.sorting cimport Key
-from graftwood.interrupts cimport Watch
+from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, reserve
 
 
@@ -43,7 +43,6 @@ cdef class Contest:
     cdef NodeLoader loader
     cdef const Node* node
     cdef Limits limits
-    cdef bint is_limited            # any limit or constraint is set
     cdef Watch watch
     cdef Leader leader
     cdef bint refused_a_better      # the limits ruled out a candidate that would have led
@@ -133,10 +132,12 @@ cdef inline void set_right(Contest self, const Node* node, const double* left) n
 
 
 cdef inline Sides start_sides(Contest self, const double* left) noexcept nogil:
+    cdef bint is_limited = self.limits.min_rows or self.limits.min_weight > 0 or self.direction
+    cdef bint is_quick = self.node.method == VIRTUAL and 0 < self.loader.n_statistics < 64
     return Sides(
         Summary(0, 0, left + 1, self.scan_rows), Summary(0, 0, self.right + 1, NULL),
         <void*>self.loader.criterion, self.node.n_rows, self.loader.has_proxy,
-        not self.is_limited and self.node.method == VIRTUAL and self.loader.n_statistics > 0,
+        is_quick and not is_limited,
     )
 
 
@@ -173,4 +174,4 @@ cdef inline int offer(
         return offer_sides(self, &sides, left, self.right, n_left, code)
     else:
         judge(self, gain(kernel, node, left), tally_weight(kernel, node, left), n_left, code)
-        return 0
+        return poll(&self.watch, node.width) if Kernel is Gini or Kernel is Entropy else 0

@@ -10,7 +10,6 @@ from libc.string cimport memcpy
 from graftwood.criteria.vectorised cimport NumpyCriteria
 from graftwood.growth.node cimport BATCHED, checked
 from graftwood.growth.sorting cimport position_of
-from graftwood.interrupts cimport poll
 
 cdef enum:
     QUEUE_DOUBLES = 1 << 15     # a batch and NumPy's temporaries should stay in the cache
@@ -44,8 +43,8 @@ cdef class Contest:
         if self.node.method == BATCHED:
             enqueue(self, left, code)
             return False
-        if self.loader.n_statistics == 0:  # it may read every row
-            poll(&self.watch, self.node.n_rows)
+        # With no statistics, the criterion may read every row.
+        poll(&self.watch, self.loader.n_statistics or self.node.n_rows)
         return True
 
     cdef int judge_proxy(

@@ -28,7 +28,7 @@ cdef class Ledger:
     cdef Buffer records, bounds, stack
 
     cdef int graft(self, Py_ssize_t node, Ledger subtree) except -1
-    cdef tuple export(self, double y_unit, double weight_unit)
+    cdef tuple export(self, double weight_unit)
 
 
 cdef inline Record* record_of(Ledger self, Py_ssize_t node) noexcept nogil:

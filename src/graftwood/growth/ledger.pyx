@@ -47,7 +47,7 @@ cdef class Ledger:
             node = offset + i + 1
         return 0
 
-    cdef tuple export(self, double y_unit, double weight_unit):
+    cdef tuple export(self, double weight_unit):
         """Return the tree's arrays, as `Tree` takes them, and its rows in order of leaf."""
         cdef Py_ssize_t n_leaves = (self.n_nodes + 1) // 2
         is_split, impurity = np.empty(self.n_nodes, BOOL), np.empty(self.n_nodes)
@@ -61,13 +61,13 @@ cdef class Ledger:
         if self.has_bounds:
             arrays.bounds = <Bounds*>data_of(bounds)
         with nogil:
-            write_preorder(self, arrays, y_unit, weight_unit)
+            write_preorder(self, arrays, weight_unit)
         rules, levels = self.ordered_book.to_arrays()
         fields = self.table.n_features, is_split, impurity, rules, levels, sizes, weights, bounds
         return fields, rows
 
 
-cdef int write_preorder(Ledger self, Arrays out, double y_unit, double weight_unit) except -1 nogil:
+cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 nogil:
     cdef int32_t* stack = <int32_t*>reserve(self.stack, self.n_nodes * sizeof(int32_t))
     cdef Py_ssize_t i, j, node, leaf = 0, n_stacked = 1
     cdef const Record* record
@@ -77,7 +77,7 @@ cdef int write_preorder(Ledger self, Arrays out, double y_unit, double weight_un
         n_stacked -= 1
         node = stack[n_stacked]
         record = record_of(self, node)
-        out.is_split[i], out.impurity[i] = record.left > 0, record.impurity * y_unit * y_unit
+        out.is_split[i], out.impurity[i] = record.left > 0, record.impurity
         if record.left:
             stack[n_stacked], stack[n_stacked + 1] = record.left + 1, record.left
             n_stacked += 2

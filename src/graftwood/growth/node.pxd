@@ -31,6 +31,7 @@ cdef struct Node:
     const int32_t* rows     # VIRTUAL, BATCHED: the samples' rows, as a criterion takes them
     const double* total
     double weight
+    double unit             # SQUARES: what y is divided by, if its squares would not fit; else 1
     double impurity
     double cost             # weight times impurity
     double noise            # gains closer than this are ties
@@ -49,14 +50,15 @@ cdef class NodeLoader:
     cdef bint sums_y            # VIRTUAL and BATCHED tallies end with the sum of y
     cdef bint needs_rows        # the criterion may read the rows of each side
     cdef bint has_proxy         # of its own
-    cdef double y_unit          # what y is divided by
     cdef Buffer tallies, total, indices
 
     cdef int use(self, Criteria criterion) except -1
     cdef Py_ssize_t list_samples(
         self, const double* weights, Sample* samples, double* weight_unit
     ) noexcept nogil
-    cdef int load(self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels) except -1 nogil
+    cdef int load(
+        self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels, double unit
+    ) except -1 nogil
     cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil
 
 

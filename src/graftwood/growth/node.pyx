@@ -1,7 +1,7 @@
 """Lay out the statistics of a node's rows side by side, ready to be summed in any order."""
 
 cimport cython
-from libc.float cimport DBL_MIN
+from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, frexp, isnan, ldexp, log2
 from libc.string cimport memset
 
@@ -37,11 +37,6 @@ cdef class NodeLoader:
     def __init__(self, const double[:, ::1] y, Py_ssize_t n_classes, Method method, bint sums_y):
         self.y, self.n_classes, self.method, self.sums_y = y, n_classes, method, sums_y
         self.tallies, self.total, self.indices = Buffer(), Buffer(), Buffer()
-        cdef double largest = 0
-        cdef Py_ssize_t row
-        for row in range(y.shape[0] if method == SQUARES else 0):
-            largest = max(largest, fabs(y[row, 0]))
-        self.y_unit = unit_for(largest)
 
     cdef int use(self, Criteria criterion) except -1:
         """Take one tree's copy of the criterion. The inlined methods need none."""
@@ -70,18 +65,22 @@ cdef class NodeLoader:
             samples[i].weight = max(samples[i].weight / weight_unit[0], DBL_MIN)
         return n_rows
 
-    cdef int load(self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels) except -1 nogil:
-        """Make these samples the node. Their labels are below `n_labels`."""
+    cdef int load(
+        self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels, double unit
+    ) except -1 nogil:
+        """Make these samples the node. Labels are below `n_labels`; a unit of 0 is chosen here."""
         cdef Node* node = &self.node
-        node.samples, node.n_rows, node.method = samples, n_rows, self.method
+        node.samples, node.n_rows, node.method, node.unit = samples, n_rows, self.method, unit or 1
         if self.method < SQUARES:
             load_classes(self, node, n_labels)
         elif self.method == SQUARES:
-            load_residuals(self, node)
+            load_residuals(self, node, unit)
         else:
             load_statistics(self, node)
         node.cost = node.weight * node.impurity
-        node.noise = ROUNDING * (node.weight if self.method < SQUARES else fabs(node.cost))
+        node.noise = ROUNDING * fabs(node.cost)
+        if node.method == GINI or node.method == ENTROPY:  # their gains subtract sums of weights
+            node.noise += ROUNDING / 100 * node.weight
         return 0
 
     cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil:
@@ -167,15 +166,14 @@ cdef inline Py_ssize_t drop_absent_classes(
     return n_present
 
 
-cdef inline int load_residuals(NodeLoader self, Node* node) except -1 nogil:
+cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogil:
     """Centre in two steps, first on one of the rows, so that an offset costs no digits."""
     cdef const Sample* samples = node.samples
     cdef const double* y = &self.y[0, 0]
     cdef double* tallies = <double*>reserve(self.tallies, 3 * (node.n_rows + 1) * sizeof(double))
     cdef double* total = tallies + 3 * node.n_rows
-    cdef double scale = 1 / self.y_unit if self.y_unit != 1 else 1
-    cdef double origin = y[samples[0].row] * scale
-    cdef double residual, weighted, weight = samples[0].weight, mean = 0, squares = 0, spread = 0
+    cdef double scale = 1 / unit if unit else 1, origin = y[samples[0].row] * scale
+    cdef double residual, weighted, weight = samples[0].weight, mean = 0, squares = 0, reach = 0
     cdef Py_ssize_t i
     tallies[1] = 0
     for i in range(1, node.n_rows):
@@ -183,8 +181,11 @@ cdef inline int load_residuals(NodeLoader self, Node* node) except -1 nogil:
         tallies[3 * i + 1] = residual
         weight += samples[i].weight
         mean += samples[i].weight * residual
-        spread += fabs(residual)
-    node.weight, node.impurity, node.is_pure = weight, 0, spread == 0
+        reach = max(reach, fabs(residual))
+    if unit == 0 and reach and not 1e-60 < reach < 1e60:
+        node.unit = unit_for(min(reach, DBL_MAX))
+        return load_residuals(self, node, node.unit)
+    node.weight, node.impurity, node.is_pure = weight, 0, reach == 0
     if node.is_pure:
         return 0
     mean /= weight

@@ -11,7 +11,7 @@ cdef class Ranker:
     cdef Buffer patterns, halves, keys, slots
 
     cdef Py_ssize_t rank(
-        self, const char* column, Py_ssize_t stride, Py_ssize_t n, uint32_t* ranks, double* values
+        self, const double* column, Py_ssize_t n, uint32_t* ranks, double* values
     ) except -1 nogil
     cdef Py_ssize_t rank_by_hashing(
         self, uint64_t* patterns, Py_ssize_t n, uint32_t* ranks, double* values

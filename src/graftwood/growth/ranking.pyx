@@ -41,13 +41,13 @@ cdef class Ranker:
         self.patterns, self.halves, self.keys, self.slots = Buffer(), Buffer(), Buffer(), Buffer()
 
     cdef Py_ssize_t rank(
-        self, const char* column, Py_ssize_t stride, Py_ssize_t n, uint32_t* ranks, double* values
+        self, const double* column, Py_ssize_t n, uint32_t* ranks, double* values
     ) except -1 nogil:
         """Write each row's rank and the distinct values in order. Return how many there are."""
         cdef uint64_t* patterns = <uint64_t*>reserve(self.patterns, (n + MAX_HASHED) * 8)
         cdef Py_ssize_t i
         for i in range(n):
-            patterns[i] = to_pattern((<const double*>(column + i * stride))[0])
+            patterns[i] = to_pattern(column[i])
         poll(&self.watch, n)
         return (
             self.rank_by_hashing(patterns, n, ranks, values)

@@ -137,7 +137,7 @@ cdef int try_candidates(
             any_varies |= try_feature(self, feature, &codes)
         if Kernel is not Virtual and self.contest.leader.gain >= perfect:
             break  # both sides are pure, and a tie goes to the earlier trial
-        poll(&self.contest.watch, n_rows)
+        poll(&self.contest.watch, n_rows * node.width)
     return any_varies
 
 
@@ -267,10 +267,10 @@ cdef int try_present_rows(Splitter self, Py_ssize_t feature, Codes* codes) excep
     codes.codes = <uint32_t*>memmove(
         free_codes(self.scanner), codes.codes, n_present * sizeof(uint32_t)
     )
-    self.loader.load(present, n_present, whole.width)
+    self.loader.load(present, n_present, whole.width, whole.unit)
     if not self.loader.node.is_pure:
         try_alone(self, feature, codes)
-    self.loader.load(whole.samples, whole.n_rows, whole.width)
+    self.loader.load(whole.samples, whole.n_rows, whole.width, whole.unit)
     return True
 
 

@@ -18,6 +18,7 @@ from graftwood.growth.kernels cimport (
 from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
 from graftwood.growth.scan cimport free_codes
 from graftwood.growth.sorting cimport Key, Range, code_of, position_of, sort_codes
+from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_below
 
@@ -101,10 +102,27 @@ cdef int search(
             return 0
     if self.n_levels <= MAX_EXHAUSTIVE:
         return try_all_subsets(kernel, self)
-    # A virtual tally starts with the weight, and ends with the sum of y, which must be tried.
-    for k in range(min(width - (Kernel is Virtual), MAX_ORDERINGS)):
-        try_ordering(kernel, self, order, width - 1 - k if Kernel is Virtual else k)
+    if Kernel is Virtual:
+        # A tally starts with the weight, and ends with the sum of y, which must be tried.
+        for k in range(min(width - 1, MAX_ORDERINGS)):
+            try_ordering(kernel, self, order, width - 1 - k)
+    else:
+        k = -1
+        for _ in range(min(width, MAX_ORDERINGS)):
+            k = next_heaviest(self.contest.node, k)
+            try_ordering(kernel, self, order, k)
     return 0
+
+
+cdef Py_ssize_t next_heaviest(const Node* node, Py_ssize_t last) noexcept nogil:
+    """The class that follows `last` in falling order of weight; the first, after -1."""
+    cdef const double* total = node.total
+    cdef Py_ssize_t k, found = -1
+    for k in range(node.width):
+        if last < 0 or total[k] < total[last] or total[k] == total[last] and k > last:
+            if found < 0 or total[k] > total[found]:
+                found = k
+    return found
 
 
 cdef inline int tally_levels(const Kernel* kernel, SubsetSearch self) except -1 nogil:
@@ -198,7 +216,7 @@ cdef int try_prefixes(
     if self.contest.leader.cut.trial == trial:
         for i in range(self.n_levels):
             self.levels[order[i].level].goes_left = i <= self.contest.leader.cut.code
-    return 0
+    return poll(&self.contest.watch, self.n_levels * node.width)
 
 
 cdef int try_all_subsets(const Kernel* kernel, SubsetSearch self) except -1 nogil:

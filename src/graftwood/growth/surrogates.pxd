@@ -17,6 +17,7 @@ cdef struct Sides:
 cdef class SurrogateSearch:
     cdef Splitter splitter
     cdef Rulebook candidates
+    cdef bint left_is_heavier   # of the rows that the split itself can route
     cdef Buffer votes, level_sums
 
     cdef int complete(self, Rulebook book, Place split, Sides sides) except -1 nogil

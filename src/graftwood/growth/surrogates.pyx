@@ -47,20 +47,20 @@ cdef class SurrogateSearch:
             votes[i] *= sides.codes[i] != sides.undecided
             lead += votes[i]
             total += fabs(votes[i])
+        self.left_is_heavier = is_heavier((total + lead) / 2, total)
         cdef Candidate best[MAX_SURROGATES + 1]
         cdef Py_ssize_t n_found = rank_features(
             self, rule_at(book, split).feature, (total + fabs(lead)) / 2 + 1e-12 * total, best
         )
-        cdef bint left_is_heavier = is_heavier((total + lead) / 2, total)
         cdef Rule* rule = rule_at(book, split)
         rule.n_surrogates = n_found
-        rule.flags = rule.flags & REVERSED | MISSING_LEFT * left_is_heavier
+        rule.flags = rule.flags & REVERSED | MISSING_LEFT * self.left_is_heavier
         for i in range(n_found):
             copy_split(book, self.candidates, best[i].place)
             follow(self, best[i].place, sides)
         for i in range(node.n_rows):
             if sides.codes[i] == sides.undecided:
-                sides.codes[i] = sides.left if left_is_heavier else sides.right
+                sides.codes[i] = sides.left if self.left_is_heavier else sides.right
         return 0
 
 
@@ -84,7 +84,7 @@ cdef Py_ssize_t rank_features(
         candidate.agreement = imitate(self, feature, &codes)
         if candidate.agreement > needed:
             i = n_found
-            while i and best[i - 1].agreement < candidate.agreement:
+            while i and best[i - 1].agreement * (1 + 1e-12) < candidate.agreement:
                 best[i] = best[i - 1]
                 i -= 1
             best[i], n_found = candidate, min(n_found + 1, MAX_SURROGATES)
@@ -111,8 +111,10 @@ cdef double imitate(SurrogateSearch self, Py_ssize_t feature, const Codes* codes
         levels[n_levels - 1].n_rows += 1
         levels[n_levels - 1].weight += vote
         n_rows, total, lead = n_rows + 1, total + fabs(vote), lead + vote
+    # A level whose votes cancel goes with the majority.
+    cdef double tie = 1e-12 * total * (-1 if self.left_is_heavier else 1)
     cdef double margin = (
-        best_subset(self.candidates, feature, column, levels, n_levels, n_rows)
+        best_subset(self.candidates, feature, column, levels, n_levels, n_rows, tie)
         if column.is_categorical
         else best_threshold(self.candidates, feature, column, levels, n_levels, n_rows, lead)
     )
@@ -133,7 +135,7 @@ cdef double best_threshold(
         n_below += levels[i].n_rows
         if min(n_below, n_rows - n_below) < MIN_SIDE_ROWS:
             continue
-        if fabs(2 * below - lead) > fabs(margin):
+        if fabs(2 * below - lead) > fabs(margin) * (1 + 1e-12):
             best, margin = i, 2 * below - lead
     if margin:
         add_rule(book, Rule(
@@ -145,12 +147,12 @@ cdef double best_threshold(
 
 cdef double best_subset(
     Rulebook book, Py_ssize_t feature, const Column* column, Level* levels, Py_ssize_t n_levels,
-    Py_ssize_t n_rows,
+    Py_ssize_t n_rows, double tie,
 ) except -1 nogil:
     cdef Py_ssize_t i, n_left = 0
     cdef double margin = 0
     for i in range(n_levels):
-        levels[i].goes_left, levels[i].weight = levels[i].weight > 0, fabs(levels[i].weight)
+        levels[i].goes_left, levels[i].weight = levels[i].weight > tie, fabs(levels[i].weight)
         margin += levels[i].weight
         n_left += levels[i].n_rows * levels[i].goes_left
     if min(n_left, n_rows - n_left) < MIN_SIDE_ROWS:

@@ -16,6 +16,8 @@ from graftwood.parallel import spans, thread_map
 cdef enum:
     CODES_START, VALUES_START, N_VALUES
 
+cdef Py_ssize_t TILE_CELLS = 1 << 19
+
 
 def code_table(X, n_levels, n_threads=1):
     """Code a float64 array or CSC matrix. Columns with `n_levels` above 0 are categorical."""
@@ -46,25 +48,27 @@ cdef tuple code_block(X, span):
     # Sized for the worst case. Pages that are never written cost nothing, and are given back.
     block = np.empty(n_cells, np.uint32), np.empty(n_cells), np.empty((last - first, 3), np.int64)
     cdef uint32_t[::1] words = block[0], ranks = np.empty(n + 1, np.uint32)
-    cdef double[::1] values = block[1], with_zero = np.empty(n + 1 if is_sparse else 0)
+    cdef double[::1] values = block[1]
     cdef int64_t[:, ::1] extents = block[2]
-    cdef Py_ssize_t n_values, n_words = 0, n_all_values = 0
+    # Columns are copied out several at a time, so that a table in row order is read only once.
+    cdef Py_ssize_t tile_width = 1 if is_sparse else min(max(1, TILE_CELLS // n), 8)
+    cdef double[:, ::1] tile = np.empty((tile_width, n + 1))
+    cdef Py_ssize_t i, k, n_values, n_words = 0, n_all_values = 0
     cdef Ranker ranker = Ranker()
     with nogil:
         for j in range(first, last):
             if is_sparse:
-                # One more cell stands for the zeros.
-                n = indptr[j + 1] - indptr[j] + 1
-                if n > 1:
-                    memcpy(&with_zero[0], &data[indptr[j]], (n - 1) * sizeof(double))
-                with_zero[n - 1] = 0
-                n_values = ranker.rank(
-                    <const char*>&with_zero[0], sizeof(double), n, &ranks[0], &values[n_all_values]
-                )
-            else:
-                n_values = ranker.rank(
-                    <const char*>&dense[0, j], dense.strides[0], n, &ranks[0], &values[n_all_values]
-                )
+                n = indptr[j + 1] - indptr[j] + 1  # one more cell stands for the zeros
+                for i in range(n - 1):
+                    tile[0, i] = data[indptr[j] + i]
+                tile[0, n - 1] = 0
+            elif (j - first) % tile_width == 0:
+                for i in range(n):
+                    for k in range(min(tile_width, last - j)):
+                        tile[k, i] = dense[i, j + k]
+            n_values = ranker.rank(
+                &tile[(j - first) % tile_width, 0], n, &ranks[0], &values[n_all_values]
+            )
             if bytes_for(n_values) == 1:
                 narrow(&ranks[0], n, <uint8_t*>&words[n_words])
             elif bytes_for(n_values) == 2:

@@ -6,7 +6,7 @@ from graftwood.tree.rules cimport Rule
 
 cdef enum:
     UNKNOWN = 0x7FFFFFFF    # in place of a missing value, or of a threshold that cannot decide
-    IS_MASK = 1 << 30       # added to a feature: the threshold has a bit for each level, 1 for right
+    IS_MASK = 1 << 30       # in a feature: the threshold has a bit for each level, 1 for right
     LAST_BIT = 31           # stands for all the levels from here on, and for unknown ones
 
 
