@@ -83,7 +83,7 @@ def test_the_bar_counts_new_trees_and_shows_the_time_left(n_jobs, capsys):
 
 def test_a_missing_tqdm_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
-    with pytest.raises(ImportError, match=r"graftwood\[progress\]"):
+    with pytest.raises(ImportError, match="pip install tqdm"):
         forest(verbose=1).fit(X, Y)
 
 
