@@ -194,7 +194,7 @@ def test_large_integers_never_merge_silently(make, gap, other):
     [
         np.array([2**60, 2**60 + 1]),
         np.array([2**64 - 1, 2**64 - 2], "u8"),
-        np.datetime64("2024-01-01", "ns") + np.arange(2),
+        np.datetime64("2024-01-01", "ns") + np.arange(2).astype("m8[ns]"),
         np.array([Decimal(1), Decimal("1.00000000000000000001")]),
         1 + np.arange(2) * np.finfo(np.longdouble).eps,
     ],

@@ -76,7 +76,8 @@ def from_cells(cells: list) -> Column:
 
     distinct = [None if is_missing(cell) else cell for cell in distinct]
     present = [cell for cell in distinct if cell is not None]
-    for kinds, nothing in (_DATETIMES, np.datetime64("NaT")), (_DURATIONS, np.timedelta64("NaT")):
+    no_moment, no_duration = np.datetime64("NaT", "D"), np.timedelta64("NaT", "D")
+    for kinds, nothing in (_DATETIMES, no_moment), (_DURATIONS, no_duration):
         if present and all(isinstance(cell, kinds) for cell in present):
             times = [nothing if cell is None else _numpy_time(cell) for cell in distinct]
             return from_array(np.array(times)[codes])
