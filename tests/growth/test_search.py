@@ -216,3 +216,13 @@ def test_threads_grow_the_same_tree(parameters):
     )
     for name in "is_split", "rules", "levels", "impurity", "leaf_weights", "leaf_values":
         assert getattr(alone, name).tobytes() == getattr(shared, name).tobytes()
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_thresholds_read_from_the_table_equal_those_from_kept_values(order):
+    rng = np.random.default_rng(10)
+    X, y = make(rng, 2000, 0)
+    X[rng.random(X.shape) < 0.2] = np.nan
+    y += np.isnan(X[:, 1])
+    dense = tree("squared_error", 0).fit(np.array(X[::-1], order=order)[::-1], y)
+    assert_same_splits(dense, tree("squared_error", 0).fit(sparse.csc_array(X), y))

@@ -63,7 +63,7 @@ class Model(
         sampler = replace(self._sampler(weights, data, seed), y_checksum=checksum(y))
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
-        table = code_table(matrix, schema.n_levels, n_threads)
+        table = code_table(matrix, schema.n_levels, settings.needs_values, n_threads)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings))
         grove = self._grow(trainer, seed, schema, classes)
         fitted = Fitted(schema, classes, leaf, grove, settings.max_features)

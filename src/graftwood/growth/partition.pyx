@@ -5,7 +5,7 @@ from libc.math cimport isnan
 from libc.stdint cimport uint8_t
 
 from graftwood.growth.rulebook cimport Place, add_rule, rule_at
-from graftwood.growth.simd cimport extremes
+from graftwood.growth.simd cimport extremes, find_both
 from graftwood.growth.sorting cimport Range, avx2
 from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split, mark_rows, read
 from graftwood.growth.surrogates cimport Sides
@@ -26,6 +26,7 @@ cdef class Partitioner:
         """Apply the splitter's best split to the loaded node. Return how many samples go left."""
         cdef const Split* split = &self.splitter.best
         cdef const Column* column = &self.splitter.table.columns[split.feature]
+        cdef const Sample* samples = self.splitter.loader.node.samples
         cdef Place place = book.end
         mark_rows(self.splitter, True)
         cdef Codes codes = read(self.splitter, split.feature, self.codes, True)
@@ -38,6 +39,8 @@ cdef class Partitioner:
             sides = sides_by_level(self, split, column, codes.n_codes)
         else:
             add_rule(book, Rule(split.threshold, split.feature, 0, missing_flag(split), 0))
+            if isnan(split.threshold):
+                leave_gap(rule_at(book, place), gap_at_cut(column, samples, &codes, sides.cut))
         if self.splitter.uses_surrogates:
             self.surrogates.complete(book, place, sides)
         elif split.missing == GO_LEFT:
@@ -45,9 +48,7 @@ cdef class Partitioner:
                 self.codes[i] = sides.left if self.codes[i] == sides.undecided else self.codes[i]
         mark_rows(self.splitter, False)
         self.cut = sides.cut
-        if split.n_levels == 0 and isnan(split.threshold):
-            leave_gap(rule_at(book, place), gap_at_cut(sides, codes.n_codes))
-        return move(self.splitter.loader.node.samples, codes.n_codes, sides, out)
+        return move(samples, codes.n_codes, sides, out)
 
 
 cdef inline uint8_t missing_flag(const Split* split) noexcept nogil:
@@ -71,11 +72,19 @@ cdef Sides sides_by_level(
     return sides
 
 
-cdef inline Range gap_at_cut(Sides sides, Py_ssize_t n_rows) noexcept nogil:
+cdef inline Range gap_at_cut(
+    const Column* column, const Sample* samples, const Codes* codes, uint32_t cut
+) noexcept nogil:
+    """The node's nearest values on each side of the cut, as `value_at` takes them."""
+    cdef bint is_long = avx2 and codes.n_codes >= 16
+    cdef uint32_t found[2]
     # Distances from the cut wrap round on its far side, so each minimum sees one side alone.
-    cdef uint32_t least[2]
-    extremes(avx2 and n_rows >= 16, sides.codes, n_rows, sides.cut + 1, sides.cut, least)
-    return Range(sides.cut - least[1], sides.cut + 1 + least[0])
+    extremes(is_long, codes.codes, codes.n_codes, cut + 1, cut, found)
+    cdef Range gap = Range(cut - found[1], cut + 1 + found[0])
+    if column.values != NULL:
+        return gap
+    find_both(is_long, codes.codes, codes.n_codes, gap.low, gap.high, found)
+    return Range(samples[found[0]].row, samples[found[1]].row)
 
 
 cdef inline Py_ssize_t move(

@@ -20,3 +20,8 @@ class Settings:
     surrogates: bool
     category_penalty: float
     directions: NDArray[np.int8] | None  # monotonic constraints, if there are any
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether the search looks up the value of a code, which thresholds alone do not."""
+        return self.random_splits or self.surrogates

@@ -57,6 +57,21 @@ GW_TWO_BUILDS(gw_extremes,
     out[1] = below;
 })
 
+/* The last positions of two codes. */
+GW_TWO_BUILDS(gw_find_both,
+              (const uint32_t *codes, uint32_t n, uint32_t first, uint32_t second, uint32_t *out),
+              (codes, n, first, second, out), {
+    uint32_t at_first = 0, at_second = 0;
+    for (uint32_t i = 0; i < n; i++) {
+        uint32_t if_first = i & (0u - (codes[i] == first));
+        uint32_t if_second = i & (0u - (codes[i] == second));
+        at_first = if_first > at_first ? if_first : at_first;
+        at_second = if_second > at_second ? if_second : at_second;
+    }
+    out[0] = at_first;
+    out[1] = at_second;
+})
+
 /* The rest work on presorted lists of keys (presorted.pxd), each followed by 4 keys of slack. */
 #ifdef GW_HAS_INTRINSICS
 

@@ -16,6 +16,9 @@ cdef extern from "graftwood/growth/simd.h" nogil:
     void extremes "gw_extremes"(
         bint avx2, const uint32_t* codes, Py_ssize_t n, uint32_t low, uint32_t high, uint32_t* out
     )
+    void find_both "gw_find_both"(
+        bint avx2, const uint32_t* codes, uint32_t n, uint32_t first, uint32_t second, uint32_t* out
+    )
     void divide_keys_avx2 "gw_divide_keys"(
         const uint64_t* lists, const int64_t* moves, const int32_t* features, Py_ssize_t n_features,
         uint64_t* left, Py_ssize_t n_left, uint64_t* right, Py_ssize_t n_right,

@@ -8,6 +8,7 @@ cimport cython
 from libc.math cimport fabs
 
 from graftwood.growth.node cimport Node
+from graftwood.growth.partition cimport MISSING_UNDECIDED
 from graftwood.growth.rulebook cimport (
     add_rule, copy_split, is_heavier, levels_at, midpoint, rule_at,
 )
@@ -54,7 +55,8 @@ cdef class SurrogateSearch:
         )
         cdef Rule* rule = rule_at(book, split)
         rule.n_surrogates = n_found
-        rule.flags = rule.flags & REVERSED | MISSING_LEFT * self.left_is_heavier
+        rule.flags &= ~(MISSING_LEFT | MISSING_UNDECIDED)
+        rule.flags |= MISSING_LEFT * self.left_is_heavier
         for i in range(n_found):
             copy_split(book, self.candidates, best[i].place)
             follow(self, best[i].place, sides)

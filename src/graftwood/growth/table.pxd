@@ -8,7 +8,9 @@ from graftwood.memory cimport Buffer
 
 cdef struct Column:
     const void* codes       # one for each row; if sparse, for each stored row and then for zero
-    const double* values    # what each code stands for, in rising order
+    const double* values    # what each code stands for, in rising order; or NULL, and then:
+    const char* cells       # the column in X itself
+    Py_ssize_t stride
     const int32_t* stored   # a sparse column's stored rows
     int32_t n_stored
     uint32_t missing_code   # above every other code, whether or not any row has it
@@ -75,3 +77,10 @@ cdef inline Range gather(
     if column.code_bytes == 2:
         return gather_from(<const uint16_t*>column.codes, samples, n, out)
     return gather_from(<const uint32_t*>column.codes, samples, n, out)
+
+
+cdef inline double value_at(const Column* column, Py_ssize_t index) noexcept nogil:
+    """The index is a code if the column has `values`, and otherwise a row."""
+    if column.values != NULL:
+        return column.values[index]
+    return (<const double*>(column.cells + index * column.stride))[0]

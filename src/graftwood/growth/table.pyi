@@ -9,4 +9,6 @@ class CodedTable:
     is_sparse: bool
     has_categories: bool
 
-def code_table(X: Any, n_levels: NDArray[np.int32], n_threads: int = 1) -> CodedTable: ...
+def code_table(
+    X: Any, n_levels: NDArray[np.int32], needs_values: bool, n_threads: int = 1
+) -> CodedTable: ...

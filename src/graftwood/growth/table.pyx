@@ -8,22 +8,31 @@ from libc.string cimport memcpy
 from graftwood.growth.ranking cimport Ranker
 from graftwood.memory cimport reserve
 
+from functools import partial
+
 import numpy as np
 
 from graftwood.parallel import spans, thread_map
 
 # Columns are coded in blocks, one for each thread. A block is (codes, values, extents).
 cdef enum:
-    CODES_START, VALUES_START, N_VALUES
+    CODES_START, VALUES_START, N_VALUES, HAS_MISSING
 
 cdef Py_ssize_t TILE_CELLS = 1 << 19
 
 
-def code_table(X, n_levels, n_threads=1):
-    """Code a float64 array or CSC matrix. Columns with `n_levels` above 0 are categorical."""
-    blocks = thread_map(lambda span: code_block(X, span), spans(X.shape[1], n_threads), n_threads)
-    pattern = None if isinstance(X, np.ndarray) else (X.indices, X.indptr)
-    return CodedTable(X.shape[0], n_levels, blocks, pattern)
+def code_table(X, n_levels, needs_values, n_threads=1):
+    """Code a float64 array or CSC matrix. Columns with `n_levels` above 0 are categorical.
+
+    Unless the search `needs_values`, a dense column's many distinct values are left in X.
+    """
+    is_sparse = not isinstance(X, np.ndarray)
+    keeps_values = (n_levels > 0) | (needs_values or is_sparse)
+    code = partial(code_block, X, keeps_values)
+    blocks = thread_map(code, spans(X.shape[1], n_threads), n_threads)
+    pattern = (X.indices, X.indptr) if is_sparse else None
+    reads_X = any([(extents[:, <int>VALUES_START] < 0).any() for _, _, extents in blocks])
+    return CodedTable(X.shape[0], n_levels, blocks, pattern, X if reads_X else None)
 
 
 cdef inline uint8_t bytes_for(Py_ssize_t n_values) noexcept nogil:
@@ -36,7 +45,7 @@ cdef inline void narrow(const uint32_t* ranks, Py_ssize_t n, Code* out) noexcept
         out[i] = <Code>ranks[i]
 
 
-cdef tuple code_block(X, span):
+def code_block(X, const uint8_t[::1] keeps_values, span):
     cdef bint is_sparse = not isinstance(X, np.ndarray)
     cdef const double[:, :] dense = None if is_sparse else X
     cdef const double[::1] data = X.data if is_sparse else None
@@ -46,7 +55,7 @@ cdef tuple code_block(X, span):
     if is_sparse:
         n_cells = indptr[last] - indptr[first] + last - first
     # Sized for the worst case. Pages that are never written cost nothing, and are given back.
-    block = np.empty(n_cells, np.uint32), np.empty(n_cells), np.empty((last - first, 3), np.int64)
+    block = np.empty(n_cells, np.uint32), np.empty(n_cells), np.empty((last - first, 4), np.int64)
     cdef uint32_t[::1] words = block[0], ranks = np.empty(n + 1, np.uint32)
     cdef double[::1] values = block[1]
     cdef int64_t[:, ::1] extents = block[2]
@@ -76,10 +85,13 @@ cdef tuple code_block(X, span):
             else:
                 narrow(&ranks[0], n, &words[n_words])
             extents[j - first, <int>CODES_START] = n_words
-            extents[j - first, <int>VALUES_START] = n_all_values
+            extents[j - first, <int>VALUES_START] = -1
+            extents[j - first, <int>HAS_MISSING] = isnan(values[n_all_values + n_values - 1]) != 0
             extents[j - first, <int>N_VALUES] = n_values
             n_words += (n * bytes_for(n_values) + 3) // 4
-            n_all_values += n_values
+            if keeps_values[j] or n_values <= max(256, n // 8):
+                extents[j - first, <int>VALUES_START] = n_all_values
+                n_all_values += n_values
     words, values = None, None
     block[0].resize(n_words, refcheck=False)
     block[1].resize(n_all_values, refcheck=False)
@@ -88,8 +100,9 @@ cdef tuple code_block(X, span):
 
 @cython.final
 cdef class CodedTable:
-    def __init__(self, n_rows, const int32_t[::1] n_levels not None, blocks, pattern):
-        self.arrays = n_rows, np.asarray(n_levels), blocks, pattern
+    def __init__(self, n_rows, const int32_t[::1] n_levels not None, blocks, pattern, X):
+        self.arrays = n_rows, np.asarray(n_levels), blocks, pattern, X
+        cdef const double[:, :] dense = X
         self.n_rows, self.n_features = n_rows, n_levels.shape[0]
         self.is_sparse = pattern is not None
         self.storage = Buffer()
@@ -106,9 +119,13 @@ cdef class CodedTable:
             for i in range(extents.shape[0]):
                 column, n_values = &self.columns[j], extents[i, <int>N_VALUES]
                 column.codes = &words[extents[i, <int>CODES_START]]
-                column.values = &values[extents[i, <int>VALUES_START]]
+                if extents[i, <int>VALUES_START] >= 0:
+                    column.values = &values[extents[i, <int>VALUES_START]]
+                else:
+                    column.values, column.cells = NULL, <const char*>&dense[0, j]
+                    column.stride = dense.strides[0]
                 column.code_bytes = bytes_for(n_values)
-                column.missing_code = n_values - isnan(column.values[n_values - 1])
+                column.missing_code = n_values - extents[i, <int>HAS_MISSING]
                 column.is_categorical = n_levels[j] > 0
                 self.has_categories |= column.is_categorical
                 if self.is_sparse:
