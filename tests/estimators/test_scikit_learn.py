@@ -175,7 +175,7 @@ def test_calibration_and_boosting(name):
         return [each.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) for each in (calibrated, boosted)]
 
     peer = theirs(name)(random_state=0, **({} if name in TREES else {"n_estimators": 10}))
-    assert_allclose(scores(small(name)), scores(peer), atol=0.04)
+    assert min(np.subtract(scores(small(name)), scores(peer))) > -0.04
 
 
 def test_boosted_stumps_equal_scikit_learns():

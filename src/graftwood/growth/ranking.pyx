@@ -9,7 +9,7 @@ from libc.math cimport NAN, isnan
 from libc.stdint cimport UINT32_MAX, UINT64_MAX, int32_t
 from libc.string cimport memcpy, memset
 
-from graftwood.growth.simd cimport bit_length
+from graftwood.growth.simd cimport bit_length, prefetch
 from graftwood.growth.sorting cimport Key, code_of, position_of, range_of, sort_codes
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
@@ -17,6 +17,7 @@ from graftwood.memory cimport reserve
 cdef enum:
     MAX_HASHED = 8192
     MAX_PROBES = 32
+    LOOK_AHEAD = 24
 
 cdef uint64_t SIGN = 1ULL << 63
 
@@ -89,7 +90,7 @@ cdef class Ranker:
         cdef uint32_t* halves = <uint32_t*>reserve(self.halves, 2 * n * sizeof(uint32_t))
         cdef int32_t* positions = <int32_t*>halves + n
         cdef Key* keys = <Key*>reserve(self.keys, 2 * n * sizeof(Key))
-        cdef Py_ssize_t i, n_tied, start = 0, n_distinct = 0
+        cdef Py_ssize_t i, n_tied, start = 0, n_fetched = 0, n_distinct = 0
         cdef uint64_t pattern, previous = 0  # no double has this pattern
         for i in range(n):
             halves[i] = patterns[i] >> 32
@@ -99,6 +100,11 @@ cdef class Ranker:
             n_tied = 1
             while start + n_tied < n and code_of(keys[start + n_tied]) == code_of(keys[start]):
                 n_tied += 1
+            # In a long column, each row is a cache miss.
+            while n_fetched < min(start + n_tied + LOOK_AHEAD, n):
+                prefetch(patterns + position_of(keys[n_fetched]))
+                prefetch(ranks + position_of(keys[n_fetched]))
+                n_fetched += 1
             if n_tied > 1:
                 for i in range(n_tied):
                     positions[i] = position_of(keys[start + i])
@@ -106,13 +112,12 @@ cdef class Ranker:
                 sort_codes(
                     halves, positions, n_tied, range_of(halves, n_tied), keys + start, keys + n
                 )
+            for i in range(start, start + n_tied):
+                pattern = patterns[position_of(keys[i])]
+                n_distinct += pattern != previous
+                values[n_distinct - 1] = from_pattern(pattern)
+                ranks[position_of(keys[i])] = n_distinct - 1
+                previous = pattern
             start += n_tied
             poll(&self.watch, n_tied)
-        for i in range(n):
-            pattern = patterns[position_of(keys[i])]
-            n_distinct += pattern != previous
-            values[n_distinct - 1] = from_pattern(pattern)
-            ranks[position_of(keys[i])] = n_distinct - 1
-            previous = pattern
-            poll(&self.watch, 1)
         return n_distinct

@@ -5,13 +5,14 @@ scores are not comparable with the rest hold a contest of their own, and then co
 """
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memcpy, memmove
 
 from graftwood.growth.contest cimport Leader, reset, start_trial
 from graftwood.growth.features cimport draw, draw_all, put_back
 from graftwood.growth.kernels cimport Entropy, Gini, Kernel, Squares, TwoClasses, Virtual
-from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES
+from graftwood.growth.node cimport BATCHED, ENTROPY, GINI, SQUARES, TWO_CLASSES
 from graftwood.growth.presorted cimport list_of
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.scan cimport free_codes
@@ -108,7 +109,11 @@ cdef int try_candidates(
     """Return whether any of them varies."""
     cdef const Node* node = &self.loader.node
     cdef Py_ssize_t i, feature, n_rows = node.n_rows
-    cdef double perfect = node.cost - node.noise
+    # Ties go to the earlier trial, so a split with pure sides ends the search. So does any split
+    # of two rows, unless a proxy could tell it from its mirror image.
+    cdef double unbeatable = node.cost - node.noise
+    if self.loader.needs_rows or node.method == BATCHED:  # impurities may be negative
+        unbeatable = -DBL_MAX / 2 if n_rows == 2 and not self.loader.has_proxy else INFINITY
     cdef bint any_varies = False
     cdef const Column* column
     cdef const Key* keys
@@ -135,8 +140,8 @@ cdef int try_candidates(
                 self.pool.constant_in[feature] = here
                 continue
             any_varies |= try_feature(self, feature, &codes)
-        if Kernel is not Virtual and self.contest.leader.gain >= perfect:
-            break  # both sides are pure, and a tie goes to the earlier trial
+        if self.contest.leader.gain >= unbeatable:
+            break
         poll(&self.contest.watch, n_rows * node.width)
     return any_varies
 
