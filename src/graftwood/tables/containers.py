@@ -46,7 +46,8 @@ def as_array(data: Any) -> NDArray:
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         kind = data.dtype.kind
         if kind in "fcMm":
-            return np.asarray(data.filled(np.nan if kind in "fc" else np.array("NaT", data.dtype)))
+            nothing = np.array(np.nan if kind in "fc" else "NaT", data.dtype)
+            return np.where(data.mask, nothing, data.data)
         if kind in "SU":
             return np.where(data.mask, "nan", data.data)
         if kind in "biu" and not reaches(floats := as_matrix(data.filled(0)), EXACT_INTEGERS):
