@@ -1,8 +1,10 @@
 """Cases that time a whole call of `fit`."""
 
 import math
+import pickle
 import warnings
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from benchmarks.datasets import Dataset
@@ -75,3 +77,11 @@ def forest_case(
 ) -> Case:
     settings.setdefault("n_estimators", count_trees(data, options))
     return fit_case(name, family, data, peers, **settings)
+
+
+def fit_or_load(path: Path, model: Any, data: Dataset) -> Any:
+    """Fit the model, or load it if the process of an earlier case has."""
+    if not path.exists():
+        model.fit(data.X, data.y)
+        path.write_bytes(pickle.dumps(model))
+    return pickle.loads(path.read_bytes())

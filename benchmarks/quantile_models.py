@@ -1,6 +1,5 @@
 """Quantile forests of both libraries, and the regression tables to try them on."""
 
-import pickle
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import graftwood
 from benchmarks.datasets import Dataset, as_numbers, folder_tables, generate
+from benchmarks.fitting import fit_or_load
 from benchmarks.harness import SUBJECT, Options
 
 PEER = "quantile-forest"
@@ -34,8 +34,4 @@ def make(library: str, **settings: Any) -> Any:
 
 
 def fitted_once(folder: Path, library: str, data: Dataset, **settings: Any) -> Any:
-    """Fit a library's forest, or load it if the process of an earlier case has."""
-    path = folder / library
-    if not path.exists():
-        path.write_bytes(pickle.dumps(make(library, **settings).fit(data.X, data.y)))
-    return pickle.loads(path.read_bytes())
+    return fit_or_load(folder / library, make(library, **settings), data)

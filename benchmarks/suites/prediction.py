@@ -3,7 +3,6 @@
 Each library runs the forest that it fitted itself, and onnxruntime runs graftwood's.
 """
 
-import pickle
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 
 import graftwood
 from benchmarks.datasets import Dataset, generate
-from benchmarks.fitting import FOREST_PEERS
+from benchmarks.fitting import FOREST_PEERS, fit_or_load
 from benchmarks.harness import SUBJECT, Case, Job, Options
 from benchmarks.libraries import SKLEARN, make
 
@@ -52,13 +51,8 @@ def cases(options: Options) -> Iterator[Case]:
 
 
 def fitted_once(folder: Path, data: Dataset, n_trees: int, library: str) -> Any:
-    """Fit a library's forest, or load it if the process of an earlier case has."""
-    path = folder / library
-    if not path.exists():
-        model = make(library, "RandomForest", data.n_classes > 0, n_estimators=n_trees)
-        model.fit(data.X, data.y)
-        path.write_bytes(pickle.dumps(model))
-    return pickle.loads(path.read_bytes())
+    model = make(library, "RandomForest", data.n_classes > 0, n_estimators=n_trees)
+    return fit_or_load(folder / library, model, data)
 
 
 def prepare(library: str, load: Callable, method: str, X: np.ndarray, data: Dataset) -> Job:

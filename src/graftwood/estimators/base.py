@@ -64,7 +64,7 @@ class Model(
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
         table = code_table(matrix, schema.n_levels, settings.needs_values, n_threads)
-        trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings))
+        trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings, y.shape[1]))
         grove = self._grow(trainer, seed, schema, classes)
         fitted = Fitted(schema, classes, leaf, grove, settings.max_features)
         self._fitted = self._finish(fitted, trainer)

@@ -39,12 +39,16 @@ def choose_method(criterion: Criteria, n_outputs: int, settings: Settings) -> Me
 class Grower:
     """Any number of threads may grow trees at once. Working memory is reused between trees."""
 
-    def __init__(self, table: CodedTable, criterion: Criteria, settings: Settings) -> None:
+    def __init__(
+        self, table: CodedTable, criterion: Criteria, settings: Settings, n_outputs: int
+    ) -> None:
         self.table, self.criterion, self.settings = table, criterion, settings
+        self.n_outputs = n_outputs
+        self.method = choose_method(criterion, n_outputs, settings)
         self._idle: list[Builder] = []
 
     def __reduce__(self) -> tuple:
-        return Grower, (self.table, self.criterion, self.settings)
+        return Grower, (self.table, self.criterion, self.settings, self.n_outputs)
 
     def grow(
         self, data: TrainingData, seed: int, n_threads: int = 1
@@ -63,12 +67,11 @@ class Grower:
         try:
             return self._idle.pop()
         except IndexError:
-            method = choose_method(self.criterion, data.y.shape[1], self.settings)
-            return Builder(self.table, data.y, data.n_classes, method, self.settings)
+            return Builder(self.table, data.y, data.n_classes, self.method, self.settings)
 
     def _run(self, data: TrainingData, work: Callable[[Criteria | None], Any]) -> Any:
         """Give `work` a copy of the criterion to itself, unless the criterion is inlined."""
-        if choose_method(self.criterion, data.y.shape[1], self.settings) < Method.VIRTUAL:
+        if self.method < Method.VIRTUAL:
             return work(None)
         bound = self.criterion._bound(*data)
         with faults.named(bound):
