@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from graftwood import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.criteria import Entropy, GiniIndex, SquaredError
+from graftwood.growth.lanes import pack_up_to
 from graftwood.growth.presorted import presort_up_to
 from graftwood.growth.scan import sort_up_to
 from graftwood.growth.sorting import use_avx2
@@ -42,20 +43,22 @@ def tree(criterion, n_classes, **parameters):
 
 
 @contextmanager
-def search_path(sort=32, presort=4096, avx2=True):
-    """Force the sizes up to which nodes are sorted and presorted, and the instruction set."""
-    previous = sort_up_to(sort), presort_up_to(presort)
+def search_path(sort=32, presort=4096, pack=1024, avx2=True):
+    """Force the sizes up to which nodes are sorted in each way, and the instruction set."""
+    previous = sort_up_to(sort), presort_up_to(presort), pack_up_to(pack)
     use_avx2(avx2)
     try:
         yield
     finally:
         sort_up_to(previous[0])
         presort_up_to(previous[1])
+        pack_up_to(previous[2])
         use_avx2(True)
 
 
-SORT_EVERYTHING = {"sort": 10**6, "presort": 0}
-PATHS = [{}, {"avx2": False}, {"presort": 0}, {"sort": 2, "presort": 16, "avx2": False}]
+SORT_EVERYTHING = {"sort": 10**6, "presort": 0, "pack": 0}
+PATHS = [{}, {"avx2": False}, {"presort": 0}, {"pack": 1}]
+PATHS += [{"sort": 2, "presort": 16, "avx2": False}]
 
 
 @each_criterion
@@ -99,6 +102,43 @@ def test_every_path_finds_what_sorting_finds(criterion, n_classes, min_samples_l
     for path in PATHS:
         with search_path(**path):
             assert_same_splits(model.fit(X, y, weights), expected)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3, 12])
+@pytest.mark.parametrize("n_tried", [1, 3, 5, 8, 13, 22])
+@pytest.mark.parametrize("weight_kind", [1, 2])
+def test_lanes_change_no_tree(n_classes, n_tried, weight_kind):
+    rng = np.random.default_rng(n_tried)
+    X, y = make(rng, 1500, n_classes, n_values=(10**6, 300, 40, 2, 5, 1) * 3 + (4, 9, 3, 10**6))
+    X[:, 7] = X[:, 1]  # ties between features
+    X[:, 18] = np.unique(X[:, 18], return_inverse=True)[1]
+    X[:, [6, 19]] += np.where(rng.random((1500, 2)) < 0.05, np.nan, 0)
+    weights = make_weights(rng, 1500, weight_kind)
+    model = tree(
+        "gini" if n_classes else "squared_error",
+        n_classes,
+        max_features=n_tried,
+        min_samples_leaf=1 + n_tried % 3,
+        categorical_features=[18],
+    )
+    with search_path(avx2=False):
+        expected = clone(model).fit(X, y, weights).tree_
+    found = model.fit(X, y, weights).tree_
+    for name in "rules", "levels", "impurity", "leaf_values":
+        assert getattr(found, name).tobytes() == getattr(expected, name).tobytes()
+
+
+@pytest.mark.parametrize("n_rows", [40, 3000, 60_000])
+@pytest.mark.parametrize("n_values", [4, 10**9])
+def test_only_the_order_of_values_matters(n_rows, n_values):
+    rng = np.random.default_rng(n_rows)
+    ranks = rng.integers(n_values, size=(n_rows, 4)) - n_values // 2
+    y = rng.integers(2, size=n_rows)
+    # Whole numbers; neighbouring doubles; both signs of zero; a huge range.
+    X = np.column_stack([ranks[:, 0], 1.5 + ranks[:, 1] * 2.0**-52, ranks[:, 2:] * [0.1, 1e290]])
+    X[1::2] = np.where(X[1::2] == 0, -0.0, X[1::2])
+    found, expected = (tree("gini", 2, max_depth=12).fit(each, y) for each in (X, ranks))
+    np.testing.assert_array_equal(found.apply(X), expected.apply(ranks))
 
 
 def test_codes_of_every_width_and_many_waiting_features():

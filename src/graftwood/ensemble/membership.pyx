@@ -1,29 +1,60 @@
 """Two views of which rows are in which leaf: rows in order of leaf, and each row's leaf."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from graftwood.memory cimport Buffer, reserve, to_array
+from graftwood.memory cimport Buffer, data_of, reserve
 
 import numpy as np
 
+UINT8, UINT16, UINT32 = map(np.dtype, (np.uint8, np.uint16, np.uint32))
 
-def leaves_of_rows(const int32_t[::1] rows, const int32_t[::1] sizes, Py_ssize_t n_rows):
-    """The leaf of each of `rows`, in rising order of row, in the narrowest type that will do."""
-    cdef Py_ssize_t i, leaf, row, n_done = 0, n_leaves = sizes.shape[0]
+ctypedef fused Leaf:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+def leaves_of_rows(rows, sizes, Py_ssize_t n_rows):
+    """The leaf of each of `rows`, in rising order of row, in the narrowest type that will do.
+
+    Both arrays are contiguous int32.
+    """
+    cdef Py_ssize_t i, leaf, start = 0, n_listed = len(rows), n_leaves = len(sizes)
+    cdef const int32_t* listed = <const int32_t*>data_of(rows)
+    cdef const int32_t* size = <const int32_t*>data_of(sizes)
     cdef Buffer buffer = Buffer()
-    cdef int32_t* leaves = <int32_t*>reserve(buffer, n_rows * sizeof(int32_t))
+    cdef int32_t* leaves = <int32_t*>reserve(buffer, (n_rows + n_listed + 1) * sizeof(int32_t))
+    cdef int32_t* starting = leaves + n_rows
+    result = np.empty(
+        n_listed, UINT8 if n_leaves <= 1 << 8 else UINT16 if n_leaves <= 1 << 16 else UINT32
+    )
+    cdef void* out = data_of(result)
     with nogil:
-        memset(leaves, -1, n_rows * sizeof(int32_t))
+        memset(leaves, -1, (n_rows + n_listed) * sizeof(int32_t))
+        # One flat loop, since the end of a loop for each leaf could not be predicted.
         for leaf in range(n_leaves):
-            for i in range(n_done, n_done + sizes[leaf]):
-                leaves[rows[i]] = leaf
-            n_done += sizes[leaf]
-        n_done = 0
-        for row in range(n_rows):
-            leaf = leaves[n_done] = leaves[row]
-            n_done += leaf >= 0
-    return to_array(buffer, n_done, np.int32).astype(np.min_scalar_type(n_leaves - 1))
+            starting[start] = leaf
+            start += size[leaf]
+        leaf = 0
+        for i in range(n_listed):
+            leaf = max(leaf, starting[i])
+            leaves[listed[i]] = leaf
+        if n_leaves <= 1 << 8:
+            close_up(leaves, n_listed, <uint8_t*>out)
+        elif n_leaves <= 1 << 16:
+            close_up(leaves, n_listed, <uint16_t*>out)
+        else:
+            close_up(leaves, n_listed, <uint32_t*>out)
+    return result
+
+
+cdef inline void close_up(const int32_t* leaves, Py_ssize_t n, Leaf* out) noexcept nogil:
+    """Copy the first `n` that are not -1."""
+    cdef Py_ssize_t n_done = 0
+    while n_done < n:
+        out[n_done] = <Leaf>leaves[0]
+        n_done, leaves = n_done + (leaves[0] >= 0), leaves + 1
 
 
 def rows_by_leaf(const int32_t[::1] rows, const int32_t[::1] leaves, Py_ssize_t n_leaves):

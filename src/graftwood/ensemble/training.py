@@ -37,7 +37,7 @@ class Filler:
         return self.data.X.tocsr() if sparse.issparse(self.data.X) else self.data.X
 
     def _weighted(self, weights: Floats) -> TrainingData:
-        return self.data._replace(sample_weight=weights)
+        return TrainingData(self.data.X, self.data.y, weights, *self.data[3:])
 
     def _member(
         self, tree: Tree, seed: int, data: TrainingData, rows: np.ndarray, sizes: np.ndarray

@@ -83,5 +83,5 @@ def _roster(member: Member) -> Roster:
     if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
         raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")
     ordered, sizes = rows_by_leaf(rows, leaves.astype(np.int32), tree.n_leaves)
-    starts, stops = topology.row_ranges(tree.is_split, sizes)[0]
+    starts, stops = topology.leaf_ranges(tree.is_split, sizes)
     return Roster(ordered, starts, stops, weights)

@@ -1,8 +1,8 @@
 """Rank coding, the split search, and the growing and pruning of trees."""
 
+from graftwood.growth.coding import code_table
 from graftwood.growth.grower import Grower
 from graftwood.growth.pruning import pruning_path
 from graftwood.growth.settings import Settings
-from graftwood.growth.table import code_table
 
 __all__ = ["Grower", "Settings", "code_table", "pruning_path"]

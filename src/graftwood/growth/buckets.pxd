@@ -7,7 +7,7 @@ from graftwood.growth.kernels cimport Kernel, add_row, tally_width
 from graftwood.growth.node cimport Node
 
 cdef enum:
-    N_COPIES = 4
+    N_COPIES = 8
 
 
 cdef struct Buckets:
@@ -22,20 +22,31 @@ cdef inline Py_ssize_t bucket_of(const Buckets* buckets, uint32_t code) noexcept
 
 
 cdef inline void tally_buckets(
-    const Kernel* kernel, const Node* shared_node, Buckets buckets, double* out
+    const Kernel* kernel, const Node* node, Buckets buckets, double* out
 ) noexcept nogil:
     """Write a tally for each bucket. `out` needs room for N_COPIES times that many."""
-    cdef Node node = shared_node[0]
-    cdef Py_ssize_t i, copy, width = tally_width(kernel, &node), size = buckets.count * width
     # An addition to a bucket waits for the one before it, so crowded buckets get several copies.
-    cdef Py_ssize_t n_copies = N_COPIES if node.n_rows >= 6 * size else 1
-    cdef Py_ssize_t n_spread = node.n_rows - node.n_rows % N_COPIES if n_copies > 1 else 0
+    cdef Py_ssize_t size = buckets.count * tally_width(kernel, node)
+    if node.n_rows < 6 * size:
+        tally_in_copies(kernel, node[0], buckets, 1, out)
+    elif buckets.shift or node.n_rows < 32 * size:
+        tally_in_copies(kernel, node[0], buckets, 4, out)
+    else:
+        buckets.shift = 0
+        tally_in_copies(kernel, node[0], buckets, N_COPIES, out)
+
+
+cdef inline void tally_in_copies(
+    const Kernel* kernel, Node node, Buckets buckets, Py_ssize_t n_copies, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, copy, width = tally_width(kernel, &node), size = buckets.count * width
+    cdef Py_ssize_t n_spread = node.n_rows - node.n_rows % n_copies
     memset(out, 0, n_copies * size * sizeof(double))
-    for i in range(0, n_spread, 4):
-        for copy in range(N_COPIES):
+    for i in range(n_spread // n_copies):
+        for copy in range(n_copies):
             add_row(
-                kernel, &node, i + copy,
-                out + copy * size + bucket_of(&buckets, buckets.codes[i + copy]) * width,
+                kernel, &node, i * n_copies + copy,
+                out + copy * size + bucket_of(&buckets, buckets.codes[i * n_copies + copy]) * width,
             )
     for i in range(n_spread, node.n_rows):
         add_row(kernel, &node, i, out + bucket_of(&buckets, buckets.codes[i]) * width)

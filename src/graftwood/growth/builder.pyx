@@ -17,7 +17,7 @@ from graftwood.growth.presorted cimport Lists, Presorter, left_lists, right_list
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.splitter cimport Split, Splitter
 from graftwood.growth.table cimport CodedTable
-from graftwood.memory cimport Buffer, reserve
+from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.randomness cimport random_bits
 
 cdef enum:
@@ -59,13 +59,16 @@ cdef class Builder:
         self.min_decrease = settings.min_decrease
         self.loader = NodeLoader(y, n_classes, method, is_monotonic or table.has_categories)
         self.splitter = Splitter(table, self.loader, settings)
-        self.presorter = self.splitter.presorter
+        self.presorter = Presorter(
+            table, self.splitter.pool, settings, self.splitter.lanes.max_rows
+        )
         self.partitioner, self.ledger = Partitioner(self.splitter), Ledger(table, is_monotonic)
         self.frontier, self.parts, self.samples = Frontier(), Frontier(), Buffer()
 
-    def start(self, const double[::1] weights, uint64_t seed, Criteria criterion, int n_threads):
+    def start(self, weights, uint64_t seed, Criteria criterion, int n_threads):
         """Grow a tree. With several threads, return True if parts of it are left for `assist`."""
-        cdef Py_ssize_t room = weights.shape[0] + 1, part_rows
+        cdef Py_ssize_t room = self.splitter.table.n_rows + 1, part_rows
+        cdef const double* row_weights = <const double*>data_of(weights)
         cdef bint is_shared
         self.job.samples[0] = <Sample*>reserve(self.samples, 2 * room * sizeof(Sample))
         self.job.samples[1] = self.job.samples[0] + room
@@ -77,7 +80,7 @@ cdef class Builder:
         self.prepare(criterion)
         with nogil:
             root.n_rows = self.loader.list_samples(
-                &weights[0], self.job.samples[0], &self.job.weight_unit
+                row_weights, self.job.samples[0], &self.job.weight_unit
             )
             start_ledger(self.ledger)
             if self.max_leaves:
@@ -245,5 +248,5 @@ cdef class Builder:
         elif bud.lists.keys == NULL and bud.n_rows <= self.max_listed_rows:
             if self.max_depth - bud.depth > 3:  # or the sort would serve too few levels
                 bud.lists = self.presorter.sort(
-                    self.samples_of(bud), here, self.partitioner.codes, self.splitter.scanner.keys
+                    self.samples_of(bud), here, self.splitter.codes, self.splitter.scanner.keys
                 )

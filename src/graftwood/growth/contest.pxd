@@ -115,6 +115,12 @@ cdef inline bint challenge(Contest self, double score, Cut cut) noexcept nogil:
     return True
 
 
+cdef inline void enter(Contest self, double score, uint32_t code) noexcept nogil:
+    """For a candidate that is known to be within the limits."""
+    if score >= self.bar:
+        challenge(self, score, Cut(self.trial, code))
+
+
 cdef inline void judge(
     Contest self, double score, double left_weight, Py_ssize_t n_left, uint32_t code
 ) noexcept nogil:

@@ -27,6 +27,12 @@ cdef inline bint is_constant(Stretch constant_in, Stretch node) noexcept nogil:
     return (constant_in.start <= node.start) & (node.start < constant_in.stop)
 
 
+cdef inline void note_constant(
+    FeaturePool self, Py_ssize_t feature, Stretch node, bint is_so
+) noexcept nogil:
+    self.constant_in[feature] = Stretch(node.start, node.stop * is_so)
+
+
 cdef inline void draw_all(FeaturePool self, Stretch node, uint64_t* random) noexcept nogil:
     """The order only breaks ties, so it is enough to start anywhere in the tree's own."""
     cdef Py_ssize_t first = random_below(random, self.n_features)

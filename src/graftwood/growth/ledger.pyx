@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
-from graftwood.growth.partition cimport finish_rule
-from graftwood.growth.rulebook cimport copy_split, is_heavier
+from graftwood.growth.partition cimport close_gaps, decide_missing
+from graftwood.growth.rulebook cimport copy_split, is_heavier, rule_at
 from graftwood.memory cimport data_of
 from graftwood.tree.rules cimport Rule
 
@@ -82,10 +82,7 @@ cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 n
             stack[n_stacked], stack[n_stacked + 1] = record.left + 1, record.left
             n_stacked += 2
             rule = copy_split(self.ordered_book, self.book, record.rule)
-            finish_rule(
-                rule, &self.table.columns[rule.feature],
-                is_heavier(record_of(self, record.left).weight, record.weight),
-            )
+            decide_missing(rule, is_heavier(record_of(self, record.left).weight, record.weight))
         else:
             for j in range(record.n_rows):
                 out.rows[j] = record.samples[j].row
@@ -94,4 +91,5 @@ cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 n
             if self.has_bounds:
                 out.bounds[leaf] = bounds_of(self, node)[0]
             leaf += 1
+    close_gaps(rule_at(self.ordered_book, Place(0, 0)), self.ordered_book.end.rule, self.table)
     return 0

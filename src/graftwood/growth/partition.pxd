@@ -5,15 +5,17 @@ from libc.string cimport memcpy
 
 from graftwood.growth.rulebook cimport Rulebook, midpoint
 from graftwood.growth.samples cimport Sample
+from graftwood.growth.simd cimport prefetch
 from graftwood.growth.sorting cimport Range
 from graftwood.growth.splitter cimport Splitter
 from graftwood.growth.surrogates cimport SurrogateSearch
-from graftwood.growth.table cimport Column, value_at
+from graftwood.growth.table cimport CodedTable, Column, value_at
 from graftwood.memory cimport Buffer
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
 
 cdef enum:
-    # Flags on a rule that `finish_rule` has yet to see.
+    LOOK_AHEAD = 16
+    # Flags on the rules of a tree that is still growing.
     MISSING_UNDECIDED = 64  # the node had no missing values
     HOLDS_GAP = 128         # the threshold holds the indices of the values on either side of it
 
@@ -35,13 +37,27 @@ cdef inline void leave_gap(Rule* rule, Range gap) noexcept nogil:
     rule.flags |= HOLDS_GAP
 
 
-cdef inline void finish_rule(Rule* rule, const Column* column, bint left_is_heavier) noexcept nogil:
+cdef inline void close_gaps(Rule* rules, Py_ssize_t n_rules, CodedTable table) noexcept nogil:
     cdef Range gap
     cdef double high
-    if rule.flags & HOLDS_GAP:
-        memcpy(&gap, &rule.threshold, sizeof(Range))
-        high = value_at(column, gap.high)
-        rule.threshold = INFINITY if isnan(high) else midpoint(value_at(column, gap.low), high)
+    cdef const Column* column
+    cdef Py_ssize_t i
+    for i in range(-LOOK_AHEAD, n_rules):
+        if i + LOOK_AHEAD < n_rules and rules[i + LOOK_AHEAD].flags & HOLDS_GAP:
+            memcpy(&gap, &rules[i + LOOK_AHEAD].threshold, sizeof(Range))
+            column = &table.columns[rules[i + LOOK_AHEAD].feature]
+            prefetch(value_at(column, gap.low))
+            prefetch(value_at(column, gap.high))
+        if i >= 0 and rules[i].flags & HOLDS_GAP:
+            memcpy(&gap, &rules[i].threshold, sizeof(Range))
+            column = &table.columns[rules[i].feature]
+            high = value_at(column, gap.high)[0]
+            rules[i].threshold = (
+                INFINITY if isnan(high) else midpoint(value_at(column, gap.low)[0], high)
+            )
+            rules[i].flags &= ~HOLDS_GAP
+
+
+cdef inline void decide_missing(Rule* rule, bint left_is_heavier) noexcept nogil:
     if rule.flags & MISSING_UNDECIDED:
-        rule.flags |= MISSING_LEFT * left_is_heavier
-    rule.flags &= ~(HOLDS_GAP | MISSING_UNDECIDED)
+        rule.flags ^= MISSING_UNDECIDED | MISSING_LEFT * left_is_heavier

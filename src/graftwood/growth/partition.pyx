@@ -2,14 +2,15 @@
 
 cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport uint8_t
+from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from graftwood.growth.rulebook cimport Place, add_rule, rule_at
 from graftwood.growth.simd cimport extremes, find_both
 from graftwood.growth.sorting cimport Range, avx2
-from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split, mark_rows, read
+from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split, mark_rows
 from graftwood.growth.surrogates cimport Sides
-from graftwood.growth.table cimport Codes, Column
+from graftwood.growth.table cimport Column, gather_each
 from graftwood.memory cimport reserve
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
 
@@ -19,7 +20,7 @@ cdef class Partitioner:
     def __init__(self, Splitter splitter):
         self.splitter, self.surrogates = splitter, SurrogateSearch(splitter)
         self.code_buffer, self.side_of_code = Buffer(), Buffer()
-        self.codes = <uint32_t*>reserve(self.code_buffer, (splitter.table.n_rows + 1) * 4)
+        reserve(self.code_buffer, (splitter.table.n_rows + 1) * 4)
         reserve(self.side_of_code, (splitter.table.n_rows + 1) * splitter.table.has_categories)
 
     cdef Py_ssize_t divide(self, Sample* out, Rulebook book) except -1 nogil:
@@ -29,26 +30,31 @@ cdef class Partitioner:
         cdef const Sample* samples = self.splitter.loader.node.samples
         cdef Place place = book.end
         mark_rows(self.splitter, True)
-        cdef Codes codes = read(self.splitter, split.feature, self.codes, True)
+        cdef Py_ssize_t n_rows = self.splitter.loader.node.n_rows
+        self.codes = split.codes if split.codes != NULL else <uint32_t*>self.code_buffer.data
+        if self.splitter.table.is_sparse:
+            self.splitter.read_sparse(split.feature, self.codes, True)
+        elif split.codes == NULL:
+            gather_each(self.splitter.table, &split.feature, 1, samples, n_rows, self.codes, 0)
         cdef Sides sides = Sides(
-            self.codes, split.code, column.missing_code, codes.span.low, column.missing_code - 1
+            self.codes, split.code, column.missing_code, split.code, column.missing_code - 1
         )
         cdef Py_ssize_t i
         if split.n_levels:
             book.add_subset(split.feature, column, split.levels, split.n_levels)
-            sides = sides_by_level(self, split, column, codes.n_codes)
+            sides = sides_by_level(self, split, column, n_rows)
         else:
             add_rule(book, Rule(split.threshold, split.feature, 0, missing_flag(split), 0))
             if isnan(split.threshold):
-                leave_gap(rule_at(book, place), gap_at_cut(column, samples, &codes, sides.cut))
+                leave_gap(rule_at(book, place), gap_at_cut(column, samples, n_rows, sides))
         if self.splitter.uses_surrogates:
             self.surrogates.complete(book, place, sides)
         elif split.missing == GO_LEFT:
-            for i in range(codes.n_codes):
+            for i in range(n_rows):
                 self.codes[i] = sides.left if self.codes[i] == sides.undecided else self.codes[i]
         mark_rows(self.splitter, False)
         self.cut = sides.cut
-        return move(samples, codes.n_codes, sides, out)
+        return move(samples, n_rows, sides, out)
 
 
 cdef inline uint8_t missing_flag(const Split* split) noexcept nogil:
@@ -73,28 +79,41 @@ cdef Sides sides_by_level(
 
 
 cdef inline Range gap_at_cut(
-    const Column* column, const Sample* samples, const Codes* codes, uint32_t cut
+    const Column* column, const Sample* samples, Py_ssize_t n_rows, Sides sides
 ) noexcept nogil:
     """The node's nearest values on each side of the cut, as `value_at` takes them."""
-    cdef bint is_long = avx2 and codes.n_codes >= 16
+    # Distances from the cut wrap round on its far side, so each extreme sees one side alone.
+    cdef uint64_t key, below = 0, above = UINT64_MAX
     cdef uint32_t found[2]
-    # Distances from the cut wrap round on its far side, so each minimum sees one side alone.
-    extremes(is_long, codes.codes, codes.n_codes, cut + 1, cut, found)
-    cdef Range gap = Range(cut - found[1], cut + 1 + found[0])
-    if column.values != NULL:
-        return gap
-    find_both(is_long, codes.codes, codes.n_codes, gap.low, gap.high, found)
-    return Range(samples[found[0]].row, samples[found[1]].row)
+    cdef Py_ssize_t i
+    cdef Range gap
+    if n_rows > 32:
+        extremes(avx2, sides.codes, n_rows, sides.cut + 1, sides.cut, found)
+        gap = Range(sides.cut - found[1], sides.cut + 1 + found[0])
+        if column.values != NULL:
+            return gap
+        find_both(avx2, sides.codes, n_rows, gap.low, gap.high, found)
+        return Range(samples[found[0]].row, samples[found[1]].row)
+    for i in range(n_rows):
+        key = <uint64_t>(sides.codes[i] - sides.cut - 1) << 32 | <uint32_t>samples[i].row
+        below, above = max(below, key), min(above, key)
+    cdef int shift = 32 * (column.values != NULL)
+    cdef uint32_t offset = (sides.cut + 1) * (column.values != NULL)
+    return Range(<uint32_t>(below >> shift) + offset, <uint32_t>(above >> shift) + offset)
 
 
 cdef inline Py_ssize_t move(
     const Sample* samples, Py_ssize_t n_rows, Sides sides, Sample* out
 ) noexcept nogil:
     """Fill `out` from both ends. Writing each sample to both, and keeping one, needs no branch."""
-    cdef Py_ssize_t i, n_left = 0
-    cdef Sample sample
+    cdef Py_ssize_t i
+    cdef char* left = <char*>out
+    cdef Py_ssize_t apart = n_rows * sizeof(Sample)
+    cdef char sample[16]
     for i in range(n_rows):
-        sample = samples[i]
-        out[n_left], out[n_left + n_rows - 1 - i] = sample, sample
-        n_left += sides.codes[i] <= sides.cut
-    return n_left
+        apart -= sizeof(Sample)
+        memcpy(sample, samples + i, sizeof(Sample))
+        memcpy(left, sample, sizeof(Sample))
+        memcpy(left + apart, sample, sizeof(Sample))
+        left += sizeof(Sample) * (sides.codes[i] <= sides.cut)
+    return <Sample*>left - out

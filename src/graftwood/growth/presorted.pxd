@@ -2,7 +2,6 @@ cimport cython
 from libc.stdint cimport uint32_t
 
 from graftwood.growth.features cimport FeaturePool, Stretch
-from graftwood.growth.node cimport Node
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.sorting cimport Key
 from graftwood.growth.table cimport CodedTable
@@ -22,13 +21,10 @@ cdef class Presorter:
     cdef CodedTable table
     cdef Py_ssize_t min_rows, max_rows
     cdef FeaturePool pool
-    cdef Buffer stacks, moves, varying, peaks
+    cdef Buffer stacks, moves, varying
 
     cdef Lists sort(
         self, const Sample* samples, Stretch node, uint32_t* codes, Key* spare
-    ) noexcept nogil
-    cdef bint shortlist(
-        self, Key* lists, Stretch here, const Node* node, Py_ssize_t min_rows
     ) noexcept nogil
     cdef void divide(
         self, Lists lists, Stretch node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left

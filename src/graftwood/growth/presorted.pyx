@@ -5,16 +5,23 @@ than any fresh search. A subtree is small enough for its lists to stay in the ca
 """
 
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint16_t
 
 from graftwood.growth.features cimport is_constant
-from graftwood.growth.simd cimport MOVE_RIGHT, divide_keys_avx2, peak_gains_avx2
-from graftwood.growth.sorting cimport Range, avx2, code_of, position_of, sort_codes
-from graftwood.growth.table cimport Column, gather
+from graftwood.growth.simd cimport (
+    Longs, Words, avx2_void, count_bits, longs, mix_1, shuffle, top_bits,
+)
+from graftwood.growth.sorting cimport avx2, position_of, range_of, sort_codes
+from graftwood.growth.table cimport gather_each
 from graftwood.memory cimport reserve
 
 cdef Py_ssize_t most_rows = 1 << 16
+
+# For each set of the four keys in a vector, the order of halves that brings them to the front.
+cdef uint32_t[16][8] TO_FRONT = [
+    sorted(range(8), key=lambda half: ~chosen >> half // 2 & 1)
+    for chosen in range(16)
+]
 
 
 def presort_up_to(Py_ssize_t n_rows):
@@ -35,68 +42,31 @@ cdef Py_ssize_t max_presorted(CodedTable table, settings) except -1:
 
 @cython.final
 cdef class Presorter:
-    def __init__(self, CodedTable table, FeaturePool pool, settings):
+    def __init__(self, CodedTable table, FeaturePool pool, settings, Py_ssize_t max_in_lanes):
         self.table, self.pool = table, pool
-        self.min_rows = max(3, settings.min_split_rows)  # two rows split on whatever differs
+        # Two rows split on whatever differs, and lanes sort a few afresh in less time.
+        self.min_rows = max(3, settings.min_split_rows, min(max_in_lanes, 16) + 1)
         self.max_rows = min(max_presorted(table, settings), table.n_rows)
-        self.stacks, self.peaks = Buffer(), Buffer()
-        self.moves, self.varying = Buffer(), Buffer()
-        reserve(self.peaks, table.n_features * sizeof(double))
+        self.stacks, self.moves, self.varying = Buffer(), Buffer(), Buffer()
         reserve(self.stacks, 2 * stack_size(self) * sizeof(Key))
         reserve(self.moves, (1 << 16) * sizeof(int64_t))
-        reserve(self.varying, (table.n_features + SLACK) * sizeof(int32_t))
+        reserve(self.varying, table.n_features * sizeof(int32_t))
 
     cdef Lists sort(
         self, const Sample* samples, Stretch node, uint32_t* codes, Key* spare
     ) noexcept nogil:
         """Make this node the root of a subtree."""
-        cdef Py_ssize_t feature, n_rows = node.stop - node.start
+        cdef int32_t feature
+        cdef Py_ssize_t n_rows = node.stop - node.start
         cdef Key* keys = <Key*>self.stacks.data
-        cdef Range span
         for feature in range(self.table.n_features):
             if is_listed(self, feature, node):
-                span = gather(&self.table.columns[feature], samples, n_rows, codes)
-                sort_codes(codes, NULL, n_rows, span, list_of(keys, n_rows, feature), spare)
+                gather_each(self.table, &feature, 1, samples, n_rows, codes, 0)
+                sort_codes(
+                    codes, NULL, n_rows, range_of(codes, n_rows), list_of(keys, n_rows, feature),
+                    spare,
+                )
         return Lists(keys, keys + stack_size(self))
-
-    cdef bint shortlist(
-        self, Key* lists, Stretch here, const Node* node, Py_ssize_t min_rows
-    ) noexcept nogil:
-        """Under squared error, drop the candidates that a vector pass shows to lose. Needs AVX2.
-
-        Return whether that pass met a feature that varies.
-        """
-        cdef int32_t* candidates = self.pool.candidates
-        cdef int32_t* plain = <int32_t*>self.varying.data
-        cdef double* peaks = <double*>self.peaks.data
-        cdef Py_ssize_t i, feature, n_plain = 0, n_kept = 0, n_rows = node.n_rows
-        cdef const Column* column
-        cdef const Key* keys
-        cdef bint varies
-        for i in range(self.pool.n_candidates):
-            feature = candidates[i]
-            column, keys = &self.table.columns[feature], list_of(lists, n_rows, feature)
-            if column.is_categorical or code_of(keys[n_rows - 1]) == column.missing_code:
-                peaks[feature] = INFINITY
-                continue
-            varies = code_of(keys[0]) != code_of(keys[n_rows - 1])
-            plain[n_plain], peaks[feature] = feature, -INFINITY
-            n_plain += varies
-            self.pool.constant_in[feature] = Stretch(here.start, here.stop * (1 - varies))
-        plain[n_plain] = plain[n_plain + 1] = plain[n_plain + 2] = plain[0]
-        cdef double highest = peak_gains_avx2(
-            lists, n_rows, max(min_rows, 1), node.tallies, node.weight, plain, n_plain, peaks
-        )
-        cdef double needed = max(highest - 100 * node.noise, 0)
-        for i in range(self.pool.n_candidates):
-            feature = candidates[i]
-            if peaks[feature] >= needed:
-                candidates[n_kept] = feature
-                n_kept += 1
-                if peaks[feature] < INFINITY:
-                    needed = peaks[feature] + node.noise / 100  # later features lose ties
-        self.pool.n_candidates = n_kept
-        return n_plain > 0
 
     cdef void divide(
         self, Lists lists, Stretch node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
@@ -109,7 +79,7 @@ cdef class Presorter:
         for i in range(n_rows):
             to_right = -<int64_t>(codes[i] > cut)
             n_gone_right -= to_right
-            moves[i] = i - n_gone_right + (to_right & (n_right - i)) | to_right & MOVE_RIGHT
+            moves[i] = i - n_gone_right + (to_right & (n_right - i)) | to_right & INT64_MIN
         cdef int32_t* varying = <int32_t*>self.varying.data
         cdef Py_ssize_t n_varying = 0
         for i in range(self.table.n_features):
@@ -118,7 +88,7 @@ cdef class Presorter:
         cdef Key* left = left_lists(self, lists, n_right).keys
         cdef Key* right = right_lists(lists).keys
         if avx2:
-            divide_keys_avx2(lists.keys, moves, varying, n_varying, left, n_left, right, n_right)
+            divide_by_fours(lists.keys, moves, varying, n_varying, left, n_left, right, n_right)
             return
         for i in range(n_varying):
             divide_keys(
@@ -148,3 +118,30 @@ cdef inline void divide_keys(
         key = keys[i] >> 32 << 32 | <uint32_t>move
         left[i - n_right], right[n_right] = key, key
         n_right += move < 0
+
+
+cdef avx2_void divide_by_fours(
+    Key* lists, const int64_t* moves, const int32_t* features, Py_ssize_t n_features, Key* lefts,
+    Py_ssize_t n_left, Key* rights, Py_ssize_t n_right,
+) noexcept nogil:
+    """The slack may hold anything, so `moves` has an entry for every 16-bit position."""
+    cdef Py_ssize_t i, feature, n_rows = n_left + n_right
+    cdef const Key* keys
+    cdef Key* left
+    cdef Key* right
+    cdef Longs found
+    cdef Words moved
+    cdef unsigned to_right
+    for feature in features[:n_features]:
+        keys = list_of(lists, n_rows, feature)
+        left, right = list_of(lefts, n_left, feature), list_of(rights, n_right, feature)
+        for i in range(0, n_rows, 4):
+            found = longs(
+                moves[<uint16_t>keys[i]], moves[<uint16_t>keys[i + 1]],
+                moves[<uint16_t>keys[i + 2]], moves[<uint16_t>keys[i + 3]],
+            )
+            to_right = top_bits(found)
+            moved = mix_1(<Words>found, (<const Words*>(keys + i))[0])
+            (<Words*>left)[0] = shuffle(moved, (<Words*>TO_FRONT[to_right ^ 15])[0])
+            (<Words*>right)[0] = shuffle(moved, (<Words*>TO_FRONT[to_right])[0])
+            left, right = left + 4 - count_bits(to_right), right + count_bits(to_right)

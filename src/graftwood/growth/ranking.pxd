@@ -8,14 +8,8 @@ from graftwood.memory cimport Buffer
 @cython.final
 cdef class Ranker:
     cdef Watch watch
-    cdef Buffer patterns, halves, keys, slots
+    cdef object key_array
+    cdef uint64_t* keys
+    cdef Buffer slots, tied_codes, tied_keys
 
-    cdef Py_ssize_t rank(
-        self, const double* column, Py_ssize_t n, uint32_t* ranks, double* values
-    ) except -1 nogil
-    cdef Py_ssize_t rank_by_hashing(
-        self, uint64_t* patterns, Py_ssize_t n, uint32_t* ranks, double* values
-    ) except -1 nogil
-    cdef Py_ssize_t rank_by_sorting(
-        self, const uint64_t* patterns, Py_ssize_t n, uint32_t* ranks, double* values
-    ) except -1 nogil
+    cdef Py_ssize_t rank(self, const double* column, Py_ssize_t n, uint32_t* ranks) except -1 nogil

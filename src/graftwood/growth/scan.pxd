@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t
 
 from graftwood.growth.buckets cimport Buckets
 from graftwood.growth.contest cimport Contest
@@ -25,17 +25,11 @@ cdef struct Histogram:
 cdef class Scanner:
     cdef Contest contest
     cdef Histogram waiting[MAX_WAITING]
-    cdef Py_ssize_t n_waiting
-    cdef uint32_t* codes        # room for the codes of several trials
-    cdef Py_ssize_t n_codes, max_codes, n_doubles
+    cdef Py_ssize_t n_waiting, n_doubles
     cdef Key* keys
     cdef Key* spare_keys
-    cdef Buffer code_buffer, key_buffer, histograms, running
+    cdef Buffer key_buffer, histograms, running
 
     cdef int search(self, const Codes* codes) except -1 nogil
+    cdef int search_sorted(self, const Key* keys) except -1 nogil
     cdef int finish(self) except -1 nogil
-
-
-cdef inline uint32_t* free_codes(Scanner self) noexcept nogil:
-    """Where the codes of the next trial must be put."""
-    return self.codes + self.n_codes

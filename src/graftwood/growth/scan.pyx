@@ -13,6 +13,7 @@ Small nodes, and criteria with no bound, go straight to the last step.
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
 from graftwood.growth.buckets cimport N_COPIES, bucket_of, count_buckets, tally_buckets
@@ -46,38 +47,44 @@ def sort_up_to(Py_ssize_t n_rows):
 cdef class Scanner:
     def __init__(self, Contest contest, Py_ssize_t n_rows):
         self.contest = contest
-        self.code_buffer, self.key_buffer = Buffer(), Buffer()
-        self.histograms, self.running = Buffer(), Buffer()
-        self.max_codes = (n_rows + 1) * (MAX_WAITING if n_rows < 10_000 else 6)
-        self.codes = <uint32_t*>reserve(self.code_buffer, self.max_codes * sizeof(uint32_t))
+        self.key_buffer, self.histograms, self.running = Buffer(), Buffer(), Buffer()
         self.keys = <Key*>reserve(self.key_buffer, 3 * (n_rows + 1) * sizeof(Key))
         self.spare_keys = self.keys + n_rows + 1
 
     cdef int search(self, const Codes* codes) except -1 nogil:
-        """Search the contest's current trial. Some candidates may wait until `finish`."""
-        cdef int method = self.contest.node.method
-        if method == TWO_CLASSES:
-            return search(<const TwoClasses*>NULL, self, codes)
-        if method == SQUARES:
-            return search(<const Squares*>NULL, self, codes)
-        if method == GINI:
-            return search(<const Gini*>NULL, self, codes)
-        if method == ENTROPY:
-            return search(<const Entropy*>NULL, self, codes)
-        return search(<const Virtual*>NULL, self, codes)
+        """Search the contest's current trial. Its codes must stay put until `finish`."""
+        return dispatch(self, codes, NULL)
+
+    cdef int search_sorted(self, const Key* keys) except -1 nogil:
+        return dispatch(self, NULL, keys)
 
     cdef int finish(self) except -1 nogil:
-        cdef int method = self.contest.node.method
-        if method == TWO_CLASSES:
-            return open_waiting(<const TwoClasses*>NULL, self)
-        if method == SQUARES:
-            return open_waiting(<const Squares*>NULL, self)
-        if method == GINI:
-            return open_waiting(<const Gini*>NULL, self)
-        if method == ENTROPY:
-            return open_waiting(<const Entropy*>NULL, self)
-        open_waiting(<const Virtual*>NULL, self)
-        return self.contest.flush()
+        """Offer the candidates that are still waiting."""
+        dispatch(self, NULL, NULL)
+        return self.contest.flush() if self.contest.n_queued else 0
+
+
+cdef inline int dispatch(Scanner self, const Codes* codes, const Key* keys) except -1 nogil:
+    cdef int method = self.contest.node.method
+    if method == TWO_CLASSES:
+        return work(<const TwoClasses*>NULL, self, codes, keys)
+    if method == SQUARES:
+        return work(<const Squares*>NULL, self, codes, keys)
+    if method == GINI:
+        return work(<const Gini*>NULL, self, codes, keys)
+    if method == ENTROPY:
+        return work(<const Entropy*>NULL, self, codes, keys)
+    return work(<const Virtual*>NULL, self, codes, keys)
+
+
+cdef inline int work(
+    const Kernel* kernel, Scanner self, const Codes* codes, const Key* keys
+) except -1 nogil:
+    if codes != NULL:
+        return search(kernel, self, codes)
+    if keys != NULL:
+        return sweep_node(kernel, self.contest, keys)
+    return open_waiting(kernel, self)
 
 
 cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -1 nogil:
@@ -110,7 +117,7 @@ cdef int scan_buckets(
     cdef Py_ssize_t n_doubles = (n_buckets + 1) * (width + 2)
     # The room is the same for all of a node's trials, so waiting histograms never move.
     cdef double* memory = <double*>reserve(
-        self.histograms, (2 * HISTOGRAM_DOUBLES + 8 * N_COPIES * (width + 2)) * sizeof(double)
+        self.histograms, (3 * HISTOGRAM_DOUBLES + 8 * N_COPIES * (width + 2)) * sizeof(double)
     ) + self.n_doubles
     cdef Histogram* histogram = &self.waiting[self.n_waiting]
     histogram[0] = Histogram(
@@ -126,13 +133,8 @@ cdef int scan_buckets(
     scan_edges(kernel, self.contest, histogram)
     if histogram.best_bound >= least_useful_gain(self.contest):
         self.n_waiting += 1
-        self.n_codes += node.n_rows + 1
         self.n_doubles += n_doubles
-        if (
-            self.n_waiting == MAX_WAITING
-            or self.n_codes + node.n_rows + 1 > self.max_codes
-            or self.n_doubles > HISTOGRAM_DOUBLES
-        ):
+        if self.n_waiting == MAX_WAITING or self.n_doubles > HISTOGRAM_DOUBLES:
             open_waiting(kernel, self)
     return 0
 
@@ -243,7 +245,7 @@ cdef inline int scan_edges(
 
 cdef int open_waiting(const Kernel* kernel, Scanner self) except -1 nogil:
     cdef Py_ssize_t i, n_waiting = self.n_waiting
-    self.n_waiting = self.n_codes = self.n_doubles = 0
+    self.n_waiting = self.n_doubles = 0
     # Later trials had a higher bar to pass, so they are likelier to win and to prune the rest.
     for i in reversed(range(n_waiting)):
         if self.waiting[i].best_bound >= least_useful_gain(self.contest):
@@ -258,9 +260,12 @@ cdef int open_buckets(const Kernel* kernel, Scanner self, Histogram histogram) e
     cdef Buckets buckets = histogram.buckets
     cdef uint32_t* codes = <uint32_t*>(self.spare_keys + n_rows)
     cdef int32_t* positions = <int32_t*>codes + n_rows
+    cdef uint8_t is_open[MAX_BUCKETS + 2]
+    for bucket in range(buckets.count):
+        is_open[bucket] = histogram.bounds[bucket] >= needed
     for i in range(n_rows):
         positions[n_open] = i
-        n_open += histogram.bounds[bucket_of(&buckets, buckets.codes[i])] >= needed
+        n_open += is_open[bucket_of(&buckets, buckets.codes[i])]
     if n_open < 2:
         return 0
     for i in range(n_open):

@@ -1,10 +1,15 @@
-/* The loops that gain from AVX2. Whether or not they use it, trees come out the same. */
+/* Access to AVX2. Whether or not it is used, trees come out the same. */
 
 #ifndef GRAFTWOOD_SIMD_H
 #define GRAFTWOOD_SIMD_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "graftwood needs a little-endian processor."
+#endif
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
 #include <immintrin.h>
@@ -72,86 +77,54 @@ GW_TWO_BUILDS(gw_find_both,
     out[1] = at_second;
 })
 
-/* The rest work on presorted lists of keys (presorted.pxd), each followed by 4 keys of slack. */
+/* Vectors and their instructions, for Cython code that runs only where there is AVX2. Elsewhere
+ * they are scalars and stubs, so that the same code compiles. simd.pxd describes them. */
 #ifdef GW_HAS_INTRINSICS
-
-/* For each set of the four keys in a register, the lane order that brings them to the front. */
-#define GW_FRONT(a, b, c) {2 * a, 2 * a + 1, 2 * b, 2 * b + 1, 2 * c, 2 * c + 1, 6, 7}
-static const int32_t gw_to_front[16][8] __attribute__((aligned(32), unused)) = {
-    GW_FRONT(0, 0, 0), GW_FRONT(0, 0, 0), GW_FRONT(1, 0, 0), GW_FRONT(0, 1, 0),
-    GW_FRONT(2, 0, 0), GW_FRONT(0, 2, 0), GW_FRONT(1, 2, 0), GW_FRONT(0, 1, 2),
-    GW_FRONT(3, 0, 0), GW_FRONT(0, 3, 0), GW_FRONT(1, 3, 0), GW_FRONT(0, 1, 3),
-    GW_FRONT(2, 3, 0), GW_FRONT(0, 2, 3), GW_FRONT(1, 2, 3), GW_FRONT(0, 1, 2),
-};
-
-GW_AVX2 static inline uint64_t *gw_append(uint64_t *out, __m256i keys, unsigned chosen) {
-    __m256i order = _mm256_load_si256((const __m256i *)gw_to_front[chosen]);
-    _mm256_storeu_si256((__m256i *)out, _mm256_permutevar8x32_epi32(keys, order));
-    return out + __builtin_popcount(chosen);
-}
-
-/* divide_keys of presorted.pyx, for each of the features and four keys at a time. The
- * slack may hold anything, so `moves` has an entry for every 16-bit position. */
-GW_AVX2 static void gw_divide_keys(
-    const uint64_t *lists, const int64_t *moves, const int32_t *features, ptrdiff_t n_features,
-    uint64_t *lefts, ptrdiff_t n_left, uint64_t *rights, ptrdiff_t n_right) {
-    ptrdiff_t n_rows = n_left + n_right;
-    for (ptrdiff_t j = 0; j < n_features; j++) {
-        const uint64_t *keys = lists + features[j] * (n_rows + 4);
-        uint64_t *left = lefts + features[j] * (n_left + 4);
-        uint64_t *right = rights + features[j] * (n_right + 4);
-        for (const uint64_t *key = keys; key < keys + n_rows; key += 4) {
-            __m256i move = _mm256_setr_epi64x(moves[(uint16_t)key[0]], moves[(uint16_t)key[1]],
-                                              moves[(uint16_t)key[2]], moves[(uint16_t)key[3]]);
-            __m256i moved = _mm256_blend_epi32(move, _mm256_loadu_si256((const __m256i *)key), 0xAA);
-            unsigned to_right = _mm256_movemask_pd(_mm256_castsi256_pd(move));
-            left = gw_append(left, moved, to_right ^ 15);
-            right = gw_append(right, moved, to_right);
-        }
-    }
-}
-
-/* Each feature's highest gain in squared error, or -1 if it has no threshold, four features at a
- * time. Returns the highest of all. `features` is padded to a multiple of 4. */
-GW_AVX2 static double gw_peak_gains(
-    const uint64_t *lists, ptrdiff_t n_rows, ptrdiff_t min_rows, const double *tallies,
-    double weight, const int32_t *features, ptrdiff_t n_features, double *peaks) {
-    const __m256d whole = _mm256_set1_pd(weight), none = _mm256_set1_pd(-1), zero = {0};
-    __m256d highest = none;
-    for (ptrdiff_t j = 0; j < n_features; j += 4) {
-        const uint64_t *a = lists + features[j] * (n_rows + 4);
-        const uint64_t *b = lists + features[j + 1] * (n_rows + 4);
-        const uint64_t *c = lists + features[j + 2] * (n_rows + 4);
-        const uint64_t *d = lists + features[j + 3] * (n_rows + 4);
-        __m256d left = zero, residual = zero, peak = none;
-        __m256i codes = _mm256_srli_epi64(_mm256_setr_epi64x(a[0], b[0], c[0], d[0]), 32);
-        for (ptrdiff_t i = 0; i < n_rows - min_rows; i++) {
-#define GW_TALLY(keys) (tallies + 3 * (size_t)(uint32_t)keys[i])
-            __m256d ac = _mm256_loadu2_m128d(GW_TALLY(c), GW_TALLY(a));
-            __m256d bd = _mm256_loadu2_m128d(GW_TALLY(d), GW_TALLY(b));
-            left += _mm256_unpacklo_pd(ac, bd);
-            residual += _mm256_unpackhi_pd(ac, bd);
-            __m256i next = _mm256_srli_epi64(
-                _mm256_setr_epi64x(a[i + 1], b[i + 1], c[i + 1], d[i + 1]), 32);
-            __m256d is_tie = _mm256_castsi256_pd(_mm256_cmpeq_epi64(codes, next));
-            __m256d balance = left * (whole - left);
-            __m256d gain = residual * residual * whole / balance;
-            gain = _mm256_and_pd(gain, _mm256_cmp_pd(balance, zero, _CMP_GT_OQ));
-            /* A tie becomes NaN, which max passes over when it is the first operand. */
-            if (i + 1 >= min_rows) peak = _mm256_max_pd(_mm256_or_pd(gain, is_tie), peak);
-            codes = next;
-        }
-        for (int lane = 0; lane < 4; lane++) peaks[features[j + lane]] = peak[lane];
-        highest = _mm256_max_pd(highest, peak);
-    }
-    __m128d pair = _mm_max_pd(_mm256_castpd256_pd128(highest), _mm256_extractf128_pd(highest, 1));
-    return pair[0] > pair[1] ? pair[0] : pair[1];
-}
-
+#define GW_VECTOR __attribute__((vector_size(32), aligned(1), may_alias))
+#define GW_OP(type, name, parameters, result) \
+    GW_AVX2 static inline type gw_##name parameters { return (type)(result); }
 #else
-#define gw_divide_keys(...) ((void)0)
-#define gw_peak_gains(...) 0.0
+#define GW_VECTOR
+#define GW_OP(type, name, parameters, result) static inline type gw_##name parameters { return 0; }
 #endif
+#define GW_I (__m256i)
+#define GW_D (__m256d)
+
+static inline uint32_t gw_unaligned(const char *address) {
+    uint32_t word;
+    memcpy(&word, address, 4);
+    return word;
+}
+
+typedef uint32_t Words GW_VECTOR;
+typedef uint64_t Longs GW_VECTOR;
+typedef double Reals GW_VECTOR;
+
+GW_OP(Words, all_words, (uint32_t a), _mm256_set1_epi32(a))
+GW_OP(Words, word_at, (const char *a), _mm256_set1_epi32(gw_unaligned(a)))
+GW_OP(Words, mix_1, (Words a, Words b), _mm256_blend_epi32(GW_I a, GW_I b, 0xAA))
+GW_OP(Words, mix_2, (Words a, Words b), _mm256_blend_epi32(GW_I a, GW_I b, 0xCC))
+GW_OP(Words, mix_4, (Words a, Words b), _mm256_blend_epi32(GW_I a, GW_I b, 0xF0))
+GW_OP(Words, lesser, (Words a, Words b), _mm256_min_epu32(GW_I a, GW_I b))
+GW_OP(Words, greater, (Words a, Words b), _mm256_max_epu32(GW_I a, GW_I b))
+GW_OP(Words, shuffle, (Words a, Words order), _mm256_permutevar8x32_epi32(GW_I a, GW_I order))
+
+GW_OP(Longs, longs, (uint64_t a, uint64_t b, uint64_t c, uint64_t d), ((Longs){a, b, c, d}))
+GW_OP(Longs, widen, (const void *a), _mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)a)))
+GW_OP(Longs, equal, (Longs a, Longs b), a == b)
+GW_OP(Longs, choose, (Longs mask, Longs a, Longs b), _mm256_blendv_pd(GW_D b, GW_D a, GW_D mask))
+GW_OP(unsigned, top_bits, (Longs a), _mm256_movemask_pd(GW_D a))
+GW_OP(unsigned, count_bits, (unsigned a), __builtin_popcount(a))
+
+GW_OP(Reals, reals, (double a, double b, double c, double d), _mm256_setr_pd(a, b, c, d))
+GW_OP(Reals, all_reals, (double a), _mm256_set1_pd(a))
+GW_OP(Reals, pairs, (const double *a, const double *b), _mm256_loadu2_m128d(b, a))
+GW_OP(Reals, firsts, (Reals a, Reals b), _mm256_unpacklo_pd(a, b))
+GW_OP(Reals, seconds, (Reals a, Reals b), _mm256_unpackhi_pd(a, b))
+GW_OP(Reals, higher, (Reals a, Reals b), _mm256_max_pd(a, b))
+GW_OP(Longs, above, (Reals a, Reals b), a > b)
+GW_OP(Reals, zero_unless, (Longs mask, Reals a), mask & (Longs)a)
+GW_OP(Reals, nan_if, (Longs mask, Reals a), mask | (Longs)a)
 
 #ifdef __GNUC__
 #define gw_prefetch(address) __builtin_prefetch(address)

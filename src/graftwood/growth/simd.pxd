@@ -1,13 +1,12 @@
 # simd.h describes each of these.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 
 cdef extern from "graftwood/growth/simd.h" nogil:
-    const int64_t MOVE_RIGHT "INT64_MIN"
-
     bint has_avx2 "gw_has_avx2"()
     void prefetch "gw_prefetch"(const void* address)
+    uint32_t unaligned "gw_unaligned"(const char* address)
     int bit_length "gw_bit_length"(uint64_t value)
 
     void count_smaller "gw_count_smaller"(
@@ -19,11 +18,37 @@ cdef extern from "graftwood/growth/simd.h" nogil:
     void find_both "gw_find_both"(
         bint avx2, const uint32_t* codes, uint32_t n, uint32_t first, uint32_t second, uint32_t* out
     )
-    void divide_keys_avx2 "gw_divide_keys"(
-        const uint64_t* lists, const int64_t* moves, const int32_t* features, Py_ssize_t n_features,
-        uint64_t* left, Py_ssize_t n_left, uint64_t* right, Py_ssize_t n_right,
-    )
-    double peak_gains_avx2 "gw_peak_gains"(
-        const uint64_t* lists, Py_ssize_t n_rows, Py_ssize_t min_rows, const double* tallies,
-        double weight, const int32_t* features, Py_ssize_t n_features, double* peaks,
-    )
+
+    # The return type of a function that uses what follows. Call it only if `avx2` is set.
+    ctypedef void avx2_void "GW_AVX2 void"
+
+    # Vectors, on which operators act lane by lane. A mask has all the bits of a lane set, or none.
+    ctypedef uint32_t Words     # eight
+    ctypedef uint64_t Longs     # four
+    ctypedef double Reals       # four
+
+    Words all_words "gw_all_words"(uint32_t value)
+    Words word_at "gw_word_at"(const char* address)     # in every lane
+    Words mix_1 "gw_mix_1"(Words a, Words b)            # a b a b a b a b
+    Words mix_2 "gw_mix_2"(Words a, Words b)            # a a b b a a b b
+    Words mix_4 "gw_mix_4"(Words a, Words b)            # a a a a b b b b
+    Words lesser "gw_lesser"(Words a, Words b)
+    Words greater "gw_greater"(Words a, Words b)
+    Words shuffle "gw_shuffle"(Words values, Words order)
+
+    Longs longs "gw_longs"(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+    Longs widen "gw_widen"(const uint32_t* four)
+    Longs equal "gw_equal"(Longs a, Longs b)
+    Longs choose "gw_choose"(Longs mask, Longs if_set, Longs if_clear)
+    unsigned top_bits "gw_top_bits"(Longs values)
+    unsigned count_bits "gw_count_bits"(unsigned bits)
+
+    Reals reals "gw_reals"(double a, double b, double c, double d)
+    Reals all_reals "gw_all_reals"(double value)
+    Reals pairs "gw_pairs"(const double* a, const double* b)    # a[0], a[1], b[0], b[1]
+    Reals firsts "gw_firsts"(Reals a, Reals b)                  # a[0], b[0], a[2], b[2]
+    Reals seconds "gw_seconds"(Reals a, Reals b)                # a[1], b[1], a[3], b[3]
+    Reals higher "gw_higher"(Reals a, Reals b)                  # b, if a is NaN
+    Longs above "gw_above"(Reals a, Reals b)
+    Reals zero_unless "gw_zero_unless"(Longs mask, Reals values)
+    Reals nan_if "gw_nan_if"(Longs mask, Reals values)

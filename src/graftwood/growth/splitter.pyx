@@ -7,18 +7,15 @@ scores are not comparable with the rest hold a contest of their own, and then co
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
-from graftwood.growth.contest cimport Leader, reset, start_trial
-from graftwood.growth.features cimport draw, draw_all, put_back
-from graftwood.growth.kernels cimport Entropy, Gini, Kernel, Squares, TwoClasses, Virtual
-from graftwood.growth.node cimport BATCHED, ENTROPY, GINI, SQUARES, TWO_CLASSES
+from graftwood.growth.contest cimport Leader, enter, reset, start_trial
+from graftwood.growth.features cimport draw, draw_all, note_constant, put_back
+from graftwood.growth.node cimport BATCHED
 from graftwood.growth.presorted cimport list_of
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.scan cimport free_codes
-from graftwood.growth.sorting cimport Range, avx2, code_of, range_of
-from graftwood.growth.sweep cimport sweep_node
-from graftwood.growth.table cimport Column, gather_stored, spread
+from graftwood.growth.sorting cimport Range, code_of, range_of
+from graftwood.growth.table cimport Column, gather, gather_stored, spread
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_bits, random_fraction
@@ -31,8 +28,8 @@ cdef class Splitter:
     def __init__(self, CodedTable table, NodeLoader loader, settings):
         cdef Py_ssize_t n_features = table.n_features, n_marks = table.n_rows * table.is_sparse
         self.table, self.loader, self.pool = table, loader, FeaturePool(n_features)
-        self.presorter = Presorter(table, self.pool, settings)
         self.contest = Contest(loader)
+        self.lanes = Lanes(table, self.pool, self.contest, settings)
         self.scanner = Scanner(self.contest, table.n_rows)
         self.subsets = SubsetSearch(self.scanner)
         self.max_features, self.is_random = settings.max_features, settings.random_splits
@@ -44,6 +41,9 @@ cdef class Splitter:
         )
         self.position_of_row = np.full(n_marks, -1, np.int32)
         self.positions = np.empty(n_marks + 1, np.int32)
+        self.keeps_codes = not (table.is_sparse or settings.surrogates)
+        self.max_codes, self.code_buffer = max(5 * (table.n_rows + 1), 1 << 17), Buffer()
+        self.codes = <uint32_t*>reserve(self.code_buffer, 2 * self.max_codes * sizeof(uint32_t))
         self.trial_buffer, self.best_levels, self.present = Buffer(), Buffer(), Buffer()
         self.trials = <Split*>reserve(self.trial_buffer, 2 * n_features * sizeof(Split))
 
@@ -52,22 +52,13 @@ cdef class Splitter:
 
         `lists` are the node's sorted lists, or NULL.
         """
-        cdef int method = self.loader.node.method
-        self.random, self.n_trials = seed, 0
+        self.random, self.n_trials, self.n_stale_trials, self.n_codes = seed, 0, 0, 0
         self.best.feature, self.best.merit = -1, -INFINITY
         reset(self.contest)
         mark_rows(self, True)
-        if method == TWO_CLASSES:
-            try_features(<const TwoClasses*>NULL, self, here, lists)
-        elif method == SQUARES:
-            try_features(<const Squares*>NULL, self, here, lists)
-        elif method == GINI:
-            try_features(<const Gini*>NULL, self, here, lists)
-        elif method == ENTROPY:
-            try_features(<const Entropy*>NULL, self, here, lists)
-        else:
-            try_features(<const Virtual*>NULL, self, here, lists)
-        self.scanner.finish()
+        try_features(self, here, lists)
+        if self.n_codes or self.contest.n_queued:
+            self.scanner.finish()
         mark_rows(self, False)
         return keep_if_better(self, leading_split(self), True)
 
@@ -87,55 +78,71 @@ cdef class Splitter:
         return codes
 
 
-cdef int try_features(
-    const Kernel* kernel, Splitter self, Stretch here, Key* lists
-) except -1 nogil:
+cdef inline int try_features(Splitter self, Stretch here, Key* lists) except -1 nogil:
     """Draw `max_features` features, and then more until one of them varies."""
-    if self.max_features == self.pool.n_features:
+    cdef bint takes_all = self.max_features == self.pool.n_features
+    if takes_all:
         draw_all(self.pool, here, &self.random)
-        return try_candidates(kernel, self, here, lists)
-    draw(self.pool, here, self.max_features, &self.random)
-    while not try_candidates(kernel, self, here, lists):
-        if self.pool.n_drawn == self.pool.n_features:
+    else:
+        draw(self.pool, here, self.max_features, &self.random)
+    while not (self.pool.n_candidates and try_candidates(self, here, lists)):
+        if takes_all or self.pool.n_drawn == self.pool.n_features:
             break
         draw(self.pool, here, 1, &self.random)
     put_back(self.pool)
     return 0
 
 
-cdef int try_candidates(
-    const Kernel* kernel, Splitter self, Stretch here, Key* lists
-) except -1 nogil:
+cdef inline int try_candidates(Splitter self, Stretch here, Key* lists) except -1 nogil:
     """Return whether any of them varies."""
     cdef const Node* node = &self.loader.node
-    cdef Py_ssize_t i, feature, n_rows = node.n_rows
+    cdef Py_ssize_t i, n_rows = node.n_rows
     # Ties go to the earlier trial, so a split with pure sides ends the search. So does any split
     # of two rows, unless a proxy could tell it from its mirror image.
     cdef double unbeatable = node.cost - node.noise
     if self.loader.needs_rows or node.method == BATCHED:  # impurities may be negative
         unbeatable = -DBL_MAX / 2 if n_rows == 2 and not self.loader.has_proxy else INFINITY
-    cdef bint any_varies = False
+    self.lanes.shortlist(lists, here)
+    cdef bint varies, any_varies = self.lanes.any_varies
+    # Several features are read at once, unless some of them may not need it.
+    cdef Py_ssize_t n_ready = 0, batch = 4
+    if lists != NULL or self.table.is_sparse or self.lanes.winner.feature >= 0 or n_rows <= 4:
+        batch = 1
+    cdef int32_t feature
     cdef const Column* column
     cdef const Key* keys
+    cdef uint32_t* room = NULL
     cdef Codes codes
-    if Kernel is Squares:
-        if lists != NULL and avx2 and self.contest.limits.min_weight == 0:
-            any_varies = self.presorter.shortlist(lists, here, node, self.contest.limits.min_rows)
     for i in range(self.pool.n_candidates):
         feature = self.pool.candidates[i]
         column = &self.table.columns[feature]
         keys = NULL
         if lists != NULL and not column.is_categorical:
             keys = list_of(lists, n_rows, feature)
-        if keys != NULL and code_of(keys[n_rows - 1]) != column.missing_code:
-            if code_of(keys[0]) == code_of(keys[n_rows - 1]):
-                self.pool.constant_in[feature] = here
-                continue
+        if feature == self.lanes.winner.feature:
             add_trial(self, feature, NOT_LEARNED)
-            sweep_node(kernel, self.contest, keys)
-            any_varies = True
+            enter(self.contest, self.lanes.winner.gain, self.lanes.winner.code)
+        elif keys != NULL and code_of(keys[n_rows - 1]) != column.missing_code:
+            varies = code_of(keys[0]) != code_of(keys[n_rows - 1])
+            note_constant(self.pool, feature, here, not varies)
+            if varies:
+                add_trial(self, feature, NOT_LEARNED)
+                self.scanner.search_sorted(keys)
+                any_varies = True
         else:
-            codes = read(self, feature, free_codes(self.scanner), False)
+            if n_ready == 0:
+                n_ready = min(batch, self.pool.n_candidates - i)
+                room = make_room(self, n_ready)
+                if not self.table.is_sparse:
+                    gather(
+                        self.table, self.pool.candidates + i, n_ready, node.samples, n_rows, room,
+                        n_rows + 1,
+                    )
+            if self.table.is_sparse:
+                codes = self.read_sparse(feature, room, False)
+            else:
+                codes = dense_codes(room, n_rows)
+            room, n_ready = room + n_rows + 1, n_ready - 1
             if codes.span.low == codes.span.high:
                 self.pool.constant_in[feature] = here
                 continue
@@ -144,6 +151,16 @@ cdef int try_candidates(
             break
         poll(&self.contest.watch, n_rows * node.width)
     return any_varies
+
+
+cdef inline uint32_t* make_room(Splitter self, Py_ssize_t n_features) except NULL nogil:
+    """For codes that must stay put while their trials wait in the scanner."""
+    cdef Py_ssize_t n_codes = n_features * (self.loader.node.n_rows + 1)
+    if self.n_codes + n_codes > self.max_codes:
+        self.scanner.finish()
+        self.n_codes, self.n_stale_trials = 0, self.n_trials
+    self.n_codes += n_codes
+    return self.codes + self.n_codes - n_codes
 
 
 cdef inline int try_feature(Splitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
@@ -164,13 +181,13 @@ cdef inline int try_thresholds(
 ) except -1 nogil:
     if self.is_random:
         return try_random_threshold(self, feature, codes, has_missing)
-    add_trial(self, feature, GO_RIGHT if has_missing else NOT_LEARNED)
+    add_trial(self, feature, GO_RIGHT if has_missing else NOT_LEARNED).codes = codes.codes
     self.scanner.search(codes)
     if not has_missing:
         return 0
     # The missing code is the highest. Making it the lowest sends those rows left.
     cdef uint32_t missing = codes.span.high
-    cdef uint32_t* recoded = free_codes(self.scanner)
+    cdef uint32_t* recoded = codes.codes + self.max_codes
     cdef Py_ssize_t i
     for i in range(codes.n_codes):
         recoded[i] = codes.span.low if codes.codes[i] == missing else codes.codes[i] + 1
@@ -181,7 +198,7 @@ cdef inline int try_thresholds(
 
 cdef inline Split* add_trial(Splitter self, Py_ssize_t feature, Missing missing) noexcept nogil:
     cdef Split* trial = &self.trials[self.n_trials]
-    trial.feature, trial.missing = feature, missing
+    trial.feature, trial.missing, trial.codes = feature, missing, NULL
     start_trial(self.contest, self.n_trials, self.directions[feature])
     self.n_trials += 1
     return trial
@@ -269,9 +286,6 @@ cdef int try_present_rows(Splitter self, Py_ssize_t feature, Codes* codes) excep
     if codes.span.low == codes.span.high:
         return False
     self.scanner.finish()
-    codes.codes = <uint32_t*>memmove(
-        free_codes(self.scanner), codes.codes, n_present * sizeof(uint32_t)
-    )
     self.loader.load(present, n_present, whole.width, whole.unit)
     if not self.loader.node.is_pure:
         try_alone(self, feature, codes)
@@ -281,11 +295,13 @@ cdef int try_present_rows(Splitter self, Py_ssize_t feature, Codes* codes) excep
 
 cdef inline Split leading_split(Splitter self) noexcept nogil:
     cdef Leader leader = self.contest.leader
-    cdef Split split = Split(-1, 0, NAN, NOT_LEARNED, NULL, 0, leader.gain, leader.gain)
+    cdef Split split = Split(-1, 0, NAN, NOT_LEARNED, NULL, 0, leader.gain, NULL, leader.gain)
     if leader.cut.trial < 0:
         return split
     cdef const Split* trial = &self.trials[leader.cut.trial]
     split.feature, split.missing, split.code = trial.feature, trial.missing, leader.cut.code
+    if leader.cut.trial >= self.n_stale_trials and self.keeps_codes:
+        split.codes = trial.codes
     if self.is_random:
         split.code, split.threshold = trial.code, trial.threshold
     elif split.missing == GO_LEFT and split.code > trial.code:
@@ -303,9 +319,8 @@ cdef Split leading_subset(Splitter self, Py_ssize_t feature, double level_cost) 
         # Missing rows go right, so that "missing against present" has only one form.
         for i in range(n_levels if levels[n_levels - 1].goes_left else 0):
             levels[i].goes_left = not levels[i].goes_left
-    return Split(
-        feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain, gain - level_cost * (n_levels - 2)
-    )
+    cdef double merit = gain - level_cost * (n_levels - 2)
+    return Split(feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain, NULL, merit)
 
 
 cdef inline int keep_if_better(Splitter self, Split split, bint wins_ties) except -1 nogil:

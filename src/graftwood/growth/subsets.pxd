@@ -24,7 +24,7 @@ cdef class SubsetSearch:
     cdef Py_ssize_t n_levels
     cdef Buckets slots      # one for each level, and perhaps some empty ones
     cdef double* tallies    # one for each slot, and then a running one
-    cdef Buffer level_buffer, slot_buffer, tally_buffer, places, ranking
+    cdef Buffer level_buffer, slot_buffer, tally_buffer, places, row_places, ranking
 
     cdef int search(
         self, const Codes* codes, double needed, double level_cost, uint64_t* random

@@ -16,7 +16,6 @@ from graftwood.growth.kernels cimport (
     tally_weight, tally_width,
 )
 from graftwood.growth.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
-from graftwood.growth.scan cimport free_codes
 from graftwood.growth.sorting cimport Key, Range, code_of, position_of, sort_codes
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
@@ -37,7 +36,7 @@ cdef class SubsetSearch:
     def __init__(self, Scanner scanner):
         self.scanner, self.contest = scanner, scanner.contest
         self.level_buffer, self.slot_buffer, self.tally_buffer = Buffer(), Buffer(), Buffer()
-        self.places, self.ranking = Buffer(), Buffer()
+        self.places, self.row_places, self.ranking = Buffer(), Buffer(), Buffer()
 
     cdef int search(
         self, const Codes* codes, double needed, double level_cost, uint64_t* random
@@ -268,8 +267,8 @@ cdef inline int conclude(const Kernel* kernel, SubsetSearch self) except -1 nogi
 
 cdef int scan_rows(SubsetSearch self, const uint32_t* places, Range span) except -1 nogil:
     """For a criterion that reads rows: search them as if the places were a numeric feature."""
-    cdef Codes codes = Codes(free_codes(self.scanner), self.contest.node.n_rows, span, NULL)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n_rows = self.contest.node.n_rows
+    cdef Codes codes = Codes(<uint32_t*>reserve(self.row_places, 4 * n_rows), n_rows, span, NULL)
     for i in range(codes.n_codes):
         codes.codes[i] = places[self.slots.codes[i]]
     return self.scanner.search(&codes)

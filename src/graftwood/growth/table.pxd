@@ -1,20 +1,32 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from graftwood.growth.samples cimport Sample
+from graftwood.growth.simd cimport prefetch, unaligned
 from graftwood.growth.sorting cimport Range, range_of
 from graftwood.memory cimport Buffer
 
+cdef enum:
+    MAX_SHORT_COLUMN = 50_000
+
+
+cdef struct Extent:
+    # Where a column is in the arrays of its block.
+    int64_t codes_start, values_start   # the second is -1 if its values are left in X
+    uint32_t width, stride              # of its codes, in bytes
+    uint32_t missing_code
+
 
 cdef struct Column:
-    const void* codes       # one for each row; if sparse, for each stored row and then for zero
-    const double* values    # what each code stands for, in rising order; or NULL, and then:
-    const char* cells       # the column in X itself
+    const char* codes       # one for each row; if sparse, for each stored row and then for zero
+    const double* values    # what each code stands for, in rising order; or NULL
+    const char* cells       # the values, or else the column in X itself
     Py_ssize_t stride
     const int32_t* stored   # a sparse column's stored rows
     int32_t n_stored
     uint32_t missing_code   # above every other code, whether or not any row has it
-    uint8_t code_bytes
+    uint32_t code_stride    # the same for all the columns of a dense table
+    uint32_t code_mask
     bint is_categorical
 
 
@@ -37,6 +49,10 @@ cdef class CodedTable:
     cdef Column* columns
 
 
+cdef void gather(
+    CodedTable table, const int32_t* features, Py_ssize_t n_features, const Sample* samples,
+    Py_ssize_t n_rows, uint32_t* out, Py_ssize_t step,
+) noexcept nogil
 cdef void gather_stored(
     const Column* column, const Sample* samples, Py_ssize_t n_rows,
     const int32_t* position_of_row, int32_t* positions, Codes* out,
@@ -44,43 +60,32 @@ cdef void gather_stored(
 cdef void spread(Codes* sparse, Py_ssize_t n_rows, uint32_t* spare) noexcept nogil
 
 
-ctypedef fused Code:
-    uint8_t
-    uint16_t
-    uint32_t
+cdef inline uint32_t code_at(const Column* column, Py_ssize_t cell) noexcept nogil:
+    """Codes of any width are read alike, with no branch."""
+    return unaligned(column.codes + cell * column.code_stride) & column.code_mask
 
 
-cdef inline Range gather_from(
-    const Code* codes, const Sample* samples, Py_ssize_t n, uint32_t* out
+cdef inline void gather_each(
+    CodedTable table, const int32_t* features, Py_ssize_t n_features, const Sample* samples,
+    Py_ssize_t n_rows, uint32_t* out, Py_ssize_t step,
 ) noexcept nogil:
-    cdef uint32_t code, low = <uint32_t>-1, high = 0
-    cdef Py_ssize_t i, lane
-    if n < 48:
-        for i in range(n):
-            code = codes[samples[i].row]
-            out[i], low, high = code, min(low, code), max(high, code)
-        return Range(low, high)
-    for i in range(0, n - 4, 4):
-        for lane in range(4):
-            out[i + lane] = codes[samples[i + lane].row]
-    for lane in range(4):
-        out[n - 4 + lane] = codes[samples[n - 4 + lane].row]
-    return range_of(out, n)
+    """`gather`, for a number of features that the compiler knows."""
+    cdef Column columns[4]
+    cdef Py_ssize_t i, j, row
+    cdef bint is_far = n_rows > 1024 and table.n_rows > 4 * MAX_SHORT_COLUMN
+    for j in range(n_features):
+        columns[j] = table.columns[features[j]]
+        columns[j].code_stride = columns[0].code_stride  # as it is anyway; this tells the compiler
+    for i in range(n_rows):
+        if is_far:
+            row = samples[min(i + 32, n_rows - 1)].row
+            for j in range(n_features):
+                prefetch(columns[j].codes + row * columns[j].code_stride)
+        row = samples[i].row
+        for j in range(n_features):
+            out[j * step + i] = code_at(&columns[j], row)
 
 
-cdef inline Range gather(
-    const Column* column, const Sample* samples, Py_ssize_t n, uint32_t* out
-) noexcept nogil:
-    """Copy out a dense column's codes for these samples."""
-    if column.code_bytes == 1:
-        return gather_from(<const uint8_t*>column.codes, samples, n, out)
-    if column.code_bytes == 2:
-        return gather_from(<const uint16_t*>column.codes, samples, n, out)
-    return gather_from(<const uint32_t*>column.codes, samples, n, out)
-
-
-cdef inline double value_at(const Column* column, Py_ssize_t index) noexcept nogil:
+cdef inline const double* value_at(const Column* column, Py_ssize_t index) noexcept nogil:
     """The index is a code if the column has `values`, and otherwise a row."""
-    if column.values != NULL:
-        return column.values[index]
-    return (<const double*>(column.cells + index * column.stride))[0]
+    return <const double*>(column.cells + index * column.stride)

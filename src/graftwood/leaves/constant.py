@@ -14,7 +14,7 @@ from graftwood.tree import Routes
 @dataclass(frozen=True)
 class Mean(LeafModel):
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
-        return summaries.means(data.y, data.sample_weight, *groups)
+        return summaries.means(data, groups)
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Median(LeafModel):
     averages_upward = False
 
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
-        return summaries.medians(data.y, data.sample_weight, *groups)
+        return summaries.medians(data, groups)
 
 
 @dataclass(frozen=True)
 class ClassShares(LeafModel):
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
-        return summaries.class_shares(data.y, data.sample_weight, *groups, data.n_classes)
+        return summaries.class_shares(data, groups)
 
     def predict(self, routes: Routes) -> NDArray[np.float64]:
         """Probabilities, of shape (n_rows, n_outputs, n_classes)."""

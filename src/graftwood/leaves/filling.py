@@ -22,10 +22,10 @@ def fill_leaves(
     """
     if isinstance(model, BlendedPolynomial):  # its leaves depend on their ancestors
         return model.fill_tree(tree, data, rows, sizes)
-    at_leaves, at_splits = topology.row_ranges(tree.is_split, sizes)
-    values = model.fill(data, Groups(rows, at_leaves[0], at_leaves[1]))
+    values = model.fill(data, Groups(rows, *topology.leaf_ranges(tree.is_split, sizes)))
     if tree.leaf_bounds is not None:
         model.clip(values, tree.leaf_bounds)
     if model.averages_upward:
         return tree.with_values(values, None)
-    return tree.with_values(values, model.fill(data, Groups(rows, at_splits[0], at_splits[1])))
+    _, at_splits = topology.row_ranges(tree.is_split, sizes)
+    return tree.with_values(values, model.fill(data, Groups(rows, *at_splits)))

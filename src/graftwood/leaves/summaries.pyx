@@ -14,56 +14,78 @@ cdef struct Weighted:
     double value, weight
 
 
-cdef inline double weight_of(
-    const double* weights, const int32_t* rows, Py_ssize_t start, Py_ssize_t stop
-) noexcept nogil:
+cdef struct Table:
+    const double* y
+    const double* weights
+    const int32_t* rows
+    const int32_t* starts
+    const int32_t* stops
+    Py_ssize_t n_groups, n_outputs
+
+
+cdef Table view(data, groups) except *:
+    """Memoryviews would cost more than the whole summary of a small tree."""
+    rows, starts, stops = groups
+    return Table(
+        <double*>data_of(data.y), <double*>data_of(data.sample_weight), <int32_t*>data_of(rows),
+        <int32_t*>data_of(starts), <int32_t*>data_of(stops), len(starts), data.y.shape[1],
+    )
+
+
+cdef inline double y_at(const Table* table, Py_ssize_t i, Py_ssize_t output) noexcept nogil:
+    return table.y[table.rows[i] * table.n_outputs + output]
+
+
+cdef inline double weight_at(const Table* table, Py_ssize_t i) noexcept nogil:
+    return table.weights[table.rows[i]]
+
+
+cdef inline double weight_of(const Table* table, Py_ssize_t group) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t i
-    for i in range(start, stop):
-        total += weights[rows[i]]
+    for i in range(table.starts[group], table.stops[group]):
+        total += weight_at(table, i)
     return total
 
 
-def means(
-    const double[:, ::1] y, const double[::1] weights, const int32_t[::1] rows,
-    const int32_t[::1] starts, const int32_t[::1] stops,
-):
-    result = np.empty((starts.shape[0], y.shape[1], 1))
+def means(data, groups):
+    cdef Table table = view(data, groups)
+    result = np.empty((table.n_groups, table.n_outputs, 1))
     cdef double* out = <double*>data_of(result)
-    cdef Py_ssize_t group, i, k
+    cdef Py_ssize_t group, i, k, start, stop
     cdef double weight, origin, shift
     with nogil:
-        for group in range(starts.shape[0]):
-            weight = weight_of(&weights[0], &rows[0], starts[group], stops[group])
-            for k in range(y.shape[1]):
+        for group in range(table.n_groups):
+            start, stop = table.starts[group], table.stops[group]
+            weight = weight_of(&table, group) if stop - start > 1 else 1
+            for k in range(table.n_outputs):
                 # Summing differences returns a constant response exactly.
-                origin, shift = y[rows[starts[group]], k], 0
-                for i in range(starts[group] + 1, stops[group]):
-                    shift += weights[rows[i]] / weight * (y[rows[i], k] / 2 - origin / 2)
-                out[group * y.shape[1] + k] = origin + shift + shift
+                origin, shift = y_at(&table, start, k), 0
+                for i in range(start + 1, stop):
+                    shift += weight_at(&table, i) / weight * (y_at(&table, i, k) / 2 - origin / 2)
+                out[group * table.n_outputs + k] = origin + shift + shift
     return result
 
 
-def class_shares(
-    const double[:, ::1] y, const double[::1] weights, const int32_t[::1] rows,
-    const int32_t[::1] starts, const int32_t[::1] stops, Py_ssize_t n_classes,
-):
-    result = np.zeros((starts.shape[0], y.shape[1], n_classes))
+def class_shares(data, groups):
+    cdef Table table = view(data, groups)
+    cdef Py_ssize_t group, i, k, start, stop, n_classes = data.n_classes
+    result = np.zeros((table.n_groups, table.n_outputs, n_classes))
     cdef double* out = <double*>data_of(result)
-    cdef Py_ssize_t group, i, k
     cdef double weight, first
     with nogil:
-        for group in range(starts.shape[0]):
-            for k in range(y.shape[1]):
-                weight, first, i = 0, y[rows[starts[group]], k], starts[group] + 1
-                while i < stops[group] and y[rows[i], k] == first:
+        for group in range(table.n_groups):
+            start, stop = table.starts[group], table.stops[group]
+            for k in range(table.n_outputs):
+                weight, first, i = 0, y_at(&table, start, k), start + 1
+                while i < stop and y_at(&table, i, k) == first:
                     i += 1
-                if i == stops[group]:
+                if i == stop:
                     out[<Py_ssize_t>first] = 1
                 else:
-                    for i in range(starts[group], stops[group]):
-                        out[<Py_ssize_t>y[rows[i], k]] += weights[rows[i]]
-                        weight += weights[rows[i]]
+                    for i in range(start, stop):
+                        out[<Py_ssize_t>y_at(&table, i, k)] += weight_at(&table, i)
+                        weight += weight_at(&table, i)
                     for i in range(n_classes):
                         out[i] /= weight
                 out += n_classes
@@ -75,26 +97,23 @@ cdef int by_value(const void* a, const void* b) noexcept nogil:
     return (first > second) - (first < second)
 
 
-def medians(
-    const double[:, ::1] y, const double[::1] weights, const int32_t[::1] rows,
-    const int32_t[::1] starts, const int32_t[::1] stops,
-):
+def medians(data, groups):
     """Where exactly half of the weight is on each side of a gap, the median is its middle."""
-    result = np.empty((starts.shape[0], y.shape[1], 1))
+    cdef Table table = view(data, groups)
+    result = np.empty((table.n_groups, table.n_outputs, 1))
     cdef double* out = <double*>data_of(result)
     cdef Buffer buffer = Buffer()
-    cdef Weighted* ordered = <Weighted*>reserve(buffer, rows.shape[0] * sizeof(Weighted))
-    cdef Py_ssize_t group, i, k, n
+    cdef Weighted* ordered = <Weighted*>reserve(buffer, len(groups.rows) * sizeof(Weighted))
+    cdef Py_ssize_t group, i, k, start, n
     cdef double half, below
     cdef Watch watch = Watch(0, 0)
     with nogil:
-        for group in range(starts.shape[0]):
-            n = stops[group] - starts[group]
-            half = weight_of(&weights[0], &rows[0], starts[group], stops[group]) / 2
-            for k in range(y.shape[1]):
+        for group in range(table.n_groups):
+            start, n = table.starts[group], table.stops[group] - table.starts[group]
+            half = weight_of(&table, group) / 2
+            for k in range(table.n_outputs):
                 for i in range(n):
-                    ordered[i].value = y[rows[starts[group] + i], k]
-                    ordered[i].weight = weights[rows[starts[group] + i]]
+                    ordered[i] = Weighted(y_at(&table, start + i, k), weight_at(&table, start + i))
                 qsort(ordered, n, sizeof(Weighted), by_value)
                 i, below = 0, ordered[0].weight
                 while i + 1 < n and below < half * (1 - 1e-12):

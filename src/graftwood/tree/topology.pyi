@@ -14,3 +14,6 @@ def paths(
 def row_ranges(
     is_split: NDArray[np.bool_], leaf_sizes: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
+def leaf_ranges(
+    is_split: NDArray[np.bool_], leaf_sizes: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

@@ -7,6 +7,8 @@ from graftwood.tree.rules cimport Rule
 
 import numpy as np
 
+INT32 = np.dtype(np.int32)
+
 ctypedef fused Amount:
     int32_t
     double
@@ -92,6 +94,20 @@ def paths(const Py_ssize_t[::1] right, const Py_ssize_t[::1] ends, const Py_ssiz
                 visited[step] = node
                 node = right[node] if ends[i] >= right[node] else node + 1
     return result
+
+
+def leaf_ranges(is_split, leaf_sizes):
+    """The first part of `row_ranges`, which takes no walk through the tree if no leaf is empty."""
+    cdef Py_ssize_t leaf, n_leaves = len(leaf_sizes)
+    result = np.empty(n_leaves + 1, INT32)
+    cdef const int32_t* sizes = <const int32_t*>data_of(leaf_sizes)
+    cdef int32_t* edges = <int32_t*>data_of(result)
+    edges[0] = 0
+    for leaf in range(n_leaves):
+        if sizes[leaf] == 0:
+            return tuple(row_ranges(is_split, leaf_sizes)[0])
+        edges[leaf + 1] = edges[leaf] + sizes[leaf]
+    return result[:n_leaves], result[1:]
 
 
 def row_ranges(const uint8_t[::1] is_split, const int32_t[::1] leaf_sizes):

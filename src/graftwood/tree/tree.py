@@ -159,8 +159,12 @@ class Tree:
         self, leaf_values: NDArray[np.float64], split_values: NDArray[np.float64] | None
     ) -> "Tree":
         """The same splits with other values."""
-        arrays: tuple[Any, ...] = (*_structure(self), leaf_values, split_values)
-        return Tree(*arrays)
+        tree = object.__new__(Tree)  # the other arrays are read-only already
+        tree.__dict__ = self.__dict__.copy()
+        tree.__dict__.pop("value", None)
+        tree.leaf_values = _read_only(leaf_values)
+        tree.split_values = None if split_values is None else _read_only(split_values)
+        return tree
 
     def rule_levels(self, rule: int) -> NDArray[np.uint16]:
         """The category codes that `rules[rule]` lists. They go left unless it is reversed."""

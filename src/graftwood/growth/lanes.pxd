@@ -1,0 +1,27 @@
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+from graftwood.growth.contest cimport Contest
+from graftwood.growth.features cimport FeaturePool, Stretch
+from graftwood.growth.sorting cimport Key
+from graftwood.growth.table cimport CodedTable
+from graftwood.memory cimport Buffer
+
+
+cdef struct Winner:
+    int32_t feature     # -1 if there is none
+    uint32_t code
+    double gain
+
+
+@cython.final
+cdef class Lanes:
+    cdef CodedTable table
+    cdef FeaturePool pool
+    cdef Contest contest
+    cdef Py_ssize_t max_rows    # of a node that needs no sorted lists
+    cdef Winner winner
+    cdef bint any_varies
+    cdef Buffer keys, tallies, counts, places, irregular
+
+    cdef int shortlist(self, Key* lists, Stretch here) except -1 nogil
