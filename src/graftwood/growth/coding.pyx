@@ -5,10 +5,10 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from graftwood.growth.ranking cimport Ranker
-from graftwood.growth.simd cimport bit_length
 from graftwood.growth.table cimport MAX_SHORT_COLUMN, CodedTable, Extent
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, data_of, reserve
+from graftwood.simd cimport bit_length
 
 from functools import partial
 

@@ -14,15 +14,15 @@ from graftwood.growth.network cimport sort_lanes
 from graftwood.growth.node cimport GINI, SQUARES, Node
 from graftwood.growth.presorted cimport list_of
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.simd cimport (
-    Longs, Reals, Words, above, all_reals, all_words, avx2_void, choose, equal, firsts, higher,
-    longs, mix_1, mix_2, mix_4, nan_if, pairs, reals, seconds, top_bits, widen, word_at,
-    zero_unless,
-)
 from graftwood.growth.sorting cimport avx2, code_of, position_of
 from graftwood.growth.table cimport Column
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
+from graftwood.simd cimport (
+    Longs, Reals, Words, above, all_reals, all_words, avx2_void, choose, equal, firsts, higher,
+    longs, mix_1, mix_2, mix_4, nan_if, pairs, reals, seconds, top_bits, widen, word_at,
+    zero_unless,
+)
 
 cdef enum:
     # A packed key is a code, with the position that it came from in these lowest bits.

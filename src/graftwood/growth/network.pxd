@@ -2,7 +2,7 @@
 
 from libc.stdint cimport UINT32_MAX
 
-from graftwood.growth.simd cimport Words, all_words, avx2_void, greater, lesser
+from graftwood.simd cimport Words, all_words, avx2_void, greater, lesser
 
 
 cdef inline avx2_void sort_lanes(Words* keys, Py_ssize_t n_keys) noexcept nogil:

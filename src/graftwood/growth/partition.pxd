@@ -5,12 +5,12 @@ from libc.string cimport memcpy
 
 from graftwood.growth.rulebook cimport Rulebook, midpoint
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.simd cimport prefetch
 from graftwood.growth.sorting cimport Range
 from graftwood.growth.splitter cimport Splitter
 from graftwood.growth.surrogates cimport SurrogateSearch
 from graftwood.growth.table cimport CodedTable, Column, value_at
 from graftwood.memory cimport Buffer
+from graftwood.simd cimport prefetch
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
 
 cdef enum:

@@ -6,12 +6,12 @@ from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from graftwood.growth.rulebook cimport Place, add_rule, rule_at
-from graftwood.growth.simd cimport extremes, find_both
 from graftwood.growth.sorting cimport Range, avx2
 from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split, mark_rows
 from graftwood.growth.surrogates cimport Sides
 from graftwood.growth.table cimport Column, gather_each
 from graftwood.memory cimport reserve
+from graftwood.simd cimport extremes, find_both
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
 
 

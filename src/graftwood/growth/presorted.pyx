@@ -8,12 +8,12 @@ cimport cython
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint16_t
 
 from graftwood.growth.features cimport is_constant
-from graftwood.growth.simd cimport (
-    Longs, Words, avx2_void, count_bits, longs, mix_1, shuffle, top_bits,
-)
 from graftwood.growth.sorting cimport avx2, position_of, range_of, sort_codes
 from graftwood.growth.table cimport gather_each
 from graftwood.memory cimport reserve
+from graftwood.simd cimport (
+    Longs, Words, avx2_void, count_bits, longs, mix_1, shuffle, top_bits,
+)
 
 cdef Py_ssize_t most_rows = 1 << 16
 

@@ -9,10 +9,10 @@ from libc.math cimport isnan
 from libc.stdint cimport UINT64_MAX, int32_t
 from libc.string cimport memcpy, memset
 
-from graftwood.growth.simd cimport bit_length, prefetch
 from graftwood.growth.sorting cimport Key, Range, code_of, position_of, range_of, sort_codes
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport data_of, reserve
+from graftwood.simd cimport bit_length, prefetch
 
 import numpy as np
 

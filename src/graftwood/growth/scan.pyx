@@ -23,11 +23,11 @@ from graftwood.growth.kernels cimport (
     tally_width,
 )
 from graftwood.growth.node cimport BATCHED, ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
-from graftwood.growth.simd cimport bit_length
 from graftwood.growth.sorting cimport code_of, position_of, range_of, sort_codes
 from graftwood.growth.sweep cimport sweep, sweep_node
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
+from graftwood.simd cimport bit_length
 
 cdef enum:
     MAX_BUCKETS = 1024

@@ -1,6 +1,6 @@
 from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
 
-from graftwood.growth.simd cimport extremes
+from graftwood.simd cimport extremes
 
 # A code in the top half, and the position that it came from in the bottom half.
 ctypedef uint64_t Key

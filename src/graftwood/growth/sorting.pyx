@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from graftwood.growth.simd cimport bit_length, count_smaller, has_avx2
+from graftwood.simd cimport bit_length, count_smaller, has_avx2
 
 cdef enum:
     POSITION_BITS = 7

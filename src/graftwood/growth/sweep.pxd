@@ -8,8 +8,8 @@ from graftwood.growth.kernels cimport (
     Kernel, Running, Squares, TwoClasses, Virtual, advance, residual_gain, start_running,
 )
 from graftwood.growth.node cimport Node
-from graftwood.growth.simd cimport prefetch
 from graftwood.growth.sorting cimport Key, code_of, position_of
+from graftwood.simd cimport prefetch
 
 
 cdef inline int sweep(

@@ -2,9 +2,9 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.simd cimport prefetch, unaligned
 from graftwood.growth.sorting cimport Range, range_of
 from graftwood.memory cimport Buffer
+from graftwood.simd cimport prefetch, unaligned
 
 cdef enum:
     MAX_SHORT_COLUMN = 50_000

@@ -1,9 +1,9 @@
 # Take pairs of a tree and a row down to their leaves.
 #
 # Both sides of a comparison are rounded to 32 bits. Rounding keeps order, so unequal results settle
-# the matter. Equal ones, missing values and long lists of levels take the exact rule instead.
+# the matter. Equal ones, surrogates and long lists of levels take the exact rule instead.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from graftwood.tree.forks cimport PackedTrees
 from graftwood.tree.matrix cimport Matrix
@@ -17,16 +17,24 @@ cdef struct Block:
     # Some rows, rounded and side by side.
     int32_t* values
     int32_t* rows       # which row of X is at each place
+    double* sums        # of the leaf values that each place has reached, if they are wanted
     Py_ssize_t size
     bint has_unknowns
 
 
+cdef struct Walker:
+    # A pair on its way down.
+    const int32_t* row
+    uint32_t handle
+    int32_t pair
+
+
 cdef struct Batch:
-    # There is room to round the number of pairs up to whole lanes.
     Py_ssize_t n_pairs
-    int32_t trees[MAX_PAIRS + N_LANES]
-    int32_t places[MAX_PAIRS + N_LANES]     # in the block
-    int32_t leaves[MAX_PAIRS + N_LANES]
+    int32_t trees[MAX_PAIRS]
+    int32_t places[MAX_PAIRS]   # in the block
+    Walker walkers[MAX_PAIRS + N_LANES]     # with room to fill the last lanes
+    int32_t exits[MAX_PAIRS]    # the handle of the last fork, plus the side taken there
 
 
-cdef void find_leaves(PackedTrees packed, Matrix X, const Block* block, Batch* batch) noexcept nogil
+cdef void find_exits(PackedTrees packed, Matrix X, const Block* block, Batch* batch) noexcept nogil

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, uint16_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from graftwood.tree.rules cimport Rule
@@ -8,6 +8,8 @@ cdef enum:
     UNKNOWN = 0x7FFFFFFF    # in place of a missing value, or of a threshold that cannot decide
     IS_MASK = 1 << 30       # in a feature: the threshold has a bit for each level, 1 for right
     LAST_BIT = 31           # stands for all the levels from here on, and for unknown ones
+    ASK_SURROGATES = 2
+    NO_VOTE = 255
 
 
 cdef struct Fork:
@@ -29,17 +31,20 @@ cdef struct PackedTree:
     const uint16_t* levels
     Source* sources         # NULL if each split is one rule with no levels
     const double* values
-    int32_t* votes          # NULL, or for each leaf the index of its only value, which is 1; or -1
 
 
 @cython.final
 cdef class PackedTrees:
     cdef list arrays
     cdef Fork* forks
-    cdef int32_t* leaves    # at handle + side: that child's number, if it is a leaf
+    cdef uint8_t* missing_sides     # for each fork: 0 for left, 1 for right, or ASK_SURROGATES
+    # An exit is a fork's handle plus a side that has a leaf. For each exit:
+    cdef int32_t* leaves    # the leaf's number
+    cdef uint8_t* votes     # the index of its only value, which is 1; or NO_VOTE
     cdef PackedTree* trees
     cdef Py_ssize_t n_trees, n_forks, n_features, width
-    cdef bint has_subsets
+    cdef Py_ssize_t first_steps     # to take before looking for rows that have arrived
+    cdef bint has_subsets, all_vote
     cdef tuple value_shape
 
     cdef void* keep(self, array) except? NULL

@@ -1,10 +1,10 @@
 """Trees packed for prediction, in 16 bytes for each split that rows pass on their way down."""
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint32_t
 
 from graftwood.memory cimport data_of
-from graftwood.tree.rules cimport REVERSED
+from graftwood.tree.rules cimport MISSING_LEFT, REVERSED
 
 import numpy as np
 
@@ -20,6 +20,9 @@ cdef class PackedTrees:
         self.arrays = []
         self.forks = <Fork*>self.keep(np.empty(n_forks * sizeof(Fork), np.uint8))
         self.leaves = <int32_t*>self.keep(np.zeros(2 * n_forks, np.int32))
+        self.missing_sides = <uint8_t*>self.keep(np.zeros(n_forks, np.uint8))
+        self.votes, self.all_vote = <uint8_t*>self.keep(np.empty(2 * n_forks, np.uint8)), True
+        self.first_steps = (n_forks // len(trees)).bit_length() * 5 // 4 - 1
         self.trees = <PackedTree*>self.keep(np.zeros(len(trees) * sizeof(PackedTree), np.uint8))
         self.n_trees, self.n_features = len(trees), trees[0].n_features
         self.value_shape = trees[0].leaf_values.shape[1:]
@@ -40,24 +43,17 @@ cdef class PackedTrees:
         if len(tree.rules) > packed.n_splits or len(tree.levels):
             packed.sources = <Source*>self.keep(np.empty((packed.n_splits, 2), np.int32))
         self.has_subsets |= len(tree.levels) > 0
-        if self.width > 2:
-            packed.votes = <int32_t*>self.keep(np.empty(tree.n_leaves, np.int32))
-            find_votes(packed, self.width)
-        link_forks(tree.is_split, packed, self.forks + self.n_forks, self.leaves + packed.root)
+        link_forks(self, tree.is_split, packed)
         self.n_forks += max(1, packed.n_splits)
         return 0
 
 
-cdef void find_votes(PackedTree* tree, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t leaf, k, last, n_nonzero
-    cdef const double* values = tree.values
-    for leaf in range(tree.n_splits + 1):
-        last = n_nonzero = 0
-        for k in range(width):
-            last = k if values[k] != 0 else last
-            n_nonzero += values[k] != 0
-        tree.votes[leaf] = last if n_nonzero == 1 and values[last] == 1 else -1
-        values += width
+cdef inline uint8_t vote_of(const double* values, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t k, last = 0, n_nonzero = 0
+    for k in range(width):
+        last = k if values[k] != 0 else last
+        n_nonzero += values[k] != 0
+    return min(last, NO_VOTE) if n_nonzero == 1 and values[last] == 1 else NO_VOTE
 
 
 cdef inline void set_test(Fork* fork, const Rule* rule, const uint16_t* levels) noexcept nogil:
@@ -74,22 +70,24 @@ cdef inline void set_test(Fork* fork, const Rule* rule, const uint16_t* levels) 
         fork.threshold = listed if rule.flags & REVERSED else ~listed
 
 
-cdef int link_forks(
-    const uint8_t[::1] is_split, PackedTree* tree, Fork* forks, int32_t* leaves
-) except -1:
+cdef int link_forks(PackedTrees self, const uint8_t[::1] is_split, PackedTree* tree) except -1:
+    cdef Fork* forks = self.forks + self.n_forks
+    cdef uint8_t vote
     cdef int32_t[::1] waiting = np.empty(tree.n_splits + 1, np.int32)
     cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
     cdef Source source = Source(0, 0)
     cdef const Rule* rule
     cdef Py_ssize_t node
-    # The root is first written as its own left child, which is all that a lone leaf needs.
-    forks[0].threshold, forks[0].feature, forks[0].child[1] = 0, 0, tree.root
+    # The root is first written as its own left child. For a lone leaf, every row goes left.
+    forks[0].threshold, forks[0].feature, forks[0].child[1] = INT32_MAX - 1, 0, tree.root
     for node in range(is_split.shape[0]):
         forks[parent].child[side] = tree.root + 2 * (split if is_split[node] else parent)
-        leaves[2 * parent + side] = leaf
         if is_split[node]:
             rule = &tree.rules[source.rule]
             set_test(&forks[split], rule, tree.levels + source.levels)
+            self.missing_sides[self.n_forks + split] = (
+                ASK_SURROGATES if rule.n_surrogates else not rule.flags & MISSING_LEFT
+            )
             if tree.sources != NULL:
                 tree.sources[split] = source
             for i in range(1 + rule.n_surrogates):
@@ -97,7 +95,12 @@ cdef int link_forks(
                 source.levels += rule[i].n_levels
             waiting[n_waiting] = parent = split
             n_waiting, split, side = n_waiting + 1, split + 1, 0
-        elif n_waiting:
+            continue
+        vote = vote_of(tree.values + leaf * self.width, self.width)
+        self.leaves[tree.root + 2 * parent + side] = leaf
+        self.votes[tree.root + 2 * parent + side] = vote
+        self.all_vote &= vote != NO_VOTE
+        if n_waiting:
             n_waiting, leaf, side = n_waiting - 1, leaf + 1, 1
             parent = waiting[n_waiting]
     return 0

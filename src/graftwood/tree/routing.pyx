@@ -6,8 +6,8 @@ from libc.string cimport memcpy, memset
 
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, data_of, reserve
-from graftwood.tree.descent cimport MAX_PAIRS, Batch, Block, find_leaves
-from graftwood.tree.forks cimport Fork, PackedTree, PackedTrees
+from graftwood.tree.descent cimport MAX_PAIRS, Batch, Block, Walker, find_exits
+from graftwood.tree.forks cimport NO_VOTE, Fork, PackedTrees
 from graftwood.tree.matrix cimport Matrix
 
 import numpy as np
@@ -60,9 +60,11 @@ cdef class Router:
             raise ValueError(f"X has {X.n_features} features, not {self.packed.n_features}.")
         cdef Py_ssize_t i, start = output.first_row, stop = start + output.n_rows
         cdef Py_ssize_t size = min(self.block_rows, output.n_rows)
+        cdef Py_ssize_t width = self.packed.width if output.sums != NULL else 0
         cdef Buffer buffer = Buffer()
-        cdef int32_t* spare = <int32_t*>reserve(buffer, 4 * (size * (X.n_features + 4) + 1))
-        cdef Block block = Block(spare + 4 * size + 1, spare + 3 * size + 1, size, False)
+        cdef double* sums = <double*>reserve(buffer, size * (8 * width + 4 * X.n_features + 16) + 4)
+        cdef int32_t* spare = <int32_t*>(sums + size * width)
+        cdef Block block = Block(spare + 4 * size + 1, spare + 3 * size + 1, sums, size, False)
         cdef const uint8_t* bits = NULL
         cdef Py_ssize_t bits_stride = 0
         if skipped is not None:
@@ -78,7 +80,13 @@ cdef class Router:
                 block.has_unknowns = X.round_rows(block.rows, block.size, block.values)
                 if block.size >= 512 and self.packed.n_trees >= 10 + X.n_features // 8:
                     group_by_first_tree(self.packed, X, &block, spare)
+                memset(sums, 0, block.size * width * sizeof(double))
                 route_block(self.packed, X, &block, bits, bits_stride, output, &watch)
+                for i in range(block.size if width else 0):
+                    memcpy(
+                        output.sums + (block.rows[i] - output.first_row) * width, sums + i * width,
+                        width * sizeof(double),
+                    )
                 X.clear_rows(block.rows, block.size, block.values)
                 start += block.size
         return 0
@@ -98,10 +106,10 @@ cdef void group_by_first_tree(
     memset(starts, 0, 4 * (size + 1))
     while start < size:
         batch.n_pairs = 0
-        add_pairs(&batch, 0, start, block, NULL)
-        find_leaves(packed, X, block, &batch)
+        add_pairs(packed, &batch, 0, start, block, NULL)
+        find_exits(packed, X, block, &batch)
         for i in range(batch.n_pairs):
-            groups[start + i] = <int32_t>(batch.leaves[i] * groups_per_leaf)
+            groups[start + i] = <int32_t>(packed.leaves[batch.exits[i]] * groups_per_leaf)
             starts[groups[start + i] + 1] += 1
         start += batch.n_pairs
     for i in range(size):
@@ -124,7 +132,7 @@ cdef int route_block(
     for tree in range(packed.n_trees):
         place = 0
         while place < block.size:
-            place = add_pairs(&batch, tree, place, block, skipped)
+            place = add_pairs(packed, &batch, tree, place, block, skipped)
             if batch.n_pairs == MAX_PAIRS:
                 run(packed, X, block, &batch, output)
                 poll(watch, 100 * MAX_PAIRS)
@@ -135,52 +143,66 @@ cdef int route_block(
 
 
 cdef inline Py_ssize_t add_pairs(
-    Batch* batch, int32_t tree, int32_t start, const Block* block, const uint8_t* skipped
+    PackedTrees packed, Batch* batch, int32_t tree, int32_t start, const Block* block,
+    const uint8_t* skipped,
 ) noexcept nogil:
     """Add as many of the block's rows as are sure to fit, and return the next place."""
-    cdef Py_ssize_t row, n_pairs = batch.n_pairs
-    cdef int32_t i, n_new = min(block.size - start, MAX_PAIRS - n_pairs)
-    for i in range(n_new):
-        batch.trees[n_pairs + i], batch.places[n_pairs + i] = tree, start + i
-    if skipped == NULL:
-        n_pairs += n_new
-    else:
-        for i in range(start, start + n_new):
-            batch.places[n_pairs], row = i, block.rows[i]
-            n_pairs += 1 - (skipped[row >> 3] >> (row & 7) & 1)
+    cdef Py_ssize_t row, n_pairs = batch.n_pairs, n_features = packed.n_features
+    cdef int32_t place, stop = min(block.size, start + MAX_PAIRS - n_pairs)
+    cdef Walker walker = Walker(block.values + start * n_features, packed.trees[tree].root, 0)
+    for place in range(start, stop):
+        walker.pair = n_pairs
+        batch.trees[n_pairs], batch.places[n_pairs], batch.walkers[n_pairs] = tree, place, walker
+        walker.row += n_features
+        n_pairs += 1
+        if skipped != NULL:
+            row = block.rows[place]
+            n_pairs -= skipped[row >> 3] >> (row & 7) & 1
     batch.n_pairs = n_pairs
-    return start + n_new
+    return stop
 
 
 cdef void run(
     PackedTrees packed, Matrix X, const Block* block, Batch* batch, Output output
 ) noexcept nogil:
     cdef Py_ssize_t i, row
-    find_leaves(packed, X, block, batch)
+    find_exits(packed, X, block, batch)
     if output.sums == NULL:
         for i in range(batch.n_pairs):
             row = block.rows[batch.places[i]] - output.first_row
-            output.leaves[batch.trees[i] * output.n_rows + row] = batch.leaves[i]
+            output.leaves[batch.trees[i] * output.n_rows + row] = packed.leaves[batch.exits[i]]
     elif packed.width == 1:
-        add_values(packed.trees, block, batch, 1, output)
-    elif packed.width == 2:
-        add_values(packed.trees, block, batch, 2, output)
+        add_values(packed, batch, 1, block.sums)
+    elif packed.width == 2 and not packed.all_vote:
+        add_values(packed, batch, 2, block.sums)
     else:
-        add_values(packed.trees, block, batch, packed.width, output)
+        add_votes(packed, batch, block.sums)
     batch.n_pairs = 0
 
 
-cdef inline void add_values(
-    const PackedTree* trees, const Block* block, const Batch* batch, Py_ssize_t width, Output output
-) noexcept nogil:
-    cdef Py_ssize_t i, k, leaf
-    cdef const PackedTree* tree
-    cdef double* sums
+cdef inline void add_votes(PackedTrees packed, const Batch* batch, double* sums) noexcept nogil:
+    cdef Py_ssize_t i, vote, width = packed.width
     for i in range(batch.n_pairs):
-        tree, leaf = &trees[batch.trees[i]], batch.leaves[i]
-        sums = output.sums + (block.rows[batch.places[i]] - output.first_row) * width
-        if width > 2 and tree.votes[leaf] >= 0:
-            sums[tree.votes[leaf]] += 1
+        vote = packed.votes[batch.exits[i]]
+        if vote != NO_VOTE:
+            sums[batch.places[i] * width + vote] += 1
         else:
-            for k in range(width):
-                sums[k] += tree.values[leaf * width + k]
+            add_leaf(packed, batch, i, width, sums)
+
+
+cdef inline void add_values(
+    PackedTrees packed, const Batch* batch, Py_ssize_t width, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(batch.n_pairs):
+        add_leaf(packed, batch, i, width, sums)
+
+
+cdef inline void add_leaf(
+    PackedTrees packed, const Batch* batch, Py_ssize_t pair, Py_ssize_t width, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t k, leaf = packed.leaves[batch.exits[pair]]
+    for k in range(width):
+        sums[batch.places[pair] * width + k] += (
+            packed.trees[batch.trees[pair]].values[leaf * width + k]
+        )

@@ -1,4 +1,4 @@
-/* Access to AVX2. Whether or not it is used, trees come out the same. */
+/* Instructions that C cannot name. With or without them, results are the same. */
 
 #ifndef GRAFTWOOD_SIMD_H
 #define GRAFTWOOD_SIMD_H
@@ -131,6 +131,18 @@ GW_OP(Reals, nan_if, (Longs mask, Reals a), mask | (Longs)a)
 #else
 #define gw_prefetch(address) ((void)0)
 #endif
+
+/* One of three values, by how a compares with b. Compilers would make branches of plain C. */
+static inline uint32_t gw_by_order(
+    int32_t a, int32_t b, uint32_t less, uint32_t same, uint32_t more) {
+#ifdef GW_HAS_INTRINSICS
+    __asm__("cmpl %2, %1; cmovl %3, %0; cmovg %4, %0"
+            : "+&r"(same) : "r"(a), "rm"(b), "rm"(less), "rm"(more) : "cc");
+    return same;
+#else
+    return (less & (0u - (a < b))) | (same & (0u - (a == b))) | (more & (0u - (a > b)));
+#endif
+}
 
 static inline int gw_bit_length(uint64_t value) {
 #ifdef __GNUC__

@@ -3,10 +3,13 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 
-cdef extern from "graftwood/growth/simd.h" nogil:
+cdef extern from "graftwood/simd.h" nogil:
     bint has_avx2 "gw_has_avx2"()
     void prefetch "gw_prefetch"(const void* address)
     uint32_t unaligned "gw_unaligned"(const char* address)
+    uint32_t by_order "gw_by_order"(
+        int32_t a, int32_t b, uint32_t less, uint32_t same, uint32_t more
+    )
     int bit_length "gw_bit_length"(uint64_t value)
 
     void count_smaller "gw_count_smaller"(
