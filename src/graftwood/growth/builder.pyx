@@ -96,7 +96,7 @@ cdef class Builder:
         """Grow parts of another builder's tree, largest first, until there are none left."""
         cdef Bud bud
         cdef Py_ssize_t node
-        self.job = owner.job
+        self.job, self.loader.has_whole_weights = owner.job, owner.loader.has_whole_weights
         self.prepare(criterion)
         while owner.parts.size:
             bud = pop_best(owner.parts)

@@ -67,6 +67,7 @@ def code_block(X, const uint8_t[::1] keeps_values, extents, span):
     cdef Py_ssize_t i, k, width, n_values, n_bytes = 0, n_all_values = 0
     cdef Ranker ranker = Ranker(n + 1)
     cdef const double* column
+    cdef bint has_missing
     with nogil:
         for j in range(first, last):
             if is_sparse:
@@ -82,7 +83,8 @@ def code_block(X, const uint8_t[::1] keeps_values, extents, span):
             n_values = ranker.rank(column, n, &ranks[0])
             width = max(1, (bit_length(n_values - 1) + 7) // 8)
             copy_codes(<char*>&ranks[0], 4, codes + n_bytes, width, n)
-            extent[j] = Extent(n_bytes, -1, width, width, n_values - has_nan(column, n))
+            has_missing = has_nan(column, n)
+            extent[j] = Extent(n_bytes, -1, width, width, n_values - has_missing, has_missing)
             n_bytes += n * width
             if keeps_values[j] or n_values <= max(256, n // 8):
                 extent[j].values_start = n_all_values

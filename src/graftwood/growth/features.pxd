@@ -16,7 +16,7 @@ cdef class FeaturePool:
     cdef int32_t* order         # the tree's own, to which it returns after each node
     cdef int32_t* drawn_from
     cdef Stretch* constant_in   # for each feature, the last node in which it had only one value
-    cdef int32_t* candidates
+    cdef int32_t* candidates    # with room to round up to four lanes
     cdef Py_ssize_t n_candidates, n_drawn
     cdef Buffer indices, stretches
 

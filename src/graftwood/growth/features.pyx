@@ -9,7 +9,7 @@ from graftwood.memory cimport reserve
 cdef class FeaturePool:
     def __init__(self, Py_ssize_t n_features):
         self.n_features, self.indices, self.stretches = n_features, Buffer(), Buffer()
-        self.order = <int32_t*>reserve(self.indices, 3 * n_features * sizeof(int32_t))
+        self.order = <int32_t*>reserve(self.indices, (3 * n_features + 3) * sizeof(int32_t))
         self.drawn_from, self.candidates = self.order + n_features, self.order + 2 * n_features
         self.constant_in = <Stretch*>reserve(self.stretches, n_features * sizeof(Stretch))
 

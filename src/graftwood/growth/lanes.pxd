@@ -22,6 +22,6 @@ cdef class Lanes:
     cdef Py_ssize_t max_rows    # of a node that needs no sorted lists
     cdef Winner winner
     cdef bint any_varies
-    cdef Buffer keys, tallies, counts, places, irregular
+    cdef Buffer keys, tallies, counts, features, irregular
 
     cdef int shortlist(self, Key* lists, Stretch here) except -1 nogil

@@ -15,7 +15,7 @@ from graftwood.growth.node cimport GINI, SQUARES, Node
 from graftwood.growth.presorted cimport list_of
 from graftwood.growth.samples cimport Sample
 from graftwood.growth.sorting cimport avx2, code_of, position_of
-from graftwood.growth.table cimport Column
+from graftwood.growth.table cimport Column, code_at
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.simd cimport (
@@ -53,11 +53,11 @@ ctypedef fused Four:
 
 
 cdef struct Race:
-    # The rows: a weight and a sum for each, `stride` apart.
-    const double* tallies
-    Py_ssize_t stride
-    # The best cut so far in each lane: its gain plus noise, and its place among the candidates
-    # above its code.
+    const double* tallies   # for each row: its weight, its term of a sum, and for SQUARES one more
+    Stretch here
+    int32_t* features       # the candidates that get a lane
+    # The best cut so far in each lane: its gain plus noise, and
+    # its place in `features` above its code.
     double bars[4]
     uint64_t cuts[4]
     bint any_irregular
@@ -72,9 +72,9 @@ cdef class Lanes:
         if not is_barred and contest.loader.method in (GINI, SQUARES):
             self.max_rows = most_rows if table.n_rows < 1 << (32 - POSITION_BITS) else 1
         self.keys, self.tallies, self.counts = Buffer(), Buffer(), Buffer()
-        self.places, self.irregular = Buffer(), Buffer()
+        self.features, self.irregular = Buffer(), Buffer()
         reserve(self.keys, (self.max_rows + 9) * sizeof(Words))
-        reserve(self.places, (table.n_features + 8) * sizeof(int32_t))
+        reserve(self.features, (table.n_features + 8) * sizeof(int32_t))
         reserve(self.irregular, table.n_features)
 
     cdef int shortlist(self, Key* lists, Stretch here) except -1 nogil:
@@ -83,14 +83,35 @@ cdef class Lanes:
         self.winner.feature, self.any_varies = -1, False
         if self.max_rows == 0 or self.contest.limits.min_weight > 0:
             return 0
+        if node.n_rows == 2 and part_pair(self, node):
+            return 0
         if lists == NULL and not pays_to_sort(self, node):
             return 0
         cdef Race race
-        race.tallies, race.stride, race.any_irregular = node.tallies, 3, False
+        race.tallies, race.here, race.any_irregular = node.tallies, here, False
         if node.method != SQUARES and not tally_classes(self, node, &race):
             return 0
-        run(self, lists, here, &race)
-        return poll(&self.contest.watch, 4 * node.n_rows)
+        run(self, lists, &race)
+        return poll(&self.contest.watch, node.n_rows * self.table.n_features)
+
+
+cdef inline bint part_pair(Lanes self, const Node* node) noexcept nogil:
+    """Two rows split on the first feature that tells them apart. Return whether one was found."""
+    cdef const Column* column
+    cdef uint32_t a, b
+    cdef int32_t feature
+    if 64 * min(node.samples[0].weight, node.samples[1].weight) < node.weight:
+        return False    # rounding could set two equal gains apart, as it would on other paths
+    for feature in self.pool.candidates[:self.pool.n_candidates]:
+        column = &self.table.columns[feature]
+        a, b = code_at(column, node.samples[0].row), code_at(column, node.samples[1].row)
+        if column.is_categorical or max(a, b) == column.missing_code:
+            return False
+        if a != b:
+            self.winner, self.any_varies = Winner(feature, min(a, b), node.cost), True
+            self.pool.candidates[0], self.pool.n_candidates = feature, 1
+            return True
+    return False
 
 
 cdef inline bint pays_to_sort(Lanes self, const Node* node) noexcept nogil:
@@ -111,126 +132,140 @@ cdef inline int tally_classes(Lanes self, const Node* node, Race* race) except -
     cdef const Sample* samples = node.samples
     cdef const double* factors = node.total
     cdef Py_ssize_t i
-    cdef bint are_whole = True
     if node.method == GINI:
-        if node.weight > MAX_EXACT_WEIGHT:
+        if node.weight > MAX_EXACT_WEIGHT or not self.contest.loader.has_whole_weights:
             return False
         reserve(self.counts, 4 * node.width * sizeof(double))
-        for i in range(node.n_rows):
-            are_whole &= samples[i].weight == <int>samples[i].weight
     else:
         factors = &node.residuals[0]
     for i in range(node.n_rows):
         tallies[2 * i], tallies[2 * i + 1] = (
             samples[i].weight, samples[i].weight * factors[samples[i].label]
         )
-    race.tallies, race.stride = tallies, 2
-    return are_whole
+    race.tallies = tallies
+    return True
 
 
-cdef avx2_void run(Lanes self, Key* lists, Stretch here, Race* race) noexcept nogil:
+cdef avx2_void run(Lanes self, Key* lists, Race* race) noexcept nogil:
     cdef const Node* node = self.contest.node
-    cdef int32_t* candidates = self.pool.candidates
-    cdef int32_t* places = <int32_t*>self.places.data
-    cdef uint8_t* is_irregular = <uint8_t*>self.irregular.data
-    cdef Py_ssize_t i, n_places = 0, n_rows = node.n_rows
-    cdef const Key* keys
-    cdef bint is_regular
-    for i in range(self.pool.n_candidates):
-        is_regular = not self.table.columns[candidates[i]].is_categorical
-        is_irregular[i] = not is_regular
-        race.any_irregular |= not is_regular
-        if lists != NULL and is_regular:
-            keys = list_of(lists, n_rows, candidates[i])
-            is_regular = admit(self, race, here, i, code_of(keys[0]), code_of(keys[n_rows - 1]))
-        places[n_places] = i
-        n_places += is_regular
+    cdef Py_ssize_t i, n_features = self.pool.n_candidates
+    race.features = self.pool.candidates
+    if lists != NULL or self.table.has_categories or self.table.has_missing:
+        race.features = <int32_t*>self.features.data
+        n_features = choose_regular(self, lists, race)
+    for i in range(3):
+        race.features[n_features + i] = race.features[max(n_features - 1, 0)]
     (<Reals*>race.bars)[0] = all_reals(-INFINITY)
     (<Longs*>race.cuts)[0] = longs(UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX)
-    for i in range(4):
-        places[n_places + i] = places[max(n_places - 1, 0)]
     # Ties go to the earlier candidate, so a split with pure sides ends the search.
     cdef Reals unbeatable = all_reals(node.cost)
     i = 0
-    while i < n_places and not top_bits(above((<Reals*>race.bars)[0], unbeatable)):
+    while i < n_features and not top_bits(above((<Reals*>race.bars)[0], unbeatable)):
         if lists != NULL:
-            search_listed(self, lists, places + i, race)
+            search_listed(self, lists, i, race)
             i += 4
         else:
-            search_packed(self, here, places + i, min(n_places - i, 8), race)
+            search_packed(self, i, min(n_features - i, 8), race)
             i += 8
     keep_winner(self, race)
 
 
-cdef inline bint admit(
-    Lanes self, Race* race, Stretch here, Py_ssize_t place, uint32_t low, uint32_t high
+cdef inline Py_ssize_t choose_regular(Lanes self, Key* lists, Race* race) noexcept nogil:
+    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.contest.node.n_rows
+    cdef const Key* keys
+    cdef bint is_chosen
+    for feature in self.pool.candidates[:self.pool.n_candidates]:
+        is_chosen = not self.table.columns[feature].is_categorical
+        note_irregular(self, race, feature, not is_chosen)
+        if lists != NULL and is_chosen:
+            keys = list_of(lists, n_rows, feature)
+            is_chosen = admit(self, race, feature, code_of(keys[0]), code_of(keys[n_rows - 1]))
+        race.features[n_chosen] = feature
+        n_chosen += is_chosen
+    return n_chosen
+
+
+cdef inline void note_irregular(
+    Lanes self, Race* race, Py_ssize_t feature, bint is_so
 ) noexcept nogil:
-    """Take note of a candidate's range of codes, and return whether its lane is to be searched."""
-    cdef Py_ssize_t feature = self.pool.candidates[place]
-    cdef bint is_irregular = high == self.table.columns[feature].missing_code
-    cdef bint is_searched = (low != high) & (not is_irregular)
-    note_constant(self.pool, feature, here, low == high)
-    (<uint8_t*>self.irregular.data)[place] = is_irregular
-    race.any_irregular |= is_irregular
+    (<uint8_t*>self.irregular.data)[feature] = is_so
+    race.any_irregular |= is_so
+
+
+cdef inline bint admit(
+    Lanes self, Race* race, Py_ssize_t feature, uint32_t low, uint32_t high
+) noexcept nogil:
+    """Take note of a feature's range of codes, and return whether its lane is to be searched."""
+    cdef bint is_searched = low != high
+    note_constant(self.pool, feature, race.here, not is_searched)
+    if self.table.has_missing and high == self.table.columns[feature].missing_code:
+        note_irregular(self, race, feature, True)
+        return False
     self.any_varies |= is_searched
     return is_searched
 
 
 cdef inline avx2_void search_listed(
-    Lanes self, Key* lists, const int32_t* places, Race* race
+    Lanes self, Key* lists, Py_ssize_t first, Race* race
 ) noexcept nogil:
     cdef Listed four
     cdef Py_ssize_t lane
     for lane in range(4):
-        four.keys[lane] = list_of(
-            lists, self.contest.node.n_rows, self.pool.candidates[places[lane]]
-        )
-    search(self, &four, places, longs(32, 32, 32, 32), race)
+        four.keys[lane] = list_of(lists, self.contest.node.n_rows, race.features[first + lane])
+    search(self, &four, first, longs(32, 32, 32, 32), race)
 
 
 cdef inline avx2_void search_packed(
-    Lanes self, Stretch here, const int32_t* places, Py_ssize_t n_lanes, Race* race
+    Lanes self, Py_ssize_t start, Py_ssize_t n_lanes, Race* race
 ) noexcept nogil:
-    cdef const Node* node = self.contest.node
     cdef uint32_t* keys = <uint32_t*>((<size_t>self.keys.data + 31) & ~<size_t>31)
-    cdef Py_ssize_t lane, first, n_rows = node.n_rows, last = 8 * (n_rows - 1)
-    cdef uint64_t shifts[4]
-    cdef bint is_searched, any_searched
+    cdef Py_ssize_t lane, first, n_rows = self.contest.node.n_rows
+    cdef const uint32_t* last
+    cdef uint64_t n_bits[4]
+    cdef Longs shifts
+    cdef unsigned are_constant
     cdef Packed four
     if n_lanes <= 4:
-        pack(self, places, 4, <Words*>keys)
+        pack(self, race.features + start, 4, <Words*>keys)
     else:
-        pack(self, places, 8, <Words*>keys)
+        pack(self, race.features + start, 8, <Words*>keys)
     sort_lanes(<Words*>keys, n_rows)
-    for first in range(0, n_lanes, 4):
-        four.keys, any_searched = keys + first, False
-        for lane in range(4):
-            is_searched = admit(
-                self, race, here, places[first + lane], four.keys[lane] >> POSITION_BITS,
-                four.keys[last + lane] >> POSITION_BITS,
-            )
-            # With its codes shifted away, a lane has only ties.
-            shifts[lane] = POSITION_BITS + 32 * (not is_searched)
-            any_searched |= is_searched
-        if any_searched:
-            search(
-                self, &four, places + first, longs(shifts[0], shifts[1], shifts[2], shifts[3]), race
-            )
+    for first in range(start, start + n_lanes, 4):
+        four.keys = keys + first - start
+        last = four.keys + 8 * (n_rows - 1)
+        shifts = longs(POSITION_BITS, POSITION_BITS, POSITION_BITS, POSITION_BITS)
+        are_constant = top_bits(equal(widen(four.keys) >> shifts, widen(last) >> shifts))
+        if self.table.has_missing:
+            for lane in range(4):
+                # With its codes shifted away, a lane has only ties.
+                n_bits[lane] = POSITION_BITS + 32 * (not admit(
+                    self, race, race.features[first + lane], four.keys[lane] >> POSITION_BITS,
+                    last[lane] >> POSITION_BITS,
+                ))
+            shifts = longs(n_bits[0], n_bits[1], n_bits[2], n_bits[3])
+        else:  # the same in fewer steps
+            self.any_varies |= are_constant != 15
+            for lane in range(4):
+                note_constant(
+                    self.pool, race.features[first + lane], race.here, are_constant >> lane & 1
+                )
+        if are_constant != 15:
+            search(self, &four, first, shifts, race)
 
 
 cdef inline avx2_void pack(
-    Lanes self, const int32_t* places, Py_ssize_t n_lanes, Words* keys
+    Lanes self, const int32_t* features, Py_ssize_t n_lanes, Words* keys
 ) noexcept nogil:
     cdef const Sample* samples = self.contest.node.samples
-    cdef const Column* column
+    cdef const Column* columns = self.table.columns
     cdef const char* codes[8]
-    cdef size_t offset, stride = self.table.columns[0].code_stride
+    cdef size_t offset, stride = columns[0].code_stride
     cdef Words words[8]
     cdef Words masks, positions = all_words(0)
     cdef Py_ssize_t i, lane
     for lane in range(n_lanes):
-        column = &self.table.columns[self.pool.candidates[places[lane]]]
-        codes[lane], words[lane] = column.codes, all_words(column.code_mask)
+        codes[lane] = columns[features[lane]].codes
+        words[lane] = all_words(columns[features[lane]].code_mask)
     mix(words, n_lanes, &masks)
     for i in range(self.contest.node.n_rows):
         offset = samples[i].row * stride
@@ -250,16 +285,16 @@ cdef inline avx2_void mix(const Words* words, Py_ssize_t n_lanes, Words* out) no
 
 
 cdef inline avx2_void search(
-    Lanes self, const Four* four, const int32_t* places, Longs shifts, Race* race
+    Lanes self, const Four* four, Py_ssize_t first, Longs shifts, Race* race
 ) noexcept nogil:
-    cdef Longs labels = longs(places[0], places[1], places[2], places[3]) << 32
+    cdef Longs places = (longs(first, first, first, first) + longs(0, 1, 2, 3)) << 32
     if self.contest.node.method == GINI:
         memset(self.counts.data, 0, 4 * self.contest.node.width * sizeof(double))
-        sweep(self.contest, four[0], labels, shifts, 2, <double*>self.counts.data, race)
-    elif race.stride == 2:
-        sweep(self.contest, four[0], labels, shifts, 2, NULL, race)
+        sweep(self.contest, four[0], places, shifts, 2, <double*>self.counts.data, race)
+    elif self.contest.node.method == SQUARES:
+        sweep(self.contest, four[0], places, shifts, 3, NULL, race)
     else:
-        sweep(self.contest, four[0], labels, shifts, 3, NULL, race)
+        sweep(self.contest, four[0], places, shifts, 2, NULL, race)
 
 
 cdef inline avx2_void sweep(
@@ -339,13 +374,13 @@ cdef inline avx2_void keep_winner(Lanes self, const Race* race) noexcept nogil:
     )
     cdef uint64_t cut = min(min(cuts[0], cuts[1]), min(cuts[2], cuts[3]))
     cdef int32_t* candidates = self.pool.candidates
-    cdef Py_ssize_t i, n_kept = 0, place = cut >> 32
+    cdef Py_ssize_t feature, n_kept = 0
     if cut != UINT64_MAX:
-        self.winner = Winner(candidates[place], <uint32_t>cut, best - noise)
+        self.winner = Winner(race.features[cut >> 32], <uint32_t>cut, best - noise)
     if race.any_irregular:
-        for i in range(self.pool.n_candidates):
-            candidates[n_kept] = candidates[i]
-            n_kept += (<uint8_t*>self.irregular.data)[i] | (i == place)
+        for feature in candidates[:self.pool.n_candidates]:
+            candidates[n_kept] = feature
+            n_kept += (<uint8_t*>self.irregular.data)[feature] | (feature == self.winner.feature)
     else:
         candidates[0], n_kept = self.winner.feature, cut != UINT64_MAX
     self.pool.n_candidates = n_kept

@@ -50,6 +50,7 @@ cdef class NodeLoader:
     cdef bint sums_y            # VIRTUAL and BATCHED tallies end with the sum of y
     cdef bint needs_rows        # the criterion may read the rows of each side
     cdef bint has_proxy         # of its own
+    cdef bint has_whole_weights  # small enough that their sums are exact
     cdef Buffer tallies, total, indices
 
     cdef int use(self, Criteria criterion) except -1

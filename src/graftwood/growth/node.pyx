@@ -11,6 +11,8 @@ from graftwood.memory cimport reserve
 # Rounding error in a gain, as a share of the sums that it is computed from.
 cdef double ROUNDING = 1e-12
 
+cdef double ALL_WHOLE = 2.0**52     # adding this rounds a smaller number to a whole one
+
 cdef Criteria plain = Criteria()
 cdef double[2][2] ONE_HOT = [[1, 0], [0, 1]]
 
@@ -55,11 +57,13 @@ cdef class NodeLoader:
         """List the rows that have weight, and return how many there are."""
         cdef Py_ssize_t i, n_rows = 0
         cdef const double* classes = &self.y[0, 0]
-        cdef double heaviest = 0
+        cdef double heaviest = 0, fraction = 0
         for i in range(self.y.shape[0]):
             samples[n_rows] = Sample(weights[i], i, <int>classes[i] if self.method < SQUARES else 0)
             n_rows += weights[i] > 0
             heaviest = max(heaviest, weights[i])
+            fraction = max(fraction, fabs(weights[i] - (weights[i] + ALL_WHOLE - ALL_WHOLE)))
+        self.has_whole_weights = fraction == 0 and heaviest < 1 << 20
         weight_unit[0] = unit_for(heaviest) if self.method < VIRTUAL else 1
         for i in range(n_rows if weight_unit[0] != 1 else 0):
             samples[i].weight = max(samples[i].weight / weight_unit[0], DBL_MIN)
@@ -73,6 +77,8 @@ cdef class NodeLoader:
         node.samples, node.n_rows, node.method, node.unit = samples, n_rows, self.method, unit or 1
         if self.method < SQUARES:
             load_classes(self, node, n_labels)
+        elif self.method == SQUARES and n_rows == 1:
+            node.weight, node.impurity, node.is_pure = samples.weight, 0, True
         elif self.method == SQUARES:
             load_residuals(self, node, unit)
         else:

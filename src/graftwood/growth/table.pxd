@@ -15,6 +15,7 @@ cdef struct Extent:
     int64_t codes_start, values_start   # the second is -1 if its values are left in X
     uint32_t width, stride              # of its codes, in bytes
     uint32_t missing_code
+    bint has_missing
 
 
 cdef struct Column:
@@ -27,7 +28,7 @@ cdef struct Column:
     uint32_t missing_code   # above every other code, whether or not any row has it
     uint32_t code_stride    # the same for all the columns of a dense table
     uint32_t code_mask
-    bint is_categorical
+    bint has_missing, is_categorical
 
 
 cdef struct Codes:
@@ -43,7 +44,7 @@ cdef struct Codes:
 @cython.final
 cdef class CodedTable:
     cdef readonly Py_ssize_t n_rows, n_features
-    cdef readonly bint is_sparse, has_categories
+    cdef readonly bint is_sparse, has_categories, has_missing
     cdef tuple arrays
     cdef Buffer storage
     cdef Column* columns

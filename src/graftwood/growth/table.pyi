@@ -3,3 +3,4 @@ class CodedTable:
     n_features: int
     is_sparse: bool
     has_categories: bool
+    has_missing: bool

@@ -72,12 +72,12 @@ class Tree:
 
     def __post_init__(self) -> None:
         # Compiled code follows these arrays without checking them.
-        for array in self.__dict__.values():
-            if type(array) is np.ndarray:
-                array.setflags(write=False)
+        for array in _arrays(self):
+            if array is not None:
+                array.setflags(False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (*_structure(self), self.leaf_values, self.split_values)
+        return Tree, (self.n_features, *_arrays(self))
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
@@ -194,4 +194,4 @@ class Tree:
         return _read_only(result)
 
 
-_structure = attrgetter(*(each.name for each in fields(Tree) if not each.name.endswith("_values")))
+_arrays = attrgetter(*(each.name for each in fields(Tree)[1:]))
