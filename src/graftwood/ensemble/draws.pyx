@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint64_t
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport data_of
 from graftwood.randomness cimport random_below, random_bits, random_fraction
+from graftwood.simd cimport prefetch
 
 import numpy as np
 
@@ -19,12 +20,20 @@ def uniformly(uint64_t seed, uint64_t purpose, Py_ssize_t n_rows, Py_ssize_t n_d
     """How often each row comes up, with replacement."""
     result = np.zeros(n_rows)
     cdef double* counts = <double*>data_of(result)
+    cdef Py_ssize_t i, size
+    cdef Py_ssize_t rows[256]
     cdef uint64_t state = stream(seed, purpose)
     cdef Watch watch = Watch(0, 0)
     with nogil:
-        for _ in range(n_draws):
-            counts[random_below(&state, n_rows)] += 1
-            poll(&watch, 1)
+        while n_draws:  # in batches, so that cache misses overlap
+            size = min(n_draws, 256)
+            for i in range(size):
+                rows[i] = random_below(&state, n_rows)
+                prefetch(counts + rows[i])
+            for i in range(size):
+                counts[rows[i]] += 1
+            n_draws -= size
+            poll(&watch, size)
     return result
 
 

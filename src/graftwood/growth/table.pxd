@@ -73,7 +73,7 @@ cdef inline void gather_each(
     """`gather`, for a number of features that the compiler knows."""
     cdef Column columns[4]
     cdef Py_ssize_t i, j, row
-    cdef bint is_far = n_rows > 1024 and table.n_rows > 4 * MAX_SHORT_COLUMN
+    cdef bint is_far = n_rows > 1024 and table.n_rows > 2 * MAX_SHORT_COLUMN
     for j in range(n_features):
         columns[j] = table.columns[features[j]]
         columns[j].code_stride = columns[0].code_stride  # as it is anyway; this tells the compiler
