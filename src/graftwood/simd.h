@@ -110,6 +110,7 @@ GW_OP(Words, greater, (Words a, Words b), _mm256_max_epu32(GW_I a, GW_I b))
 GW_OP(Words, shuffle, (Words a, Words order), _mm256_permutevar8x32_epi32(GW_I a, GW_I order))
 
 GW_OP(Longs, longs, (uint64_t a, uint64_t b, uint64_t c, uint64_t d), ((Longs){a, b, c, d}))
+GW_OP(Longs, all_longs, (uint64_t a), _mm256_set1_epi64x(a))
 GW_OP(Longs, widen, (const void *a), _mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)a)))
 GW_OP(Longs, equal, (Longs a, Longs b), a == b)
 GW_OP(Longs, choose, (Longs mask, Longs a, Longs b), _mm256_blendv_pd(GW_D b, GW_D a, GW_D mask))

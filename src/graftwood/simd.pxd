@@ -40,6 +40,7 @@ cdef extern from "graftwood/simd.h" nogil:
     Words shuffle "gw_shuffle"(Words values, Words order)
 
     Longs longs "gw_longs"(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+    Longs all_longs "gw_all_longs"(uint64_t value)
     Longs widen "gw_widen"(const uint32_t* four)
     Longs equal "gw_equal"(Longs a, Longs b)
     Longs choose "gw_choose"(Longs mask, Longs if_set, Longs if_clear)

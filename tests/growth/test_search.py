@@ -163,6 +163,19 @@ def test_inlined_criteria_agree_with_their_methods(built_in, n_classes):
     np.testing.assert_allclose(inlined.tree_.impurity, virtual.tree_.impurity, atol=1e-12)
 
 
+@pytest.mark.parametrize("built_in", [GiniIndex, Entropy])
+def test_inlined_criteria_agree_when_the_present_rows_have_fewer_classes(built_in):
+    rng = np.random.default_rng(6)
+    X, y = rng.random((2000, 6)), rng.integers(12, size=2000)
+    X[y > 2, :2] = np.nan
+    X[rng.random(2000) < 0.7, :2] = np.nan
+    inlined, virtual = (
+        tree(each, 12, missing="surrogate").fit(X, y)
+        for each in (built_in, type("Subclass", (built_in,), {}))
+    )
+    assert_same_splits(inlined, virtual)
+
+
 def test_several_outputs():
     rng = np.random.default_rng(5)
     X, y = make(rng, 150, 0)

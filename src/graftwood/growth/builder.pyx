@@ -67,7 +67,7 @@ cdef class Builder:
 
     def start(self, weights, uint64_t seed, Criteria criterion, int n_threads):
         """Grow a tree. With several threads, return True if parts of it are left for `assist`."""
-        cdef Py_ssize_t room = self.splitter.table.n_rows + 1, part_rows
+        cdef Py_ssize_t room = self.splitter.table.n_rows + 3, part_rows
         cdef const double* row_weights = <const double*>data_of(weights)
         cdef bint is_shared
         self.job.samples[0] = <Sample*>reserve(self.samples, 2 * room * sizeof(Sample))
@@ -248,5 +248,6 @@ cdef class Builder:
         elif bud.lists.keys == NULL and bud.n_rows <= self.max_listed_rows:
             if self.max_depth - bud.depth > 3:  # or the sort would serve too few levels
                 bud.lists = self.presorter.sort(
-                    self.samples_of(bud), here, self.splitter.codes, self.splitter.scanner.keys
+                    self.samples_of(bud), here, self.splitter.reader.codes,
+                    self.splitter.scanner.keys,
                 )

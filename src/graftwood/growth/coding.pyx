@@ -62,7 +62,8 @@ def code_block(X, const uint8_t[::1] keeps_values, extents, span):
     cdef uint32_t[::1] ranks = np.empty(n + 1, np.uint32)
     cdef Extent* extent = <Extent*>data_of(extents)
     # Columns are copied out several at a time, so that a table in row order is read only once.
-    cdef Py_ssize_t tile_width = 1 if is_sparse else min(max(1, TILE_CELLS // n, (last - first) // 5), 8)
+    cdef Py_ssize_t tile_width = min(max(1, TILE_CELLS // n, (last - first) // 5), 8)
+    tile_width = 1 if is_sparse else tile_width
     cdef double[:, ::1] tile = np.empty((tile_width, n + 1))
     cdef Py_ssize_t i, k, width, n_values, n_bytes = 0, n_all_values = 0
     cdef Ranker ranker = Ranker(n + 1)

@@ -75,7 +75,8 @@ cdef inline int reset(Contest self) except -1 nogil:
     self.leader = Leader(Cut(-1, 0), lowest, lowest, self.node.noise)
     self.refused_a_better, self.scan_rows = False, self.node.rows
     self.n_queued = self.leader_n_left = 0
-    cdef Py_ssize_t room = (self.node.width | 3) + 1
+    # The room outlasts this node, if it is only the part of another that has some feature.
+    cdef Py_ssize_t room = (max(self.node.width, self.loader.n_classes) | 3) + 1
     self.left = <double*>reserve(self.scratch_buffer, 3 * room * sizeof(double))
     self.right, self.leader_left = self.left + room, self.left + 2 * room
     return 0

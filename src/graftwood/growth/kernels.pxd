@@ -38,6 +38,7 @@ cdef struct Running:
     double residual     # TwoClasses, Squares
     double squares      # Gini: the left class weights' dot products with themselves
     double cross        # and with the node's class shares
+    double logs         # Entropy: the sum of each class's `log_terms`, which it keeps in `right`
 
 
 cdef inline Py_ssize_t tally_width(const Kernel* kernel, const Node* node) noexcept nogil:
@@ -157,6 +158,7 @@ cdef inline double gain_bound(
     const Kernel* kernel, const Node* node, const double* before, const double* after
 ) noexcept nogil:
     """The most that a split can gain if its left side lies between two nested tallies."""
+    cdef double corners[4]
     if Kernel is TwoClasses:
         # The gain is convex, so it peaks where each class of the bucket goes one way as a whole.
         # Of those four corners, the two at the bucket's edges are never the highest.
@@ -170,6 +172,9 @@ cdef inline double gain_bound(
             + before[1] * before[1] / (before[0] + DBL_MIN)
             + after[1] * after[1] / (fabs(node.weight - after[0]) + 1e-17 * node.weight)
         )
+    elif Kernel is Entropy and node.width == 2:
+        corners[0], corners[1], corners[2], corners[3] = before[0], after[1], after[0], before[1]
+        return max(gain(kernel, node, corners), gain(kernel, node, corners + 2))
     else:
         return class_gain(kernel, node, before, after)
 
@@ -177,7 +182,7 @@ cdef inline double gain_bound(
 cdef inline Running start_running(
     const Kernel* kernel, const Node* node, const double* left
 ) noexcept nogil:
-    cdef Running running = Running(0, 0, 0, 0)
+    cdef Running running = Running(0, 0, 0, 0, 0)
     cdef Py_ssize_t k
     if Kernel is TwoClasses or Kernel is Squares:
         running.weight = tally_weight(kernel, node, left)
@@ -196,6 +201,10 @@ cdef inline bint gini_may_reach(const Node* node, Running running, double bar) n
         running.weight * (1 - node.impurity) - 2 * running.cross
     )
     return reaches(node, running.weight, squared_residual, bar)
+
+
+cdef inline double log_terms(double whole, double left) noexcept nogil:
+    return x_log_x(left) + x_log_x(fabs(whole - left))
 
 
 cdef inline bint advance(
@@ -222,7 +231,14 @@ cdef inline bint advance(
         return gini_may_reach(node, running[0], bar)
     elif Kernel is Entropy:
         add_row(kernel, node, position, left)
-        return True
+        running.weight += sample.weight
+        running.logs -= right[sample.label]
+        right[sample.label] = log_terms(node.total[sample.label], left[sample.label])
+        running.logs += right[sample.label]
+        # Rounding errors build up in a running sum, so the test is generous.
+        return node.cost + running.logs - log_terms(node.weight, running.weight) >= (
+            bar - 1e-7 * node.weight
+        )
     else:
         row = node.tallies + position * node.width
         move_pair(row, node.total, left, right)

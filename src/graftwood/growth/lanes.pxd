@@ -19,7 +19,7 @@ cdef class Lanes:
     cdef CodedTable table
     cdef FeaturePool pool
     cdef Contest contest
-    cdef Py_ssize_t max_rows    # of a node that needs no sorted lists
+    cdef Py_ssize_t max_rows    # that are sorted in lanes; 0 if lanes are not used at all
     cdef Winner winner
     cdef bint any_varies
     cdef Buffer keys, tallies, counts, features, irregular

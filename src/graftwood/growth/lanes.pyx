@@ -10,23 +10,20 @@ from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.string cimport memset
 
 from graftwood.growth.features cimport note_constant
-from graftwood.growth.network cimport sort_lanes
+from graftwood.growth.lane_sort cimport POSITION_BITS, pack, sort_lanes
+from graftwood.growth.lane_sweep cimport Four, Leaders, Listed, Packed, sweep_four
 from graftwood.growth.node cimport GINI, SQUARES, Node
 from graftwood.growth.presorted cimport list_of
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.sorting cimport avx2, code_of, position_of
+from graftwood.growth.sorting cimport avx2, code_of
 from graftwood.growth.table cimport Column, code_at
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.simd cimport (
-    Longs, Reals, Words, above, all_reals, all_words, avx2_void, choose, equal, firsts, higher,
-    longs, mix_1, mix_2, mix_4, nan_if, pairs, reals, seconds, top_bits, widen, word_at,
-    zero_unless,
+    Longs, Reals, Words, above, all_longs, all_reals, avx2_void, equal, longs, top_bits, widen,
 )
 
 cdef enum:
-    # A packed key is a code, with the position that it came from in these lowest bits.
-    POSITION_BITS = 10
     MAX_EXACT_WEIGHT = 8192     # its fourth power is a whole number that a double can hold
 
 cdef Py_ssize_t most_rows = 1 << POSITION_BITS
@@ -39,28 +36,12 @@ def pack_up_to(Py_ssize_t n_rows):
     return n_rows
 
 
-# The sorted rows of four features come in one of two forms.
-
-cdef struct Listed:
-    const Key* keys[4]
-
-cdef struct Packed:
-    const uint32_t* keys    # side by side, in rows of eight
-
-ctypedef fused Four:
-    Listed
-    Packed
-
-
 cdef struct Race:
-    const double* tallies   # for each row: its weight, its term of a sum, and for SQUARES one more
+    const double* tallies   # as `sweep_four` takes them
     Stretch here
     int32_t* features       # the candidates that get a lane
-    # The best cut so far in each lane: its gain plus noise, and
-    # its place in `features` above its code.
-    double bars[4]
-    uint64_t cuts[4]
     bint any_irregular
+    Leaders leaders
 
 
 @cython.final
@@ -150,17 +131,17 @@ cdef avx2_void run(Lanes self, Key* lists, Race* race) noexcept nogil:
     cdef const Node* node = self.contest.node
     cdef Py_ssize_t i, n_features = self.pool.n_candidates
     race.features = self.pool.candidates
-    if lists != NULL or self.table.has_categories or self.table.has_missing:
+    if lists != NULL or self.table.has_categories or self.table.n_incomplete:
         race.features = <int32_t*>self.features.data
         n_features = choose_regular(self, lists, race)
-    for i in range(3):
+    for i in range(3):  # spare lanes repeat the last feature, and lose the tie
         race.features[n_features + i] = race.features[max(n_features - 1, 0)]
-    (<Reals*>race.bars)[0] = all_reals(-INFINITY)
-    (<Longs*>race.cuts)[0] = longs(UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX)
+    (<Reals*>race.leaders.bars)[0] = all_reals(-INFINITY)
+    (<Longs*>race.leaders.cuts)[0] = all_longs(UINT64_MAX)
     # Ties go to the earlier candidate, so a split with pure sides ends the search.
     cdef Reals unbeatable = all_reals(node.cost)
     i = 0
-    while i < n_features and not top_bits(above((<Reals*>race.bars)[0], unbeatable)):
+    while i < n_features and not top_bits(above((<Reals*>race.leaders.bars)[0], unbeatable)):
         if lists != NULL:
             search_listed(self, lists, i, race)
             i += 4
@@ -198,7 +179,7 @@ cdef inline bint admit(
     """Take note of a feature's range of codes, and return whether its lane is to be searched."""
     cdef bint is_searched = low != high
     note_constant(self.pool, feature, race.here, not is_searched)
-    if self.table.has_missing and high == self.table.columns[feature].missing_code:
+    if self.table.n_incomplete and high == self.table.columns[feature].missing_code:
         note_irregular(self, race, feature, True)
         return False
     self.any_varies |= is_searched
@@ -212,7 +193,7 @@ cdef inline avx2_void search_listed(
     cdef Py_ssize_t lane
     for lane in range(4):
         four.keys[lane] = list_of(lists, self.contest.node.n_rows, race.features[first + lane])
-    search(self, &four, first, longs(32, 32, 32, 32), race)
+    search(self, &four, first, all_longs(32), race)
 
 
 cdef inline avx2_void search_packed(
@@ -220,22 +201,23 @@ cdef inline avx2_void search_packed(
 ) noexcept nogil:
     cdef uint32_t* keys = <uint32_t*>((<size_t>self.keys.data + 31) & ~<size_t>31)
     cdef Py_ssize_t lane, first, n_rows = self.contest.node.n_rows
+    cdef const Sample* samples = self.contest.node.samples
     cdef const uint32_t* last
     cdef uint64_t n_bits[4]
     cdef Longs shifts
     cdef unsigned are_constant
     cdef Packed four
     if n_lanes <= 4:
-        pack(self, race.features + start, 4, <Words*>keys)
+        pack(self.table.columns, race.features + start, 4, samples, n_rows, <Words*>keys)
     else:
-        pack(self, race.features + start, 8, <Words*>keys)
+        pack(self.table.columns, race.features + start, 8, samples, n_rows, <Words*>keys)
     sort_lanes(<Words*>keys, n_rows)
     for first in range(start, start + n_lanes, 4):
         four.keys = keys + first - start
         last = four.keys + 8 * (n_rows - 1)
-        shifts = longs(POSITION_BITS, POSITION_BITS, POSITION_BITS, POSITION_BITS)
+        shifts = all_longs(POSITION_BITS)
         are_constant = top_bits(equal(widen(four.keys) >> shifts, widen(last) >> shifts))
-        if self.table.has_missing:
+        if self.table.n_incomplete:
             for lane in range(4):
                 # With its codes shifted away, a lane has only ties.
                 n_bits[lane] = POSITION_BITS + 32 * (not admit(
@@ -253,125 +235,29 @@ cdef inline avx2_void search_packed(
             search(self, &four, first, shifts, race)
 
 
-cdef inline avx2_void pack(
-    Lanes self, const int32_t* features, Py_ssize_t n_lanes, Words* keys
-) noexcept nogil:
-    cdef const Sample* samples = self.contest.node.samples
-    cdef const Column* columns = self.table.columns
-    cdef const char* codes[8]
-    cdef size_t offset, stride = columns[0].code_stride
-    cdef Words words[8]
-    cdef Words masks, positions = all_words(0)
-    cdef Py_ssize_t i, lane
-    for lane in range(n_lanes):
-        codes[lane] = columns[features[lane]].codes
-        words[lane] = all_words(columns[features[lane]].code_mask)
-    mix(words, n_lanes, &masks)
-    for i in range(self.contest.node.n_rows):
-        offset = samples[i].row * stride
-        for lane in range(n_lanes):
-            words[lane] = word_at(codes[lane] + offset)
-        mix(words, n_lanes, keys + i)
-        keys[i] = (keys[i] & masks) << <uint32_t>POSITION_BITS | positions
-        positions += all_words(1)
-
-
-cdef inline avx2_void mix(const Words* words, Py_ssize_t n_lanes, Words* out) noexcept nogil:
-    """Take each lane from its own vector."""
-    cdef Words mixed = mix_2(mix_1(words[0], words[1]), mix_1(words[2], words[3]))
-    if n_lanes > 4:
-        mixed = mix_4(mixed, mix_2(mix_1(words[4], words[5]), mix_1(words[6], words[7])))
-    out[0] = mixed
-
-
 cdef inline avx2_void search(
     Lanes self, const Four* four, Py_ssize_t first, Longs shifts, Race* race
 ) noexcept nogil:
-    cdef Longs places = (longs(first, first, first, first) + longs(0, 1, 2, 3)) << 32
-    if self.contest.node.method == GINI:
-        memset(self.counts.data, 0, 4 * self.contest.node.width * sizeof(double))
-        sweep(self.contest, four[0], places, shifts, 2, <double*>self.counts.data, race)
-    elif self.contest.node.method == SQUARES:
-        sweep(self.contest, four[0], places, shifts, 3, NULL, race)
+    cdef Longs places = (all_longs(first) + longs(0, 1, 2, 3)) << 32
+    cdef double* counts = <double*>self.counts.data
+    cdef int method = self.contest.node.method
+    if method == GINI:
+        memset(counts, 0, 4 * self.contest.node.width * sizeof(double))
+        sweep_four(self.contest, four[0], places, shifts, race.tallies, 2, counts, &race.leaders)
+    elif method == SQUARES:
+        sweep_four(self.contest, four[0], places, shifts, race.tallies, 3, NULL, &race.leaders)
     else:
-        sweep(self.contest, four[0], places, shifts, 2, NULL, race)
-
-
-cdef inline avx2_void sweep(
-    Contest contest, Four four, Longs places, Longs shifts, Py_ssize_t stride, double* counts,
-    Race* race,
-) noexcept nogil:
-    """With `counts`, which hold each lane's class weights on the left, the gain is Gini's."""
-    cdef const Node* node = contest.node
-    cdef const Sample* samples = node.samples
-    cdef const double* tallies = race.tallies
-    cdef Py_ssize_t i, lane, min_rows = max(contest.limits.min_rows, 1)
-    cdef size_t at[4]
-    cdef double own[4]
-    cdef double* count
-    cdef Reals zero = all_reals(0), whole = all_reals(node.weight), noise = all_reals(node.noise)
-    cdef Reals scale = all_reals(node.gain_scale), bars = (<Reals*>race.bars)[0]
-    cdef Reals left = zero, sums = zero, squares = zero, all_squares = zero
-    cdef Reals even, odd, weights, apart, balance, gains
-    cdef Longs cuts = (<Longs*>race.cuts)[0], codes, following
-    if counts != NULL:
-        scale = all_reals(1 / node.weight)
-        for i in range(node.width):
-            all_squares += all_reals(node.total[i] * node.total[i])
-    load_keys(four, 0, &codes)
-    codes = codes >> shifts
-    for i in range(node.n_rows - min_rows):
-        for lane in range(4):
-            at[lane] = position_in(four, i, lane)
-        even = pairs(tallies + stride * at[0], tallies + stride * at[2])
-        odd = pairs(tallies + stride * at[1], tallies + stride * at[3])
-        weights = firsts(even, odd)
-        left += weights
-        sums += seconds(even, odd)
-        if counts == NULL:
-            apart = sums * sums
-        else:
-            for lane in range(4):
-                count = counts + 4 * <size_t>samples[at[lane]].label + lane
-                own[lane] = count[0]
-                count[0] += samples[at[lane]].weight
-            even = reals(own[0], own[1], own[2], own[3])
-            squares += weights * (even + even + weights)
-            apart = whole * whole * squares + left * (left * all_squares - (whole + whole) * sums)
-        load_keys(four, i + 1, &following)
-        following = following >> shifts
-        if i + 1 >= min_rows:
-            balance = left * (whole - left)
-            gains = zero_unless(above(balance, zero), apart * scale / balance)
-            gains = nan_if(equal(codes, following), gains)
-            cuts = choose(above(gains, bars), places | codes, cuts)
-            bars = higher(gains + noise, bars)
-        codes = following
-    (<Reals*>race.bars)[0] = bars
-    (<Longs*>race.cuts)[0] = cuts
-
-
-cdef inline avx2_void load_keys(Four four, Py_ssize_t i, Longs* out) noexcept nogil:
-    if Four is Listed:
-        out[0] = longs(four.keys[0][i], four.keys[1][i], four.keys[2][i], four.keys[3][i])
-    else:
-        out[0] = widen(four.keys + 8 * i)
-
-
-cdef inline size_t position_in(Four four, Py_ssize_t i, Py_ssize_t lane) noexcept nogil:
-    if Four is Listed:
-        return position_of(four.keys[lane][i])
-    else:
-        return four.keys[8 * i + lane] & ((1 << POSITION_BITS) - 1)
+        sweep_four(self.contest, four[0], places, shifts, race.tallies, 2, NULL, &race.leaders)
 
 
 cdef inline avx2_void keep_winner(Lanes self, const Race* race) noexcept nogil:
+    """Of the lanes that tie for the best gain, the earliest feature wins."""
     cdef double noise = self.contest.node.noise
-    cdef double best = max(max(race.bars[0], race.bars[1]), max(race.bars[2], race.bars[3]))
+    cdef const double* bars = &race.leaders.bars[0]
+    cdef double best = max(max(bars[0], bars[1]), max(bars[2], bars[3]))
+    cdef Longs loses = above(all_reals(best - noise), (<Reals*>bars)[0])
     cdef uint64_t cuts[4]
-    (<Longs*>cuts)[0] = (<Longs*>race.cuts)[0] | above(
-        all_reals(best - noise), (<Reals*>race.bars)[0]
-    )
+    (<Longs*>cuts)[0] = (<Longs*>race.leaders.cuts)[0] | loses
     cdef uint64_t cut = min(min(cuts[0], cuts[1]), min(cuts[2], cuts[3]))
     cdef int32_t* candidates = self.pool.candidates
     cdef Py_ssize_t feature, n_kept = 0

@@ -6,6 +6,8 @@ from libc.math cimport fabs, frexp, isnan, ldexp, log2
 from libc.string cimport memset
 
 from graftwood.criteria.base cimport Summary
+from graftwood.growth.fours cimport sum_fours
+from graftwood.growth.sorting cimport avx2
 from graftwood.memory cimport reserve
 
 # Rounding error in a gain, as a share of the sums that it is computed from.
@@ -14,7 +16,6 @@ cdef double ROUNDING = 1e-12
 cdef double ALL_WHOLE = 2.0**52     # adding this rounds a smaller number to a whole one
 
 cdef Criteria plain = Criteria()
-cdef double[2][2] ONE_HOT = [[1, 0], [0, 1]]
 
 for count in range(1, N_TABULATED_LOGS):
     tabulated_logs[count] = count * log2(count)
@@ -103,7 +104,10 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
     cdef Py_ssize_t label
     cdef double share, weight = 0, impurity = 0
     if n_labels == 2:
-        total_two_classes(node.samples, node.n_rows, total)
+        if avx2 and self.has_whole_weights:  # so the order of additions cannot show
+            sum_fours(<double*>node.samples, 2, True, NULL, 0, node.n_rows, total)
+        else:
+            total_classes(node.samples, node.n_rows, 2, total)
         n_labels = 2 - (total[0] == 0 or total[1] == 0)
         total[0] += total[1] if n_labels == 1 else 0
     else:
@@ -124,23 +128,6 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
             impurity += share * (1 - share if self.method == GINI else -log2(max(share, DBL_MIN)))
     node.impurity = impurity
     return 0
-
-
-cdef inline void total_two_classes(
-    const Sample* samples, Py_ssize_t n, double* total
-) noexcept nogil:
-    # Alternate samples have sums of their own, so that additions need not wait for one another.
-    cdef double sums[2][2]
-    cdef Py_ssize_t k, lane
-    for k in range(2):
-        sums[0][k] = (n & 1) * samples[n - 1].weight * ONE_HOT[samples[n - 1].label][k]
-        sums[1][k] = 0
-    for _ in range(n >> 1):
-        for lane in range(2):
-            for k in range(2):
-                sums[lane][k] += samples[lane].weight * ONE_HOT[samples[lane].label][k]
-        samples += 2
-    total[0], total[1] = sums[0][0] + sums[1][0], sums[0][1] + sums[1][1]
 
 
 cdef inline void total_classes(
@@ -176,7 +163,7 @@ cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogi
     """Centre in two steps, first on one of the rows, so that an offset costs no digits."""
     cdef const Sample* samples = node.samples
     cdef const double* y = &self.y[0, 0]
-    cdef double* tallies = <double*>reserve(self.tallies, 3 * (node.n_rows + 1) * sizeof(double))
+    cdef double* tallies = <double*>reserve(self.tallies, 3 * (node.n_rows + 3) * sizeof(double))
     cdef double* total = tallies + 3 * node.n_rows
     cdef double scale = 1 / unit if unit else 1, origin = y[samples[0].row] * scale
     cdef double residual, weighted, weight = samples[0].weight, mean = 0, squares = 0, reach = 0

@@ -5,9 +5,10 @@ from libc.math cimport isnan
 from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from graftwood.growth.reader cimport mark_rows
 from graftwood.growth.rulebook cimport Place, add_rule, rule_at
 from graftwood.growth.sorting cimport Range, avx2
-from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split, mark_rows
+from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split
 from graftwood.growth.surrogates cimport Sides
 from graftwood.growth.table cimport Column, gather_each
 from graftwood.memory cimport reserve
@@ -29,11 +30,11 @@ cdef class Partitioner:
         cdef const Column* column = &self.splitter.table.columns[split.feature]
         cdef const Sample* samples = self.splitter.loader.node.samples
         cdef Place place = book.end
-        mark_rows(self.splitter, True)
+        mark_rows(self.splitter.reader, True)
         cdef Py_ssize_t n_rows = self.splitter.loader.node.n_rows
         self.codes = split.codes if split.codes != NULL else <uint32_t*>self.code_buffer.data
         if self.splitter.table.is_sparse:
-            self.splitter.read_sparse(split.feature, self.codes, True)
+            self.splitter.reader.read(split.feature, self.codes, True)
         elif split.codes == NULL:
             gather_each(self.splitter.table, &split.feature, 1, samples, n_rows, self.codes, 0)
         cdef Sides sides = Sides(
@@ -52,7 +53,7 @@ cdef class Partitioner:
         elif split.missing == GO_LEFT:
             for i in range(n_rows):
                 self.codes[i] = sides.left if self.codes[i] == sides.undecided else self.codes[i]
-        mark_rows(self.splitter, False)
+        mark_rows(self.splitter.reader, False)
         self.cut = sides.cut
         return move(samples, n_rows, sides, out)
 

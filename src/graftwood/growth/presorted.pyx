@@ -45,7 +45,8 @@ cdef class Presorter:
     def __init__(self, CodedTable table, FeaturePool pool, settings, Py_ssize_t max_in_lanes):
         self.table, self.pool = table, pool
         # Two rows split on whatever differs, and lanes sort a few afresh in less time.
-        self.min_rows = max(3, settings.min_split_rows, min(max_in_lanes, 16) + 1)
+        prefers_lanes = max_in_lanes >= 16 and 4 * table.n_incomplete < table.n_features
+        self.min_rows = max(17 if prefers_lanes else 3, settings.min_split_rows)
         self.max_rows = min(max_presorted(table, settings), table.n_rows)
         self.stacks, self.moves, self.varying = Buffer(), Buffer(), Buffer()
         reserve(self.stacks, 2 * stack_size(self) * sizeof(Key))

@@ -18,12 +18,13 @@ from libc.string cimport memset
 
 from graftwood.growth.buckets cimport N_COPIES, bucket_of, count_buckets, tally_buckets
 from graftwood.growth.contest cimport needs_counts, offer, start_trial
+from graftwood.growth.fours cimport sum_fours
 from graftwood.growth.kernels cimport (
     Entropy, Gini, Kernel, Squares, TwoClasses, Virtual, add_row, gain_bound, may_reach,
     tally_width,
 )
 from graftwood.growth.node cimport BATCHED, ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
-from graftwood.growth.sorting cimport code_of, position_of, range_of, sort_codes
+from graftwood.growth.sorting cimport avx2, code_of, position_of, range_of, sort_codes
 from graftwood.growth.sweep cimport sweep, sweep_node
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
@@ -95,6 +96,9 @@ cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -
     cdef Py_ssize_t n_sorted = max_sorted * (2 * width if node.method == GINI else 1)
     if codes.positions != NULL:
         return scan_sparse(kernel, self, codes)
+    if Kernel is TwoClasses or Kernel is Squares:
+        if spread == 1 and avx2 and not needs_counts(self.contest):
+            return offer_lowest(kernel, self.contest, codes)
     if not self.contest.loader.needs_rows:
         if spread < n_buckets and (spread - 1) * width <= 3 * node.n_rows:
             return scan_buckets(kernel, self, codes, 0)
@@ -104,6 +108,19 @@ cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -
             return scan_buckets(kernel, self, codes, bit_length(spread // n_buckets))
     sort_codes(codes.codes, NULL, node.n_rows, codes.span, self.keys, self.spare_keys)
     return sweep_node(kernel, self.contest, self.keys)
+
+
+cdef inline int offer_lowest(
+    const Kernel* kernel, Contest contest, const Codes* codes
+) except -1 nogil:
+    """Two codes make one candidate, whose left side can be summed in registers."""
+    cdef const Node* node = contest.node
+    cdef double left[2]
+    if Kernel is TwoClasses:
+        sum_fours(<double*>node.samples, 2, True, codes.codes, codes.span.low, node.n_rows, left)
+    else:
+        sum_fours(node.tallies, 3, False, codes.codes, codes.span.low, node.n_rows, left)
+    return offer(kernel, contest, node, left, 0, codes.span.low)
 
 
 cdef int scan_buckets(

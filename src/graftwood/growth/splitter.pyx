@@ -13,9 +13,10 @@ from graftwood.growth.contest cimport Leader, enter, reset, start_trial
 from graftwood.growth.features cimport draw, draw_all, note_constant, put_back
 from graftwood.growth.node cimport BATCHED
 from graftwood.growth.presorted cimport list_of
+from graftwood.growth.reader cimport mark_rows, room_to_recode
 from graftwood.growth.samples cimport Sample
-from graftwood.growth.sorting cimport Range, code_of, range_of
-from graftwood.growth.table cimport Column, gather, gather_stored, spread
+from graftwood.growth.sorting cimport Range, code_of, position_of, range_of
+from graftwood.growth.table cimport Column
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_bits, random_fraction
@@ -26,12 +27,12 @@ import numpy as np
 @cython.final
 cdef class Splitter:
     def __init__(self, CodedTable table, NodeLoader loader, settings):
-        cdef Py_ssize_t n_features = table.n_features, n_marks = table.n_rows * table.is_sparse
+        cdef Py_ssize_t n_features = table.n_features
         self.table, self.loader, self.pool = table, loader, FeaturePool(n_features)
         self.contest = Contest(loader)
         self.lanes = Lanes(table, self.pool, self.contest, settings)
         self.scanner = Scanner(self.contest, table.n_rows)
-        self.subsets = SubsetSearch(self.scanner)
+        self.reader, self.subsets = Reader(table, self.scanner), SubsetSearch(self.scanner)
         self.max_features, self.is_random = settings.max_features, settings.random_splits
         self.uses_surrogates, self.category_penalty = settings.surrogates, settings.category_penalty
         if self.is_random:  # a subset that is drawn, not searched for, has no head start
@@ -39,11 +40,7 @@ cdef class Splitter:
         self.directions = (
             np.zeros(n_features, np.int8) if settings.directions is None else settings.directions
         )
-        self.position_of_row = np.full(n_marks, -1, np.int32)
-        self.positions = np.empty(n_marks + 1, np.int32)
         self.keeps_codes = not (table.is_sparse or settings.surrogates)
-        self.max_codes, self.code_buffer = max(5 * (table.n_rows + 1), 1 << 17), Buffer()
-        self.codes = <uint32_t*>reserve(self.code_buffer, 2 * self.max_codes * sizeof(uint32_t))
         self.trial_buffer, self.best_levels, self.present = Buffer(), Buffer(), Buffer()
         self.trials = <Split*>reserve(self.trial_buffer, 2 * n_features * sizeof(Split))
 
@@ -52,30 +49,15 @@ cdef class Splitter:
 
         `lists` are the node's sorted lists, or NULL.
         """
-        self.random, self.n_trials, self.n_stale_trials, self.n_codes = seed, 0, 0, 0
+        self.random, self.n_trials, self.reader.n_codes = seed, 0, 0
         self.best.feature, self.best.merit = -1, -INFINITY
         reset(self.contest)
-        mark_rows(self, True)
+        mark_rows(self.reader, True)
         try_features(self, here, lists)
-        if self.n_codes or self.contest.n_queued:
+        if self.reader.n_codes or self.contest.n_queued:
             self.scanner.finish()
-        mark_rows(self, False)
+        mark_rows(self.reader, False)
         return keep_if_better(self, leading_split(self), True)
-
-    cdef Codes read_sparse(self, Py_ssize_t feature, uint32_t* out, bint spread_out) noexcept nogil:
-        cdef const Node* node = &self.loader.node
-        cdef const Column* column = &self.table.columns[feature]
-        cdef Codes codes = Codes(out, node.n_rows, Range(0, 0), NULL)
-        gather_stored(
-            column, node.samples, node.n_rows, &self.position_of_row[0], &self.positions[0], &codes
-        )
-        if spread_out or codes.span.low != codes.span.high and (
-            4 * codes.n_codes > node.n_rows
-            or self.loader.needs_rows
-            or codes.span.high == column.missing_code
-        ):
-            spread(&codes, node.n_rows, <uint32_t*>self.scanner.keys)
-        return codes
 
 
 cdef inline int try_features(Splitter self, Stretch here, Key* lists) except -1 nogil:
@@ -96,75 +78,71 @@ cdef inline int try_features(Splitter self, Stretch here, Key* lists) except -1 
 cdef inline int try_candidates(Splitter self, Stretch here, Key* lists) except -1 nogil:
     """Return whether any of them varies."""
     cdef const Node* node = &self.loader.node
-    cdef Py_ssize_t i, n_rows = node.n_rows
+    cdef Py_ssize_t i, feature
     # Ties go to the earlier trial, so a split with pure sides ends the search. So does any split
     # of two rows, unless a proxy could tell it from its mirror image.
     cdef double unbeatable = node.cost - node.noise
     if self.loader.needs_rows or node.method == BATCHED:  # impurities may be negative
-        unbeatable = -DBL_MAX / 2 if n_rows == 2 and not self.loader.has_proxy else INFINITY
+        unbeatable = -DBL_MAX / 2 if node.n_rows == 2 and not self.loader.has_proxy else INFINITY
     self.lanes.shortlist(lists, here)
-    cdef bint varies, any_varies = self.lanes.any_varies
-    # Several features are read at once, unless some of them may not need it.
-    cdef Py_ssize_t n_ready = 0, batch = 4
-    if lists != NULL or self.table.is_sparse or self.lanes.winner.feature >= 0 or n_rows <= 4:
-        batch = 1
-    cdef int32_t feature
-    cdef const Column* column
-    cdef const Key* keys
-    cdef uint32_t* room = NULL
+    self.reader.n_ahead = 0
+    cdef const int32_t* candidates = self.pool.candidates
+    cdef bint any_varies = self.lanes.any_varies
+    cdef bint reads_all = lists == NULL and self.lanes.winner.feature < 0 and node.n_rows > 4
     cdef Codes codes
     for i in range(self.pool.n_candidates):
-        feature = self.pool.candidates[i]
-        column = &self.table.columns[feature]
-        keys = NULL
-        if lists != NULL and not column.is_categorical:
-            keys = list_of(lists, n_rows, feature)
+        feature = candidates[i]
         if feature == self.lanes.winner.feature:
             add_trial(self, feature, NOT_LEARNED)
             enter(self.contest, self.lanes.winner.gain, self.lanes.winner.code)
-        elif keys != NULL and code_of(keys[n_rows - 1]) != column.missing_code:
-            varies = code_of(keys[0]) != code_of(keys[n_rows - 1])
-            note_constant(self.pool, feature, here, not varies)
-            if varies:
-                add_trial(self, feature, NOT_LEARNED)
-                self.scanner.search_sorted(keys)
-                any_varies = True
+        elif lists != NULL and can_use_list(self, &self.table.columns[feature]):
+            any_varies |= try_sorted(self, feature, here, list_of(lists, node.n_rows, feature))
         else:
-            if n_ready == 0:
-                n_ready = min(batch, self.pool.n_candidates - i)
-                room = make_room(self, n_ready)
-                if not self.table.is_sparse:
-                    gather(
-                        self.table, self.pool.candidates + i, n_ready, node.samples, n_rows, room,
-                        n_rows + 1,
-                    )
-            if self.table.is_sparse:
-                codes = self.read_sparse(feature, room, False)
-            else:
-                codes = dense_codes(room, n_rows)
-            room, n_ready = room + n_rows + 1, n_ready - 1
-            if codes.span.low == codes.span.high:
-                self.pool.constant_in[feature] = here
-                continue
-            any_varies |= try_feature(self, feature, &codes)
+            self.reader.read_next(
+                candidates + i, self.pool.n_candidates - i if reads_all else 1, &codes
+            )
+            any_varies |= try_feature(self, feature, here, &codes)
         if self.contest.leader.gain >= unbeatable:
             break
-        poll(&self.contest.watch, n_rows * node.width)
+        poll(&self.contest.watch, node.n_rows * node.width)
     return any_varies
 
 
-cdef inline uint32_t* make_room(Splitter self, Py_ssize_t n_features) except NULL nogil:
-    """For codes that must stay put while their trials wait in the scanner."""
-    cdef Py_ssize_t n_codes = n_features * (self.loader.node.n_rows + 1)
-    if self.n_codes + n_codes > self.max_codes:
-        self.scanner.finish()
-        self.n_codes, self.n_stale_trials = 0, self.n_trials
-    self.n_codes += n_codes
-    return self.codes + self.n_codes - n_codes
+cdef inline bint can_use_list(Splitter self, const Column* column) noexcept nogil:
+    return not (column.is_categorical or column.has_missing and self.uses_surrogates)
 
 
-cdef inline int try_feature(Splitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
+cdef inline int try_sorted(
+    Splitter self, Py_ssize_t feature, Stretch here, const Key* keys
+) except -1 nogil:
+    """`try_feature`, for one that has a sorted list."""
+    cdef Py_ssize_t i, n_missing = 0, n_rows = self.loader.node.n_rows
+    if code_of(keys[0]) == code_of(keys[n_rows - 1]):
+        note_constant(self.pool, feature, here, True)
+        return False
+    while code_of(keys[n_rows - 1 - n_missing]) == self.table.columns[feature].missing_code:
+        n_missing += 1
+    add_trial(self, feature, GO_RIGHT if n_missing else NOT_LEARNED)
+    self.scanner.search_sorted(keys)
+    if n_missing == 0:
+        return True
+    cdef Key* recoded = self.scanner.keys
+    for i in range(n_missing):
+        recoded[i] = position_of(keys[n_rows - n_missing + i])
+    for i in range(n_rows - n_missing):
+        recoded[n_missing + i] = keys[i] + (<Key>1 << 32)
+    add_trial(self, feature, GO_LEFT).code = 0
+    self.scanner.search_sorted(recoded)
+    return True
+
+
+cdef inline int try_feature(
+    Splitter self, Py_ssize_t feature, Stretch here, Codes* codes
+) except -1 nogil:
     """Return whether the feature has anything to split on."""
+    if codes.span.low == codes.span.high:
+        note_constant(self.pool, feature, here, True)
+        return False
     cdef const Column* column = &self.table.columns[feature]
     cdef bint has_missing = codes.span.high == column.missing_code
     if has_missing and self.uses_surrogates:
@@ -181,13 +159,14 @@ cdef inline int try_thresholds(
 ) except -1 nogil:
     if self.is_random:
         return try_random_threshold(self, feature, codes, has_missing)
-    add_trial(self, feature, GO_RIGHT if has_missing else NOT_LEARNED).codes = codes.codes
+    cdef Split* trial = add_trial(self, feature, GO_RIGHT if has_missing else NOT_LEARNED)
+    trial.codes, trial.lap = codes.codes, self.reader.lap
     self.scanner.search(codes)
     if not has_missing:
         return 0
     # The missing code is the highest. Making it the lowest sends those rows left.
     cdef uint32_t missing = codes.span.high
-    cdef uint32_t* recoded = codes.codes + self.max_codes
+    cdef uint32_t* recoded = room_to_recode(self.reader, codes)
     cdef Py_ssize_t i
     for i in range(codes.n_codes):
         recoded[i] = codes.span.low if codes.codes[i] == missing else codes.codes[i] + 1
@@ -278,7 +257,7 @@ cdef int try_present_rows(Splitter self, Py_ssize_t feature, Codes* codes) excep
     """Score a feature on the rows that have it, as a node of their own."""
     cdef Node whole = self.loader.node
     cdef Py_ssize_t i, n_present = 0
-    cdef Sample* present = <Sample*>reserve(self.present, whole.n_rows * sizeof(Sample))
+    cdef Sample* present = <Sample*>reserve(self.present, (whole.n_rows + 3) * sizeof(Sample))
     for i in range(whole.n_rows):
         present[n_present], codes.codes[n_present] = whole.samples[i], codes.codes[i]
         n_present += codes.codes[i] != codes.span.high
@@ -295,12 +274,12 @@ cdef int try_present_rows(Splitter self, Py_ssize_t feature, Codes* codes) excep
 
 cdef inline Split leading_split(Splitter self) noexcept nogil:
     cdef Leader leader = self.contest.leader
-    cdef Split split = Split(-1, 0, NAN, NOT_LEARNED, NULL, 0, leader.gain, NULL, leader.gain)
+    cdef Split split = Split(-1, 0, NAN, NOT_LEARNED, NULL, 0, leader.gain, leader.gain, NULL, 0)
     if leader.cut.trial < 0:
         return split
     cdef const Split* trial = &self.trials[leader.cut.trial]
     split.feature, split.missing, split.code = trial.feature, trial.missing, leader.cut.code
-    if leader.cut.trial >= self.n_stale_trials and self.keeps_codes:
+    if trial.codes != NULL and trial.lap == self.reader.lap and self.keeps_codes:
         split.codes = trial.codes
     if self.is_random:
         split.code, split.threshold = trial.code, trial.threshold
@@ -320,7 +299,7 @@ cdef Split leading_subset(Splitter self, Py_ssize_t feature, double level_cost) 
         for i in range(n_levels if levels[n_levels - 1].goes_left else 0):
             levels[i].goes_left = not levels[i].goes_left
     cdef double merit = gain - level_cost * (n_levels - 2)
-    return Split(feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain, NULL, merit)
+    return Split(feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain, merit, NULL, 0)
 
 
 cdef inline int keep_if_better(Splitter self, Split split, bint wins_ties) except -1 nogil:

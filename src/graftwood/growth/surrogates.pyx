@@ -13,7 +13,6 @@ from graftwood.growth.rulebook cimport (
     add_rule, copy_split, is_heavier, levels_at, midpoint, rule_at,
 )
 from graftwood.growth.sorting cimport Key, code_of, position_of, sort_codes
-from graftwood.growth.splitter cimport read
 from graftwood.growth.subsets cimport Level
 from graftwood.growth.table cimport Codes, Column, spread
 from graftwood.interrupts cimport poll
@@ -76,7 +75,7 @@ cdef Py_ssize_t rank_features(
         # A constrained feature would steer rows against its own constraint.
         if feature == primary or self.splitter.directions[feature]:
             continue
-        codes = read(self.splitter, feature, self.splitter.codes, False)
+        codes = self.splitter.reader.read(feature, self.splitter.reader.codes, False)
         poll(&self.splitter.contest.watch, 4 * codes.n_codes)
         if codes.span.low == codes.span.high:
             continue
@@ -165,7 +164,7 @@ cdef double best_subset(
 cdef void follow(SurrogateSearch self, Place place, Sides sides) noexcept nogil:
     cdef const Rule* rule = rule_at(self.candidates, place)
     cdef const Column* column = &self.splitter.table.columns[rule.feature]
-    cdef Codes codes = read(self.splitter, rule.feature, self.splitter.codes, True)
+    cdef Codes codes = self.splitter.reader.read(rule.feature, self.splitter.reader.codes, True)
     cdef bint goes_left
     cdef Py_ssize_t i
     for i in range(codes.n_codes):

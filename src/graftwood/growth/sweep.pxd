@@ -5,7 +5,8 @@ from libc.stdint cimport uint32_t
 
 from graftwood.growth.contest cimport Contest, Sides, judge, offer, offer_sides, start_sides
 from graftwood.growth.kernels cimport (
-    Kernel, Running, Squares, TwoClasses, Virtual, advance, residual_gain, start_running,
+    Entropy, Kernel, Running, Squares, TwoClasses, Virtual, advance, log_terms, residual_gain,
+    start_running,
 )
 from graftwood.growth.node cimport Node
 from graftwood.growth.sorting cimport Key, code_of, position_of
@@ -20,7 +21,7 @@ cdef inline int sweep(
     cdef Node node = contest.node[0]
     cdef double* left = contest.left
     cdef double* right = contest.right
-    cdef Running running = Running(0, 0, 0, 0)
+    cdef Running running = Running(0, 0, 0, 0, 0)
     cdef Sides sides
     cdef Py_ssize_t i, n_left
     cdef uint32_t code
@@ -33,6 +34,10 @@ cdef inline int sweep(
     if Kernel is not TwoClasses and Kernel is not Squares:
         for i in range(node.width):
             left[i] = 0 if before == NULL else before[i]
+    if Kernel is Entropy:
+        for i in range(node.width):
+            right[i] = log_terms(node.total[i], left[i])
+            running.weight, running.logs = running.weight + left[i], running.logs + right[i]
     if Kernel is Virtual:
         sides = start_sides(contest, left)
         for i in range(node.width, (node.width | 3) + 1):

@@ -44,7 +44,8 @@ cdef struct Codes:
 @cython.final
 cdef class CodedTable:
     cdef readonly Py_ssize_t n_rows, n_features
-    cdef readonly bint is_sparse, has_categories, has_missing
+    cdef readonly Py_ssize_t n_incomplete   # columns that have missing values
+    cdef readonly bint is_sparse, has_categories
     cdef tuple arrays
     cdef Buffer storage
     cdef Column* columns

@@ -42,7 +42,7 @@ cdef class CodedTable:
                 column.missing_code, column.has_missing = extent.missing_code, extent.has_missing
                 column.is_categorical = n_levels[j] > 0
                 self.has_categories |= column.is_categorical
-                self.has_missing |= extent.has_missing
+                self.n_incomplete += extent.has_missing
                 if self.is_sparse:
                     column.n_stored = indptr[j + 1] - indptr[j]
                     column.stored = &indices[indptr[j]] if column.n_stored else NULL
