@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from graftwood import DecisionTreeRegressor, RandomForestRegressor
+from graftwood import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 
 
 def walk(tree, row):
@@ -44,3 +44,15 @@ def test_a_trees_arrays_are_read_only():
     for name in "children_left", "feature", "threshold", "impurity", "value", "rules", "is_split":
         with pytest.raises(ValueError, match="read-only"):
             getattr(tree, name)[0] = 0
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 300])
+@pytest.mark.parametrize("settings", [{}, {"max_depth": 3}, {"min_samples_split": 10**6}])
+def test_probabilities_are_the_mean_of_the_leaves(n_classes, settings):
+    rng = np.random.default_rng(n_classes)
+    X, y = rng.integers(9, size=(900, 4)) * 2.0, np.arange(900) % n_classes
+    forest = RandomForestClassifier(13, random_state=0, **settings).fit(X, y)
+    rows = np.where(rng.random(X.shape) < 0.1, np.nan, rng.integers(18, size=X.shape))
+    trees = [each.tree_ for each in forest]
+    expected = [sum(tree.value[walk(tree, row), 0] for tree in trees) / 13 for row in rows]
+    assert_array_equal(forest.predict_proba(rows), expected)

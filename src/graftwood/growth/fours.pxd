@@ -34,6 +34,6 @@ cdef inline avx2_void sum_fours(
         first_sums += zero_unless(counts, first)
         second_sums += zero_unless(counts, second)
         rows_left -= all_reals(4)
-    cdef double sums[4]
+    cdef double[4] sums = [0, 0, 0, 0]
     (<Reals*>sums)[0] = firsts(first_sums, second_sums) + seconds(first_sums, second_sums)
     out[0], out[1] = sums[0] + sums[2], sums[1] + sums[3]
