@@ -266,3 +266,15 @@ def test_a_huge_response_does_not_hide_the_others(outlier):
     model = DecisionTreeRegressor().fit(X, y)
     assert_array_equal(model.predict(X), y)
     assert model.get_depth() == 11
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-150, 1e200])
+def test_responses_whose_squares_are_beyond_float64(scale):
+    rng = np.random.default_rng(0)
+    X = rng.random((80, 3))
+    Y = X[:, :2] + rng.normal(0, 0.1, (80, 2))
+    model = DecisionTreeRegressor(random_state=0)
+    expected = model.fit(X, Y[:, 0]).feature_importances_
+    assert_allclose(model.fit(X, Y[:, 0] * scale).feature_importances_, expected)
+    with pytest.raises(ValueError, match="Rescale y"):
+        model.fit(X, Y * scale)

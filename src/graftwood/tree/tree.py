@@ -171,14 +171,26 @@ class Tree:
         return self.levels[self._level_offsets[rule] : self._level_offsets[rule + 1]]
 
     def impurity_decreases(self) -> NDArray[np.float64]:
-        """The fall in impurity that each feature's splits bring, per unit of the root's weight."""
+        """The fall in impurity that each feature's splits bring, per unit of the root's weight.
+
+        If a variance is beyond float64, they are in units of the squared range of the leaves.
+        """
         weight = topology.subtree_sums(self.is_split, self.leaf_weights)
-        cost = weight / weight[0] * self.impurity
+        cost = weight / weight[0] * self._usable_impurity()
         splits = np.flatnonzero(self.is_split)
         right = topology.right_children(self.is_split)[splits]
         decrease = np.maximum(cost[splits] - cost[splits + 1] - cost[right], 0)
         totals = np.bincount(self._primary_rules["feature"], decrease, self.n_features)
         return totals.astype(np.float64)
+
+    def _usable_impurity(self) -> NDArray[np.float64]:
+        if 1e-280 < abs(self.impurity[0]) < np.inf:
+            return self.impurity
+        halves = self.value[:, 0, 0] / 2
+        if np.ptp(halves) == 0 or 1e-135 < np.ptp(halves) < 1e135:
+            return self.impurity
+        # The mean of the squares is left out, since no split changes it.
+        return -(((halves - halves[0]) / np.ptp(halves)) ** 2)
 
     @property
     def _primary_rules(self) -> NDArray[np.void]:
