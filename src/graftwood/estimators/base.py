@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, get_index_dtype
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags
 
@@ -125,15 +125,18 @@ class Model(
         routes.map(look_up)
         return nodes.T
 
-    def _paths(self, X: Any) -> list[csr_matrix]:
-        """For each tree, the nodes that each row visits."""
-        matrices = []
-        for tree, ends in zip(self._state.grove.trees, self._nodes(X).T, strict=True):
-            offsets = np.r_[0, np.cumsum(tree.node_depths[ends] + 1, dtype=np.intp)]
-            nodes = topology.paths(tree.children_right, ends, offsets)
-            ones = np.ones(len(nodes), np.intp)
-            matrices.append(csr_matrix((ones, nodes, offsets), shape=(len(ends), tree.node_count)))
-        return matrices
+    def _paths(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
+        """The nodes that each row visits, and the column at which each tree starts."""
+        trees, ends = self._state.grove.trees, self._nodes(X).T
+        columns = np.cumsum([0] + [tree.node_count for tree in trees])
+        lengths = [tree.node_depths[nodes] + 1 for tree, nodes in zip(trees, ends, strict=True)]
+        offsets = np.r_[0, np.cumsum(np.transpose(lengths), dtype=np.intp)]
+        visited = np.empty(offsets[-1], get_index_dtype(maxval=max(offsets[-1], columns[-1])))
+        for i, tree in enumerate(trees):
+            starts = offsets[i : -1 : len(trees)]
+            topology.write_paths(tree.children_right, ends[i], starts, columns[i], visited)
+        cells = np.ones(len(visited), np.intp), visited, offsets[:: len(trees)]
+        return csr_matrix(cells, shape=(ends.shape[1], columns[-1])), columns
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

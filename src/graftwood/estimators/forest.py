@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Filler, Grove, Member, Sampler, Trainer, train_members
@@ -93,8 +93,7 @@ class Forest(Model):
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
         """The trees' decision paths side by side, and the column at which each tree starts."""
-        paths = self._paths(X)
-        return hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+        return self._paths(X)
 
     def _as_tree(self, member: Member, shared: dict[str, Any]) -> SingleTree:
         tree = self._tree_class(**shared)

@@ -27,7 +27,7 @@ cdef inline void tally_buckets(
     """Write a tally for each bucket. `out` needs room for N_COPIES times that many."""
     # An addition to a bucket waits for the one before it, so crowded buckets get several copies.
     cdef Py_ssize_t size = buckets.count * tally_width(kernel, node)
-    if node.n_rows < 6 * size:
+    if node.n_rows < (6 if buckets.shift else 2) * size:
         tally_in_copies(kernel, node[0], buckets, 1, out)
     elif buckets.shift or node.n_rows < 32 * size:
         tally_in_copies(kernel, node[0], buckets, 4, out)

@@ -61,7 +61,7 @@ cdef class Lanes:
     cdef int shortlist(self, Key* lists, Stretch here) except -1 nogil:
         """Cut the pool's candidates down to `winner` and the irregular ones, where that pays."""
         cdef const Node* node = self.contest.node
-        self.winner.feature, self.any_varies = -1, False
+        self.winner, self.any_varies = Winner(-1, 0, -INFINITY), False
         if self.max_rows == 0 or self.contest.limits.min_weight > 0:
             return 0
         if node.n_rows == 2 and part_pair(self, node):
@@ -86,7 +86,9 @@ cdef inline bint part_pair(Lanes self, const Node* node) noexcept nogil:
     for feature in self.pool.candidates[:self.pool.n_candidates]:
         column = &self.table.columns[feature]
         a, b = code_at(column, node.samples[0].row), code_at(column, node.samples[1].row)
-        if column.is_categorical or max(a, b) == column.missing_code:
+        if column.is_categorical:  # which would lose the tie
+            continue
+        if max(a, b) == column.missing_code:
             return False
         if a != b:
             self.winner, self.any_varies = Winner(feature, min(a, b), node.cost), True

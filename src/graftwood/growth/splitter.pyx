@@ -89,12 +89,15 @@ cdef inline int try_candidates(Splitter self, Stretch here, Key* lists) except -
     cdef const int32_t* candidates = self.pool.candidates
     cdef bint any_varies = self.lanes.any_varies
     cdef bint reads_all = lists == NULL and self.lanes.winner.feature < 0 and node.n_rows > 4
+    cdef bint is_decided = self.lanes.winner.gain >= unbeatable  # categories lose ties
     cdef Codes codes
     for i in range(self.pool.n_candidates):
         feature = candidates[i]
         if feature == self.lanes.winner.feature:
             add_trial(self, feature, NOT_LEARNED)
             enter(self.contest, self.lanes.winner.gain, self.lanes.winner.code)
+        elif is_decided and self.table.columns[feature].is_categorical:
+            continue
         elif lists != NULL and can_use_list(self, &self.table.columns[feature]):
             any_varies |= try_sorted(self, feature, here, list_of(lists, node.n_rows, feature))
         else:
@@ -237,10 +240,10 @@ cdef int try_alone(Splitter self, Py_ssize_t feature, Codes* codes) except -1 no
     # A column with few levels does little harm that way, and is charged only a part of it.
     cdef double level_cost = self.category_penalty * fabs(self.loader.node.cost) / codes.n_codes
     level_cost *= column.missing_code / (column.missing_code + 20.0)
+    cdef double to_beat = max(held.gain, self.best.merit, self.lanes.winner.gain)
     if column.is_categorical:
         self.subsets.search(
-            codes, max(held.gain, self.best.merit) - 2 * level_cost, level_cost,
-            &self.random if self.is_random else NULL,
+            codes, to_beat - 2 * level_cost, level_cost, &self.random if self.is_random else NULL
         )
         if self.contest.leader.cut.trial >= 0:
             keep_if_better(self, leading_subset(self, feature, level_cost), False)

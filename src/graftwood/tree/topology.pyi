@@ -8,9 +8,13 @@ def average_upward(
     right: NDArray[np.intp], weight: NDArray[np.float64], value: NDArray[np.float64]
 ) -> None: ...
 def primary_rules(rules: NDArray[np.void]) -> NDArray[np.intp]: ...
-def paths(
-    right: NDArray[np.intp], ends: NDArray[np.intp], offsets: NDArray[np.intp]
-) -> NDArray[np.intp]: ...
+def write_paths(
+    right: NDArray[np.intp],
+    ends: NDArray[np.intp],
+    starts: NDArray[np.intp],
+    first_node: int,
+    out: NDArray[np.integer],
+) -> None: ...
 def row_ranges(
     is_split: NDArray[np.bool_], leaf_sizes: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

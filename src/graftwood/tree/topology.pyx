@@ -1,6 +1,6 @@
 """Single passes over nodes in preorder. Going backwards meets children before their parent."""
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.tree.rules cimport Rule
@@ -12,6 +12,10 @@ INT32 = np.dtype(np.int32)
 ctypedef fused Amount:
     int32_t
     double
+
+ctypedef fused Index:
+    int32_t
+    int64_t
 
 
 def right_children(const uint8_t[::1] is_split):
@@ -82,18 +86,20 @@ def primary_rules(const Rule[::1] rules):
     return result[:n_found]
 
 
-def paths(const Py_ssize_t[::1] right, const Py_ssize_t[::1] ends, const Py_ssize_t[::1] offsets):
-    """The nodes from the root to each of `ends`. Path i starts at `offsets[i]` in the result."""
-    result = np.empty(offsets[ends.shape[0]], np.intp)
-    cdef Py_ssize_t[::1] visited = result
-    cdef Py_ssize_t i, step, node
+def write_paths(
+    const Py_ssize_t[::1] right, const Py_ssize_t[:] ends, const Py_ssize_t[:] starts,
+    Py_ssize_t first_node, Index[::1] out,
+):
+    """Write the nodes from the root to `ends[i]` at `starts[i]`, numbered from `first_node`."""
+    cdef Py_ssize_t i, place, node
     with nogil:
         for i in range(ends.shape[0]):
-            node = 0
-            for step in range(offsets[i], offsets[i + 1]):
-                visited[step] = node
-                node = right[node] if ends[i] >= right[node] else node + 1
-    return result
+            node, place = 0, starts[i]
+            out[place] = first_node
+            while node != ends[i]:
+                node += 1 + (right[node] - node - 1) * (ends[i] >= right[node])
+                place += 1
+                out[place] = first_node + node
 
 
 def leaf_ranges(is_split, leaf_sizes):
