@@ -76,11 +76,13 @@ def from_cells(cells: list) -> Column:
 
     distinct = [None if is_missing(cell) else cell for cell in distinct]
     present = [cell for cell in distinct if cell is not None]
-    no_moment, no_duration = np.datetime64("NaT", "D"), np.timedelta64("NaT", "D")
-    for kinds, nothing in (_DATETIMES, no_moment), (_DURATIONS, no_duration):
+    for kinds in _DATETIMES, _DURATIONS:
         if present and all(isinstance(cell, kinds) for cell in present):
-            times = [nothing if cell is None else _numpy_time(cell) for cell in distinct]
-            return from_array(np.array(times)[codes])
+            # NaT is put in afterwards: NumPy 2.0 turns it into 0 when it changes a duration's unit.
+            known = np.array([_numpy_time(cell) for cell in present])
+            times = np.full(len(distinct), "NaT", known.dtype)
+            times[[cell is not None for cell in distinct]] = known
+            return from_array(times[codes])
     if all(isinstance(cell, _NUMBERS) for cell in present):
         return Column("number", np.array(distinct, dtype=object)[codes])
     raise TypeError(f"it mixes {', '.join(sorted({type(c).__name__ for c in present}))}.")
