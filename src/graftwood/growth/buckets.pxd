@@ -8,6 +8,7 @@ from graftwood.growth.node cimport Node
 
 cdef enum:
     N_COPIES = 8
+    MAX_COPIED = 512    # four copies of more doubles would crowd the nearest cache
 
 
 cdef struct Buckets:
@@ -29,6 +30,8 @@ cdef inline void tally_buckets(
     cdef Py_ssize_t size = buckets.count * tally_width(kernel, node)
     if node.n_rows < (6 if buckets.shift else 2) * size:
         tally_in_copies(kernel, node[0], buckets, 1, out)
+    elif size > MAX_COPIED:
+        tally_in_copies(kernel, node[0], buckets, 2, out)
     elif buckets.shift or node.n_rows < 32 * size:
         tally_in_copies(kernel, node[0], buckets, 4, out)
     else:
