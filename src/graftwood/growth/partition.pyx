@@ -110,7 +110,7 @@ cdef inline Py_ssize_t move(
     cdef Py_ssize_t i
     cdef char* left = <char*>out
     cdef Py_ssize_t apart = n_rows * sizeof(Sample)
-    cdef char sample[16]
+    cdef char sample[16]    # as bytes, or the compiler would move it a field at a time
     for i in range(n_rows):
         apart -= sizeof(Sample)
         memcpy(sample, samples + i, sizeof(Sample))
