@@ -278,3 +278,5 @@ def test_responses_whose_squares_are_beyond_float64(scale):
     assert_allclose(model.fit(X, Y[:, 0] * scale).feature_importances_, expected)
     with pytest.raises(ValueError, match="Rescale y"):
         model.fit(X, Y * scale)
+    Y[0] *= scale  # a row with no weight does not count
+    assert_array_equal(model.fit(X, Y, np.arange(80) > 0).predict(X[1:]), Y[1:])

@@ -12,8 +12,9 @@ cdef class SquaredError(Criteria):
     task = "regression"
 
     def prepare(self, data):
-        # One output with no constraints is inlined, and rescaled node by node. It never gets here.
-        half_range = max([column.max() / 2 - column.min() / 2 for column in data.y.T])
+        # Only the inlined search, for one output with no constraints, rescales node by node.
+        has_weight = data.sample_weight > 0
+        half_range = max([np.ptp(column[has_weight] / 2) for column in data.y.T])
         if half_range and not 1e-140 < half_range < 1e150:
             raise ValueError("The squares of y are beyond the range of float64. Rescale y.")
         self.centre = np.zeros(self.n_outputs)
