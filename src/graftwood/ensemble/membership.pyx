@@ -30,6 +30,7 @@ def leaves_of_rows(rows, sizes, Py_ssize_t n_rows):
         n_listed, UINT8 if n_leaves <= 1 << 8 else UINT16 if n_leaves <= 1 << 16 else UINT32
     )
     cdef void* out = data_of(result)
+    cdef int width = result.itemsize
     with nogil:
         memset(leaves, -1, (n_rows + n_listed) * sizeof(int32_t))
         # One flat loop, since the end of a loop for each leaf could not be predicted.
@@ -40,9 +41,9 @@ def leaves_of_rows(rows, sizes, Py_ssize_t n_rows):
         for i in range(n_listed):
             leaf = max(leaf, starting[i])
             leaves[listed[i]] = leaf
-        if n_leaves <= 1 << 8:
+        if width == 1:
             close_up(leaves, n_listed, <uint8_t*>out)
-        elif n_leaves <= 1 << 16:
+        elif width == 2:
             close_up(leaves, n_listed, <uint16_t*>out)
         else:
             close_up(leaves, n_listed, <uint32_t*>out)

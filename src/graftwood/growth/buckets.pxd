@@ -35,7 +35,7 @@ cdef inline void tally_buckets(
     elif buckets.shift or node.n_rows < 32 * size:
         tally_in_copies(kernel, node[0], buckets, 4, out)
     else:
-        buckets.shift = 0
+        buckets.shift = 0  # as it is anyway; this tells the compiler
         tally_in_copies(kernel, node[0], buckets, N_COPIES, out)
 
 

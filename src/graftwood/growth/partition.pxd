@@ -8,7 +8,7 @@ from graftwood.growth.samples cimport Sample
 from graftwood.growth.sorting cimport Range
 from graftwood.growth.splitter cimport Splitter
 from graftwood.growth.surrogates cimport SurrogateSearch
-from graftwood.growth.table cimport CodedTable, Column, value_at
+from graftwood.growth.table cimport CodedTable, value_at
 from graftwood.memory cimport Buffer
 from graftwood.simd cimport prefetch
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
@@ -37,24 +37,23 @@ cdef inline void leave_gap(Rule* rule, Range gap) noexcept nogil:
     rule.flags |= HOLDS_GAP
 
 
-cdef inline void close_gaps(Rule* rules, Py_ssize_t n_rules, CodedTable table) noexcept nogil:
+cdef inline const double* beside_gap(CodedTable table, const Rule* rule, int side) noexcept nogil:
+    """Where the value below the rule's gap is, or for side 1 the value above it."""
     cdef Range gap
-    cdef double high
-    cdef const Column* column
+    memcpy(&gap, &rule.threshold, sizeof(Range))
+    return value_at(&table.columns[rule.feature], gap.high if side else gap.low)
+
+
+cdef inline void close_gaps(Rule* rules, Py_ssize_t n_rules, CodedTable table) noexcept nogil:
+    cdef double low, high
     cdef Py_ssize_t i
     for i in range(-LOOK_AHEAD, n_rules):
         if i + LOOK_AHEAD < n_rules and rules[i + LOOK_AHEAD].flags & HOLDS_GAP:
-            memcpy(&gap, &rules[i + LOOK_AHEAD].threshold, sizeof(Range))
-            column = &table.columns[rules[i + LOOK_AHEAD].feature]
-            prefetch(value_at(column, gap.low))
-            prefetch(value_at(column, gap.high))
+            prefetch(beside_gap(table, &rules[i + LOOK_AHEAD], 0))
+            prefetch(beside_gap(table, &rules[i + LOOK_AHEAD], 1))
         if i >= 0 and rules[i].flags & HOLDS_GAP:
-            memcpy(&gap, &rules[i].threshold, sizeof(Range))
-            column = &table.columns[rules[i].feature]
-            high = value_at(column, gap.high)[0]
-            rules[i].threshold = (
-                INFINITY if isnan(high) else midpoint(value_at(column, gap.low)[0], high)
-            )
+            low, high = beside_gap(table, &rules[i], 0)[0], beside_gap(table, &rules[i], 1)[0]
+            rules[i].threshold = INFINITY if isnan(high) else midpoint(low, high)
             rules[i].flags &= ~HOLDS_GAP
 
 

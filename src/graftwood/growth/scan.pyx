@@ -62,7 +62,7 @@ cdef class Scanner:
     cdef int finish(self) except -1 nogil:
         """Offer the candidates that are still waiting."""
         dispatch(self, NULL, NULL)
-        return self.contest.flush() if self.contest.n_queued else 0
+        return self.contest.flush()
 
 
 cdef inline int dispatch(Scanner self, const Codes* codes, const Key* keys) except -1 nogil:

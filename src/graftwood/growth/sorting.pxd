@@ -27,8 +27,5 @@ cdef inline Py_ssize_t position_of(Key key) noexcept nogil:
 
 cdef inline Range range_of(const uint32_t* codes, Py_ssize_t n) noexcept nogil:
     cdef uint32_t least[2]
-    if n < 16:
-        extremes(False, codes, n, 0, UINT32_MAX, least)
-    else:
-        extremes(avx2, codes, n, 0, UINT32_MAX, least)
+    extremes(avx2 and n >= 16, codes, n, 0, UINT32_MAX, least)
     return Range(least[0], UINT32_MAX - least[1])

@@ -42,7 +42,7 @@ cdef class Splitter:
     cdef FeaturePool pool
     cdef Lanes lanes
     cdef Py_ssize_t max_features
-    cdef bint is_random, uses_surrogates, keeps_codes
+    cdef bint is_random, uses_surrogates
     cdef double category_penalty
     cdef const int8_t[::1] directions
     cdef Split* trials          # what each trial of the contest stands for

@@ -40,7 +40,6 @@ cdef class Splitter:
         self.directions = (
             np.zeros(n_features, np.int8) if settings.directions is None else settings.directions
         )
-        self.keeps_codes = not (table.is_sparse or settings.surrogates)
         self.trial_buffer, self.best_levels, self.present = Buffer(), Buffer(), Buffer()
         self.trials = <Split*>reserve(self.trial_buffer, 2 * n_features * sizeof(Split))
 
@@ -180,7 +179,7 @@ cdef inline int try_thresholds(
 
 cdef inline Split* add_trial(Splitter self, Py_ssize_t feature, Missing missing) noexcept nogil:
     cdef Split* trial = &self.trials[self.n_trials]
-    trial.feature, trial.missing, trial.codes = feature, missing, NULL
+    trial.feature, trial.missing, trial.codes, trial.lap = feature, missing, NULL, 0
     start_trial(self.contest, self.n_trials, self.directions[feature])
     self.n_trials += 1
     return trial
@@ -282,7 +281,8 @@ cdef inline Split leading_split(Splitter self) noexcept nogil:
         return split
     cdef const Split* trial = &self.trials[leader.cut.trial]
     split.feature, split.missing, split.code = trial.feature, trial.missing, leader.cut.code
-    if trial.codes != NULL and trial.lap == self.reader.lap and self.keeps_codes:
+    # Sparse codes may not cover every row, and the search for surrogates reuses their room.
+    if trial.lap == self.reader.lap and not (self.table.is_sparse or self.uses_surrogates):
         split.codes = trial.codes
     if self.is_random:
         split.code, split.threshold = trial.code, trial.threshold
