@@ -124,7 +124,7 @@ def assert_same_fit(first, second):
     assert list(first.extras) == list(second.extras)
     for name in first.extras:
         assert_same_bits(first.extras[name], second.extras[name])
-    for ours, theirs in zip(first.grove.members, second.grove.members, strict=True):
+    for ours, theirs in zip(first.ensemble.fitted_trees, second.ensemble.fitted_trees, strict=True):
         assert ours.seed == theirs.seed
         assert_same_bits(ours.leaves, theirs.leaves)
         for one, other in (ours.tree, theirs.tree), (ours.sampler, theirs.sampler):

@@ -1,19 +1,22 @@
 """Fast, exact decision trees and random forests that take your own split criterion."""
 
+from graftwood import moved
 from graftwood.codec import ModelFileError
 from graftwood.criteria import check_criteria, compile_criteria
-from graftwood.estimators.forests import (
+from graftwood.estimators.gradient import GradientForestRegressor, GradientTreeRegressor
+from graftwood.estimators.quantile import QuantileForestRegressor, QuantileTreeRegressor
+from graftwood.estimators.random_forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from graftwood.estimators.gradient import GradientForestRegressor, GradientTreeRegressor
-from graftwood.estimators.quantile import QuantileForestRegressor, QuantileTreeRegressor
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.inspection import export_graphviz, export_text, oob_permutation_importance, plot_tree
 from graftwood.io.files import load, save
 from graftwood.io.onnx import to_onnx
+
+moved.register()
 
 __version__ = "0.1.0"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from graftwood import criteria
-from graftwood.criteria import CompileError, compile_criteria, compiler, shipping
+from graftwood.criteria import CompileError, class_pickling, compile_criteria, compiler
 
 PACKAGE = Path(criteria.__file__).parent
 VARIANCE = """
@@ -89,7 +89,7 @@ def test_a_wrong_path(tmp_path):
 def test_a_class_loads_by_name_on_the_same_machine(python, sound):
     code = UNPICKLE.replace(".evaluate", "().evaluate")
     assert python("-c", code, stdin=pickle.dumps(sound.Variance)) == "4.0"
-    assert pickle.loads(pickle.dumps(shipping.portable(sound.Variance))) is sound.Variance
+    assert pickle.loads(pickle.dumps(class_pickling.portable(sound.Variance))) is sound.Variance
 
 
 def test_a_pickle_carries_its_source_to_another_machine(python, sound, tmp_path):

@@ -21,7 +21,10 @@ both_kinds = pytest.mark.parametrize("honest", ["tree", "forest"])
 
 
 def samples(forest):
-    return [member.sampler.sample(member.seed) for member in forest._state.grove.members]
+    return [
+        fitted_tree.sampler.sample(fitted_tree.seed)
+        for fitted_tree in forest._state.ensemble.fitted_trees
+    ]
 
 
 def awkward_table(rng, n_rows):

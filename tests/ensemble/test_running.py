@@ -13,7 +13,7 @@ from specimens import RECIPES, X, Y, assert_same_fit, compile_range, environment
 
 import graftwood as gw
 from graftwood.criteria import CriterionError, NumpyCriteria
-from graftwood.ensemble import parcels
+from graftwood.ensemble import lazy_pickling
 
 FORESTS = [name for name, (model, _, _) in RECIPES.items() if hasattr(model, "n_estimators")]
 
@@ -92,7 +92,9 @@ def test_other_processes_give_the_local_model(elsewhere):
         with elsewhere():
             model = fitted(name)
         assert_same_fit(model, fitted(name))
-        assert len({member.sampler for member in model._fitted.grove.members}) == 1
+        assert (
+            len({fitted_tree.sampler for fitted_tree in model._fitted.ensemble.fitted_trees}) == 1
+        )
 
 
 def test_large_and_sparse_tables(elsewhere):
@@ -138,8 +140,10 @@ def test_each_dask_worker_gets_the_table_once(client, tmp_path):
 
 
 def test_the_float_table_is_sent_only_if_it_is_needed(client, monkeypatch):
-    shapes, pack = [], parcels.pack
-    monkeypatch.setattr(parcels, "pack", lambda job: shapes.append(job.data.X.shape) or pack(job))
+    shapes, pack = [], lazy_pickling.pack
+    monkeypatch.setattr(
+        lazy_pickling, "pack", lambda job: shapes.append(job.data.X.shape) or pack(job)
+    )
     with parallel_config("dask"):
         for model in forest(), forest(honest="tree"), forest(variance()), forest("partial_linear"):
             model.fit(X, Y)
@@ -172,11 +176,11 @@ def test_the_loss_of_every_copy_of_the_table(client, monkeypatch):
     client.wait_for_workers(2)
     submit, rounds = client.map, []
 
-    def lose_the_first(*args, parcel, **kwargs):
-        futures = submit(*args, parcel=parcel, **kwargs)
+    def lose_the_first(*args, pickled, **kwargs):
+        futures = submit(*args, pickled=pickled, **kwargs)
         if not rounds:
-            client.cancel(parcel)  # as the scheduler does once no worker has it
-        rounds.append(parcel)
+            client.cancel(pickled)  # as the scheduler does once no worker has it
+        rounds.append(pickled)
         return futures
 
     monkeypatch.setattr(client, "map", lose_the_first)

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from specimens import RECIPES, X, assert_same_fit, fitted, load
 
 import graftwood as gw
-from graftwood.ensemble import Grove
+from graftwood.ensemble import Ensemble
 from graftwood.estimators.pickling import encode_model
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
@@ -77,7 +77,7 @@ def load_and_use(loads, content):
         return
     model.n_jobs = None
     with warnings.catch_warnings(action="ignore"):
-        for tree in model._fitted.grove.trees:
+        for tree in model._fitted.ensemble.trees:
             assert tree.n_node_samples[0] == tree.leaf_sizes.sum()
             assert len(tree.value) == len(tree.node_depths) == len(tree.threshold)
         for method in model.predict, model.decision_path, model.predict_weights:
@@ -143,14 +143,19 @@ def test_an_altered_header_with_a_right_checksum(loads, name, random):
 )
 def test_each_kind_of_index_is_checked(loads, field, position, value, message):
     model = copy.copy(model_of("tree_classifier"))
-    [member] = model._fitted.grove.members
+    [fitted_tree] = model._fitted.ensemble.fitted_trees
     arrays = {
-        name: np.array(getattr(member.tree, name)) for name in ("is_split", "rules", "levels")
+        name: np.array(getattr(fitted_tree.tree, name)) for name in ("is_split", "rules", "levels")
     }
-    arrays |= {"leaf_sizes": member.tree.leaf_sizes.copy(), "leaves": member.leaves.copy()}
+    arrays |= {
+        "leaf_sizes": fitted_tree.tree.leaf_sizes.copy(),
+        "leaves": fitted_tree.leaves.copy(),
+    }
     (arrays if field in arrays else arrays["rules"])[field][position] = value
-    member = member._replace(leaves=arrays.pop("leaves"), tree=replace(member.tree, **arrays))
-    model._fitted = replace(model._fitted, grove=Grove([member]))
+    fitted_tree = fitted_tree._replace(
+        leaves=arrays.pop("leaves"), tree=replace(fitted_tree.tree, **arrays)
+    )
+    model._fitted = replace(model._fitted, ensemble=Ensemble([fitted_tree]))
     with pytest.raises(gw.ModelFileError, match=message):
         loads(encode_model(model)[0])
     with pytest.raises(gw.ModelFileError, match=message):

@@ -60,7 +60,10 @@ def test_a_forest_of_unlike_trees(path):
     model.set_params(n_estimators=7, min_samples_split=999).fit(X, Y)
     gw.save(model, path)
     assert_same_fit(gw.load(path), model)
-    assert len({member.sampler for member in gw.load(path)._fitted.grove.members}) == 4
+    assert (
+        len({fitted_tree.sampler for fitted_tree in gw.load(path)._fitted.ensemble.fitted_trees})
+        == 4
+    )
     gw.save(model[6], path)
     assert_same_fit(gw.load(path), model[6])
 

@@ -50,7 +50,7 @@ def test_a_copy_is_the_same_model(name, duplicate):
     assert_same_fit(twin, model)
     assert_same_bits(twin.predict(X), model.predict(X))
     assert repr(twin) == repr(model) == repr(duplicate(clone(model)))
-    assert not twin._fitted.grove.trees[0].rules.flags.writeable
+    assert not twin._fitted.ensemble.trees[0].rules.flags.writeable
 
 
 @pytest.mark.parametrize("duplicate", [pickled, copy.deepcopy])

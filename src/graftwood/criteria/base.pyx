@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from graftwood import interrupts
-from graftwood.criteria import faults, parameters, shipping
+from graftwood.criteria import faults, parameters, class_pickling
 from graftwood.criteria.data import TrainingData, gather
 
 
@@ -182,7 +182,7 @@ cdef class Criteria:
         return copy.deepcopy(self)
 
     def __reduce__(self):
-        cls = shipping.portable(type(self))
+        cls = class_pickling.portable(type(self))
         return parameters.construct, (cls, self._call), parameters.attributes(self)
 
     def __setstate__(self, attributes):

@@ -18,11 +18,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.ensemble.grove import Grove
+from graftwood.ensemble.ensemble import Ensemble
 from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.refilling import refill
 from graftwood.ensemble.sampling import Floats
-from graftwood.ensemble.training import Filler, Trainer
+from graftwood.ensemble.training import LeafFitter, Trainer
 from graftwood.ensemble.weights import find_neighbours
 from graftwood.leaves.base import BLOCK_PAIRS
 from graftwood.parallel import count_threads, thread_map
@@ -67,15 +67,15 @@ class Trial(NamedTuple):
 
 
 def calibrate(
-    grove: Grove, filler: Filler, responses: Responses, n_jobs: int | None
+    ensemble: Ensemble, leaf_fitter: LeafFitter, responses: Responses, n_jobs: int | None
 ) -> Calibration:
-    """Learn the reaches, for a grove whose leaves were filled from this filler's table."""
-    y, weights = filler.data.y, filler.sampler.weights
+    """Learn the reaches, for an ensemble whose leaves were filled from the leaf fitter's table."""
+    y, weights = leaf_fitter.data.y, leaf_fitter.sampler.weights
     weights = np.ones(len(y)) if weights is None else weights
     pool = np.flatnonzero(weights)
-    trials = _trials(grove, filler, responses, weights, n_jobs)
+    trials = _trials(ensemble, leaf_fitter, responses, weights, n_jobs)
     rows, n_voters, *quantiles = map(np.concatenate, zip(*trials, strict=True))
-    unheard = 1 - n_voters.mean() / len(grove.trees)
+    unheard = 1 - n_voters.mean() / len(ensemble.trees)
     ordered = np.sort(y[pool], axis=0)
     outputs = []
     for k, (truth, known) in enumerate(zip(y[rows].T, ordered.T, strict=True)):
@@ -93,16 +93,22 @@ def calibrate(
 
 
 def _trials(
-    grove: Grove, filler: Filler, responses: Responses, weights: Floats, n_jobs: int | None
+    ensemble: Ensemble,
+    leaf_fitter: LeafFitter,
+    responses: Responses,
+    weights: Floats,
+    n_jobs: int | None,
 ) -> Iterator[Trial]:
     """Out of bag if possible. Otherwise, stand-ins for the trees are made with rows held out."""
     n_threads = count_threads(n_jobs)
 
-    def trial(grove: Grove, rows: NDArray[np.intp], in_bag: NDArray[np.bool_] | None) -> Trial:
+    def trial(
+        ensemble: Ensemble, rows: NDArray[np.intp], in_bag: NDArray[np.bool_] | None
+    ) -> Trial:
         skipped = None if in_bag is None else np.packbits(in_bag, axis=1, bitorder="little")
-        routes = replace(grove.routes(filler.X_by_row[rows], n_jobs), skipped=skipped)
-        neighbours = find_neighbours(grove, n_threads)
-        is_odd = np.arange(len(grove.trees)) % 2 == 1
+        routes = replace(ensemble.routes(leaf_fitter.X_by_row[rows], n_jobs), skipped=skipped)
+        neighbours = find_neighbours(ensemble, n_threads)
+        is_odd = np.arange(len(ensemble.trees)) % 2 == 1
 
         def block(span: slice) -> list[Floats]:
             leaves = routes.leaves(span)
@@ -112,23 +118,23 @@ def _trials(
         parts = zip(*routes.map(block, BLOCK_PAIRS // len(is_odd)), strict=True)
         return Trial(rows, routes.n_voters(), *map(np.concatenate, parts))
 
-    pool = np.random.default_rng(grove.members[0].seed).permutation(np.flatnonzero(weights))
+    pool = np.random.default_rng(ensemble.fitted_trees[0].seed).permutation(np.flatnonzero(weights))
     rows = pool[:MAX_ROWS]
-    in_bag = np.array([each.sampler.in_bag(each.seed)[rows] for each in grove.members])
+    in_bag = np.array([each.sampler.in_bag(each.seed)[rows] for each in ensemble.fitted_trees])
     if in_bag.mean() < 0.98 or len(pool) == 1:
-        yield trial(grove, rows, in_bag)
+        yield trial(ensemble, rows, in_bag)
         return
-    members = grove.members[:MAX_FOLD_TREES]
+    fitted_trees = ensemble.fitted_trees[:MAX_FOLD_TREES]
     for fold in np.array_split(rows, min(len(rows), -(-N_FOLDS * len(rows) // len(pool)))):
         others = weights.copy()
         others[fold] = 0
-        sampler = replace(filler.sampler, weights=others, n_draws=None, replace=False)
-        stand_in = replace(filler, sampler=sampler)
+        sampler = replace(leaf_fitter.sampler, weights=others, n_draws=None, replace=False)
+        stand_in = replace(leaf_fitter, sampler=sampler)
         if isinstance(stand_in, Trainer):
-            trees = thread_map(stand_in.train, [each.seed for each in members], n_threads)
+            trees = thread_map(stand_in.train, [each.seed for each in fitted_trees], n_threads)
         else:
-            trees = refill(stand_in, members, n_threads)
-        yield trial(Grove(trees), fold, None)
+            trees = refill(stand_in, fitted_trees, n_threads)
+        yield trial(Ensemble(trees), fold, None)
 
 
 def _base(quantiles: Floats) -> tuple[Floats, Floats, Floats]:

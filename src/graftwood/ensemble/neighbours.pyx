@@ -44,7 +44,7 @@ cdef struct Span:
 
 
 @cython.final
-cdef class Roster:
+cdef class LeafRows:
     """One tree's rows in order of leaf. Leaf i has `rows[starts[i]:stops[i]]`.
 
     With `weights`, which are indexed by row, a leaf shares out 1. Without, it gives each row 1.
@@ -142,23 +142,23 @@ cdef class Tally:
 
 @cython.final
 cdef class Neighbours:
-    """The rosters of some trees over one table. Any number of threads may use it at once.
+    """The leaves' rows, for some trees over one table. Any number of threads may use it at once.
 
     Its methods take `leaves` of shape (n_rows, n_trees), with −1 where a tree has no say.
     """
 
     cdef readonly Py_ssize_t n_rows
-    cdef list rosters
+    cdef list leaf_rows
     cdef Buffer buffer
     cdef Visit* trees
 
-    def __init__(self, list rosters, Py_ssize_t n_rows):
-        self.rosters, self.n_rows, self.buffer = rosters, n_rows, Buffer()
-        self.trees = <Visit*>reserve(self.buffer, len(rosters) * sizeof(Visit))
-        cdef Roster roster
+    def __init__(self, list leaf_rows, Py_ssize_t n_rows):
+        self.leaf_rows, self.n_rows, self.buffer = leaf_rows, n_rows, Buffer()
+        self.trees = <Visit*>reserve(self.buffer, len(leaf_rows) * sizeof(Visit))
+        cdef LeafRows of_tree
         cdef Py_ssize_t tree
-        for tree, roster in enumerate(rosters):
-            self.trees[tree] = Visit(roster.entries, roster.spans)
+        for tree, of_tree in enumerate(leaf_rows):
+            self.trees[tree] = Visit(of_tree.entries, of_tree.spans)
 
     cdef Py_ssize_t gather(
         self, const int32_t[:, :] leaves, Py_ssize_t row, const int32_t* key_of_row, Tally tally,
@@ -177,7 +177,7 @@ cdef class Neighbours:
 
     def weights(self, const int32_t[:, :] leaves):
         """The mean over the trees of what each row gets, as the three arrays of a CSR matrix."""
-        cdef Tally tally = Tally(self.n_rows, len(self.rosters))
+        cdef Tally tally = Tally(self.n_rows, len(self.leaf_rows))
         cdef Buffer values = Buffer(), columns = Buffer()
         offsets = np.zeros(leaves.shape[0] + 1, np.int64)
         cdef int64_t[::1] offset = offsets
@@ -203,7 +203,7 @@ cdef class Neighbours:
 
         Row i of the table has the value `values[ranks[i]]`. A row with no trees gets NaN.
         """
-        cdef Tally tally = Tally(values.shape[0], len(self.rosters))
+        cdef Tally tally = Tally(values.shape[0], len(self.leaf_rows))
         result = np.full((leaves.shape[0], levels.shape[0]), np.nan)
         cdef double[:, ::1] out = result
         cdef Py_ssize_t row, i, k, n

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
-from graftwood.ensemble.grove import Member
-from graftwood.ensemble.training import Filler
+from graftwood.ensemble.ensemble import FittedTree
+from graftwood.ensemble.training import LeafFitter
 from graftwood.parallel import thread_map
 
 
-def refill(filler: Filler, members: Sequence[Member], n_threads: int) -> list[Member]:
-    """The same splits, with leaves from the filler's table."""
+def refill(
+    leaf_fitter: LeafFitter, fitted_trees: Sequence[FittedTree], n_threads: int
+) -> list[FittedTree]:
+    """The same splits, with leaves from the leaf fitter's table."""
 
-    def fill(member: Member) -> Member:
-        return filler.fill(member.tree, member.seed, filler.sampler.sample(member.seed).filling)
+    def fill(fitted_tree: FittedTree) -> FittedTree:
+        return leaf_fitter.fill(
+            fitted_tree.tree, fitted_tree.seed, leaf_fitter.sampler.sample(fitted_tree.seed).filling
+        )
 
-    return thread_map(fill, members, n_threads)
+    return thread_map(fill, fitted_trees, n_threads)

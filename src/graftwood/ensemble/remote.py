@@ -11,8 +11,8 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from graftwood.criteria import PartialPolynomial, names
-from graftwood.ensemble import parcels
-from graftwood.ensemble.grove import Member
+from graftwood.ensemble import lazy_pickling
+from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.training import Trainer
 from graftwood.leaves import ClassShares, Distribution, Mean, Median
 from graftwood.parallel import spans
@@ -32,29 +32,29 @@ def is_dask(backend: Any) -> bool:
     return type(backend).__name__ == "DaskDistributedBackend"
 
 
-def train_members(
+def train_trees(
     trainer: Trainer,
     seeds: Sequence[int],
     backend: Any,
     n_workers: int,
     advance: Callable[[int], None],
-) -> list[Member]:
+) -> list[FittedTree]:
     run = _on_dask if is_dask(backend) else _on_joblib
-    luggage, members, n_fruitless = _lightened(trainer), dict[int, Member](), 0
-    while pending := [seed for seed in seeds if seed not in members]:
+    sent, fitted_trees, n_fruitless = _lightened(trainer), dict[int, FittedTree](), 0
+    while pending := [seed for seed in seeds if seed not in fitted_trees]:
         batches = [pending[span] for span in spans(len(pending), BATCHES_PER_WORKER * n_workers)]
         n_fruitless += 1
         try:
-            with closing(run(luggage, batches, backend, n_workers)) as results:
+            with closing(run(sent, batches, backend, n_workers)) as results:
                 for grown in results:
                     for seed, tree, leaves in grown:
-                        members[seed] = Member(tree, trainer.sampler, seed, leaves)
+                        fitted_trees[seed] = FittedTree(tree, trainer.sampler, seed, leaves)
                     advance(len(grown))
                     n_fruitless = 0
         except (BrokenExecutor, CancelledError, OSError):  # the ways in which a worker is lost
             if n_fruitless == MAX_FRUITLESS_ROUNDS:
                 raise
-    return [members[seed] for seed in seeds]
+    return [fitted_trees[seed] for seed in seeds]
 
 
 def _lightened(trainer: Trainer) -> Trainer:
@@ -71,7 +71,10 @@ def _lightened(trainer: Trainer) -> Trainer:
 
 
 def _grow(trainer: Trainer, seeds: Batch) -> Grown:
-    return [(member.seed, member.tree, member.leaves) for member in map(trainer.train, seeds)]
+    return [
+        (fitted_tree.seed, fitted_tree.tree, fitted_tree.leaves)
+        for fitted_tree in map(trainer.train, seeds)
+    ]
 
 
 def _on_joblib(
@@ -82,8 +85,8 @@ def _on_joblib(
     yield from Parallel(n_workers, return_as=form)(delayed(_grow)(trainer, b) for b in batches)
 
 
-def _grow_from_parcel(seeds: Batch, parcel: parcels.Parcel) -> Grown:
-    return _grow(parcel.content, seeds)
+def _grow_from_pickle(seeds: Batch, pickled: lazy_pickling.LazyPickle) -> Grown:
+    return _grow(pickled.content, seeds)
 
 
 def _on_dask(
@@ -93,13 +96,15 @@ def _on_dask(
     from distributed import as_completed
 
     client, futures = backend.client, []
-    parcel = client.scatter(parcels.Parcel(parcels.pack(trainer)), broadcast=True, hash=False)
+    pickled = client.scatter(
+        lazy_pickling.LazyPickle(lazy_pickling.pack(trainer)), broadcast=True, hash=False
+    )
     try:
         futures = client.map(
-            _grow_from_parcel, batches, parcel=parcel, pure=False, **backend.submit_kwargs
+            _grow_from_pickle, batches, pickled=pickled, pure=False, **backend.submit_kwargs
         )
         with backend.retrieval_context():  # inside a worker, gives up its thread while waiting
             for future in as_completed(futures, loop=client.loop):
                 yield future.result()
     finally:
-        client.cancel([parcel, *(future for future in futures if not future.done())])
+        client.cancel([pickled, *(future for future in futures if not future.done())])

@@ -6,15 +6,15 @@ from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from graftwood.ensemble import remote
-from graftwood.ensemble.grove import Member
+from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.progress import progress_bar
 from graftwood.ensemble.training import Trainer
 from graftwood.parallel import thread_map
 
 
-def train_members(
+def train_trees(
     trainer: Trainer, seeds: Sequence[int], n_jobs: int | None, verbose: int
-) -> list[Member]:
+) -> list[FittedTree]:
     """One tree for each seed, in order."""
     if not verbose:
         return _train(trainer, seeds, n_jobs, lambda n_done: None)
@@ -24,17 +24,17 @@ def train_members(
 
 def _train(
     trainer: Trainer, seeds: Sequence[int], n_jobs: int | None, advance: Callable[[int], None]
-) -> list[Member]:
+) -> list[FittedTree]:
     backend, _ = get_active_backend(prefer="threads")
     n_workers = effective_n_jobs(n_jobs)
     # A cluster of one worker is still another machine.
     is_elsewhere = n_jobs != 1 if remote.is_dask(backend) else n_workers > 1
     if is_elsewhere and not getattr(backend, "uses_threads", False):
-        return remote.train_members(trainer, seeds, backend, n_workers, advance)
+        return remote.train_trees(trainer, seeds, backend, n_workers, advance)
 
-    def train(seed: int) -> Member:
-        member = trainer.train(seed)
+    def train(seed: int) -> FittedTree:
+        fitted_tree = trainer.train(seed)
         advance(1)
-        return member
+        return fitted_tree
 
     return thread_map(train, seeds, n_workers)

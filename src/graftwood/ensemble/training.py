@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from graftwood.criteria import TrainingData
-from graftwood.ensemble.grove import Member
+from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.membership import leaves_of_rows, rows_by_leaf
 from graftwood.ensemble.sampling import Floats, Sampler
 from graftwood.growth import Grower
@@ -17,20 +17,20 @@ from graftwood.tree import Router, Tree
 
 
 @dataclass
-class Filler:
+class LeafFitter:
     """Fills the leaves of any number of trees from one table, each with weights of its own."""
 
     leaf: LeafModel
     sampler: Sampler
     data: TrainingData
 
-    def fill(self, tree: Tree, seed: int, weights: Floats) -> Member:
+    def fill(self, tree: Tree, seed: int, weights: Floats) -> FittedTree:
         """Fill the leaves from rows that did not grow the tree."""
         rows = np.flatnonzero(weights).astype(np.int32)
         skipped = np.packbits(weights == 0, bitorder="little")[None]
         leaves = Router([tree]).leaves(self.X_by_row, skipped, 0, len(weights))[rows, 0]
         ordered = rows_by_leaf(rows, leaves, tree.n_leaves)
-        return self._member(tree, seed, self._weighted(weights), *ordered)
+        return self._fitted_tree(tree, seed, self._weighted(weights), *ordered)
 
     @cached_property
     def X_by_row(self) -> Any:
@@ -39,23 +39,23 @@ class Filler:
     def _weighted(self, weights: Floats) -> TrainingData:
         return TrainingData(self.data.X, self.data.y, weights, *self.data[3:])
 
-    def _member(
+    def _fitted_tree(
         self, tree: Tree, seed: int, data: TrainingData, rows: np.ndarray, sizes: np.ndarray
-    ) -> Member:
+    ) -> FittedTree:
         tree = fill_leaves(tree, self.leaf, data, rows, sizes)
-        return Member(tree, self.sampler, seed, leaves_of_rows(rows, sizes, len(data.y)))
+        return FittedTree(tree, self.sampler, seed, leaves_of_rows(rows, sizes, len(data.y)))
 
 
 @dataclass
-class Trainer(Filler):
+class Trainer(LeafFitter):
     """All that the trees of one fit share."""
 
     grower: Grower
 
-    def train(self, seed: int, n_threads: int = 1) -> Member:
+    def train(self, seed: int, n_threads: int = 1) -> FittedTree:
         growing, filling = self.sampler.sample(seed)
         data = self._weighted(growing)
         tree, rows = self.grower.grow(data, seed, n_threads)
         if filling is not growing:
             return self.fill(tree, seed, filling)
-        return self._member(tree, seed, data, rows, tree.leaf_sizes)
+        return self._fitted_tree(tree, seed, data, rows, tree.leaf_sizes)

@@ -6,46 +6,46 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, get_index_dtype, vstack
 
-from graftwood.ensemble.grove import Grove, Member
+from graftwood.ensemble.ensemble import Ensemble, FittedTree
 from graftwood.ensemble.membership import rows_by_leaf
-from graftwood.ensemble.neighbours import Neighbours, Roster
+from graftwood.ensemble.neighbours import LeafRows, Neighbours
 from graftwood.leaves.base import BLOCK_PAIRS
 from graftwood.parallel import thread_map
 from graftwood.tree import Router, Routes, topology
 
 # Made on first use, and kept outside the model so that they are never saved with it.
-_neighbours: WeakKeyDictionary[Grove, Neighbours] = WeakKeyDictionary()
+_neighbours: WeakKeyDictionary[Ensemble, Neighbours] = WeakKeyDictionary()
 
 
-def find_neighbours(grove: Grove, n_threads: int) -> Neighbours:
+def find_neighbours(ensemble: Ensemble, n_threads: int) -> Neighbours:
     """The rows that filled each leaf, with their weights."""
-    tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in grove.members}
+    tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in ensemble.fitted_trees}
     if len(tables) > 1:
         raise ValueError(
             "Weights need one training table, but these trees were fitted on different ones. "
             "`refit_leaves` fills them all from the same table."
         )
-    rosters = thread_map(_roster, grove.members, n_threads)
-    return Neighbours(rosters, grove.members[0].sampler.n_rows)
+    leaf_rows = thread_map(_leaf_rows, ensemble.fitted_trees, n_threads)
+    return Neighbours(leaf_rows, ensemble.fitted_trees[0].sampler.n_rows)
 
 
-def training_neighbours(grove: Grove, n_threads: int) -> Neighbours:
-    """`find_neighbours`, remembered for as long as the grove lives."""
-    if grove not in _neighbours:
-        _neighbours[grove] = find_neighbours(grove, n_threads)
-    return _neighbours[grove]
+def training_neighbours(ensemble: Ensemble, n_threads: int) -> Neighbours:
+    """`find_neighbours`, remembered for as long as the ensemble lives."""
+    if ensemble not in _neighbours:
+        _neighbours[ensemble] = find_neighbours(ensemble, n_threads)
+    return _neighbours[ensemble]
 
 
 def routed_neighbours(routes: Routes) -> Neighbours:
     """The rows of any table that are in each leaf, unweighted."""
     rows = np.arange(routes.X.shape[0], dtype=np.int32)
     by_tree = np.concatenate(routes.map(lambda span: routes.leaves(span).T), axis=1)
-    rosters = []
+    leaf_rows = []
     for tree, leaves in zip(routes.trees, by_tree, strict=True):
         ordered, sizes = rows_by_leaf(rows, leaves, tree.n_leaves)
         stops = np.cumsum(sizes, dtype=np.int32)
-        rosters.append(Roster(ordered, stops - sizes, stops))
-    return Neighbours(rosters, len(rows))
+        leaf_rows.append(LeafRows(ordered, stops - sizes, stops))
+    return Neighbours(leaf_rows, len(rows))
 
 
 def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
@@ -58,30 +58,30 @@ def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
     return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
 
 
-def check_training_table(grove: Grove, routes: Routes) -> None:
+def check_training_table(ensemble: Ensemble, routes: Routes) -> None:
     """Refuse a table whose rows miss the leaves that the training rows filled."""
-    for member in {id(each.sampler): each for each in grove.members}.values():
-        rows, _ = _filling_rows(member)
-        leaves = Router([member.tree]).leaves(routes.X, None, 0, routes.X.shape[0])
-        if not np.array_equal(leaves[rows, 0], member.leaves):
+    for fitted_tree in {id(each.sampler): each for each in ensemble.fitted_trees}.values():
+        rows, _ = _filling_rows(fitted_tree)
+        leaves = Router([fitted_tree.tree]).leaves(routes.X, None, 0, routes.X.shape[0])
+        if not np.array_equal(leaves[rows, 0], fitted_tree.leaves):
             raise ValueError("With oob=True, X must be the training table, in the same order.")
-    if all(member.sampler.n_draws is None for member in grove.members):
+    if all(fitted_tree.sampler.n_draws is None for fitted_tree in ensemble.fitted_trees):
         raise ValueError(
             "Every tree has seen every row, so none is out of bag. That needs a forest with "
             "bootstrap=True or max_samples, whose leaves were not refitted."
         )
 
 
-def _filling_rows(member: Member) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    weights = member.sampler.sample(member.seed).filling
+def _filling_rows(fitted_tree: FittedTree) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
     return np.flatnonzero(weights != 0).astype(np.int32), weights
 
 
-def _roster(member: Member) -> Roster:
-    rows, weights = _filling_rows(member)
-    tree, leaves = member.tree, member.leaves
+def _leaf_rows(fitted_tree: FittedTree) -> LeafRows:
+    rows, weights = _filling_rows(fitted_tree)
+    tree, leaves = fitted_tree.tree, fitted_tree.leaves
     if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
         raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")
     ordered, sizes = rows_by_leaf(rows, leaves.astype(np.int32), tree.n_leaves)
     starts, stops = topology.leaf_ranges(tree.is_split, sizes)
-    return Roster(ordered, starts, stops, weights)
+    return LeafRows(ordered, starts, stops, weights)

@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, TrainingData, resolve
-from graftwood.ensemble import Filler, Grove, Sampler, Trainer
+from graftwood.ensemble import Ensemble, LeafFitter, Sampler, Trainer
 from graftwood.ensemble.sampling import checksum
 from graftwood.estimators.explanations import Explanations
 from graftwood.estimators.fitted import Fitted, training_data
-from graftwood.estimators.kernel import KernelMethods
+from graftwood.estimators.forest_weights import ForestWeightMethods
 from graftwood.estimators.parameters import GrowthParameters
 from graftwood.estimators.pickling import Pickling
 from graftwood.growth import Grower, code_table
@@ -26,7 +26,13 @@ from graftwood.tree import Routes, topology
 
 
 class Model(
-    GrowthParameters, KernelMethods, Explanations, Pickling, MultiOutputMixin, BaseEstimator, ABC
+    GrowthParameters,
+    ForestWeightMethods,
+    Explanations,
+    Pickling,
+    MultiOutputMixin,
+    BaseEstimator,
+    ABC,
 ):
     """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
 
@@ -65,8 +71,8 @@ class Model(
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
         table = code_table(matrix, schema.n_levels, settings.needs_values, n_threads)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings, y.shape[1]))
-        grove = self._grow(trainer, seed, schema, classes)
-        fitted = Fitted(schema, classes, leaf, grove, settings.max_features)
+        ensemble = self._grow(trainer, seed, schema, classes)
+        fitted = Fitted(schema, classes, leaf, ensemble, settings.max_features)
         self._fitted = self._finish(fitted, trainer)
         return self
 
@@ -97,12 +103,12 @@ class Model(
     def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler: ...
 
     @abstractmethod
-    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Grove: ...
+    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Ensemble: ...
 
     def _read_training(self, X: Any) -> tuple[Schema, Any]:
         return read_training(X, self.categorical_features)
 
-    def _finish(self, fitted: Fitted, filler: Filler) -> Fitted:
+    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
         """Add the extras, while the table that filled the leaves is at hand."""
         return fitted
 
@@ -110,7 +116,7 @@ class Model(
 
     def _routes(self, X: Any, oob: bool = False) -> Routes:
         state = self._state
-        return state.grove.routes(state.schema.read(X), self.n_jobs, oob)
+        return state.ensemble.routes(state.schema.read(X), self.n_jobs, oob)
 
     def _nodes(self, X: Any) -> NDArray[np.intp]:
         """The node that each row ends in, of shape (n_rows, n_trees)."""
@@ -127,7 +133,7 @@ class Model(
 
     def _paths(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
         """The nodes that each row visits, and the column at which each tree starts."""
-        trees, ends = self._state.grove.trees, self._nodes(X).T
+        trees, ends = self._state.ensemble.trees, self._nodes(X).T
         columns = np.cumsum([0] + [tree.node_count for tree in trees])
         lengths = [tree.node_depths[nodes] + 1 for tree, nodes in zip(trees, ends, strict=True)]
         offsets = np.r_[0, np.cumsum(np.transpose(lengths), dtype=np.intp)]

@@ -38,8 +38,8 @@ class Explanations(FittedAttributes):
             several outputs returns a list of arrays.
         """
         state = constant_state(self, "shap_values")
-        X, trees, is_numeric = state.schema.read(X), state.grove.trees, state.classes is None
-        routes = state.grove.routes(X, None)
+        X, trees, is_numeric = state.schema.read(X), state.ensemble.trees, state.classes is None
+        routes = state.ensemble.routes(X, None)
         n_rows, n_features = X.shape
         if n_rows * sum(tree.node_count for tree in trees) >= MIN_THREADED_WORK:
             routes = replace(routes, n_threads=count_threads(self.n_jobs))
@@ -66,7 +66,7 @@ class Explanations(FittedAttributes):
             state = constant_state(self, "expected_value_")
         except ValueError as error:
             raise AttributeError(str(error)) from None
-        return _by_output(state, np.mean([_expectation(tree) for tree in state.grove.trees], 0))
+        return _by_output(state, np.mean([_expectation(tree) for tree in state.ensemble.trees], 0))
 
 
 def _expectation(tree: Tree) -> NDArray[np.float64]:

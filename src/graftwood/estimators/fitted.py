@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from graftwood.criteria import TrainingData
-from graftwood.ensemble import Grove, Member
+from graftwood.ensemble import Ensemble, FittedTree
 from graftwood.leaves import LeafModel
 from graftwood.tables import Schema, read_sample_data
 
@@ -21,15 +21,15 @@ class Fitted:
     schema: Schema
     classes: list[NDArray] | None  # for each output; None in a regressor
     leaf: LeafModel
-    grove: Grove
+    ensemble: Ensemble
     max_features: int
     #: Arrays that only some models have, such as out-of-bag results.
     extras: dict[str, NDArray] = field(default_factory=dict)
 
-    def with_members(self, members: Sequence[Member]) -> "Fitted":
+    def with_trees(self, fitted_trees: Sequence[FittedTree]) -> "Fitted":
         """The model of other trees, for which out-of-bag results no longer hold."""
         extras = {name: array for name, array in self.extras.items() if not name.startswith("oob_")}
-        return replace(self, grove=Grove(members), extras=extras)
+        return replace(self, ensemble=Ensemble(fitted_trees), extras=extras)
 
 
 class fitted_attribute(Generic[Value]):
@@ -80,12 +80,12 @@ class FittedAttributes:
     @fitted_attribute
     def n_outputs_(self) -> int:
         """The number of columns in y."""
-        return self._state.grove.trees[0].n_outputs
+        return self._state.ensemble.trees[0].n_outputs
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of a tree's fall in impurity, averaged over the trees."""
-        trees = self._state.grove.trees
+        trees = self._state.ensemble.trees
         return _shares(sum(_shares(tree.impurity_decreases()) for tree in trees))
 
 

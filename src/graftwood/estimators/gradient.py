@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic
 from graftwood.estimators import checks
-from graftwood.estimators.forests import RandomForestRegressor
 from graftwood.estimators.parameters import parameters
+from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.estimators.regressor import Regressor, polynomial_column, without_single_output
 from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial

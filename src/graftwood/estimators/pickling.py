@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from graftwood.codec.archive import Json, Reader, Writer, reading, require, whole
-from graftwood.codec.groves import decode_grove, encode_grove
+from graftwood.codec.criterion_pickling import pickle_apart
+from graftwood.codec.ensembles import decode_ensemble, encode_ensemble
 from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf
-from graftwood.codec.sealing import seal
 from graftwood.codec.values import decode_value, encode_value
 from graftwood.estimators.fitted import Fitted
 from graftwood.tables import Schema
@@ -21,7 +21,7 @@ class Pickling:
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__.copy()
         if "criterion" in state:
-            state["criterion"] = seal(state["criterion"])
+            state["criterion"] = pickle_apart(state["criterion"])
         if "_fitted" in state:
             state["_fitted"] = encode_model(self)
         return state
@@ -74,7 +74,7 @@ def _encode_fitted(fitted: Fitted, writer: Writer) -> tuple[Json, dict[str, Any]
         "classes": encode_value(fitted.classes, writer, users_objects["classes"]),
         "leaf": encode_leaf(fitted.leaf, writer, users_objects["leaf"]),
         "max_features": fitted.max_features,
-        "trees": encode_grove(fitted.grove, writer),
+        "trees": encode_ensemble(fitted.ensemble, writer),
         "extras": {name: writer.array(array) for name, array in fitted.extras.items()},
     }
     return entry, {name: getattr(fitted, name) for name in users_objects if users_objects[name]}
@@ -87,10 +87,10 @@ def decode_fitted(reader: Reader, unheld: dict[str, Any]) -> Fitted:
     require(classes is None or (type(classes) is list and classes), "labels are amiss")
     for labels in classes or ():
         require(type(labels) is np.ndarray and labels.ndim == 1 and len(labels), "labels are amiss")
-    grove = decode_grove(entry["trees"], reader, schema)
+    ensemble = decode_ensemble(entry["trees"], reader, schema)
     leaf = unheld.get("leaf") or decode_leaf(entry["leaf"], reader)
-    check_leaf(leaf, grove.trees[0], schema, [len(labels) for labels in classes or ()])
+    check_leaf(leaf, ensemble.trees[0], schema, [len(labels) for labels in classes or ()])
     max_features = whole(entry["max_features"], "max_features", 1, schema.n_features)
     extras = {name: reader.array(each) for name, each in entry["extras"].items()}
-    check_extras(leaf, grove.trees[0], extras)
-    return Fitted(schema, classes, leaf, grove, max_features, extras)
+    check_extras(leaf, ensemble.trees[0], extras)
+    return Fitted(schema, classes, leaf, ensemble, max_features, extras)

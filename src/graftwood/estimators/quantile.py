@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.criteria import Criteria
-from graftwood.ensemble import Filler, intervals
+from graftwood.ensemble import LeafFitter, intervals
 from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.sampling import checksum
 from graftwood.ensemble.weights import find_neighbours, training_neighbours
 from graftwood.estimators import checks
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.forests import RandomForestRegressor
 from graftwood.estimators.parameters import parameters
+from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.estimators.regressor import Regressor, without_single_output
 from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.leaves import Distribution, LeafModel
@@ -95,21 +95,21 @@ class QuantileRegressor(Regressor):
         state, routes = self._state, self._checked_routes(X, oob)
         if state not in _responses:
             _responses[state] = _ranked_responses(state)
-        neighbours = training_neighbours(state.grove, routes.n_threads)
+        neighbours = training_neighbours(state.ensemble, routes.n_threads)
         return _responses[state].quantiles(neighbours, routes, levels)
 
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
         return Distribution()
 
-    def _finish(self, fitted: Fitted, filler: Filler) -> Fitted:
-        fitted = self._finish_refit(fitted, filler)
-        scored = super()._finish(replace(fitted, leaf=_Medians(fitted)), filler)
+    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
+        fitted = self._finish_refit(fitted, leaf_fitter)
+        scored = super()._finish(replace(fitted, leaf=_Medians(fitted)), leaf_fitter)
         return replace(fitted, extras=scored.extras)
 
-    def _finish_refit(self, fitted: Fitted, filler: Filler) -> Fitted:
-        fitted = replace(fitted, extras=fitted.extras | {"y": filler.data.y.copy()})
+    def _finish_refit(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
+        fitted = replace(fitted, extras=fitted.extras | {"y": leaf_fitter.data.y.copy()})
         responses = _ranked_responses(fitted)
-        calibration = intervals.calibrate(fitted.grove, filler, responses, self.n_jobs)
+        calibration = intervals.calibrate(fitted.ensemble, leaf_fitter, responses, self.n_jobs)
         extras = dict(zip(CALIBRATION_EXTRAS, calibration, strict=True))
         return replace(fitted, extras=fitted.extras | extras)
 
@@ -149,13 +149,15 @@ class _Medians(Distribution):
     fitted: Fitted
 
     def predict(self, routes: Routes) -> NDArray[np.float64]:
-        neighbours = find_neighbours(self.fitted.grove, routes.n_threads)
+        neighbours = find_neighbours(self.fitted.ensemble, routes.n_threads)
         return _ranked_responses(self.fitted).quantiles(neighbours, routes, np.array([0.5]))[..., 0]
 
 
 def _ranked_responses(fitted: Fitted) -> Responses:
     y = fitted.extras["y"]
-    tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in fitted.grove.members}
+    tables = {
+        (each.sampler.n_rows, each.sampler.y_checksum) for each in fitted.ensemble.fitted_trees
+    }
     if tables != {(len(y), checksum(y))}:
         raise ValueError(
             "All the trees of a quantile forest must be fitted on the same y. `refit_leaves` "

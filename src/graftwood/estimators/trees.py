@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from graftwood.criteria import TrainingData
-from graftwood.ensemble import Grove, Sampler, Trainer
+from graftwood.ensemble import Ensemble, Sampler, Trainer
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
 from graftwood.estimators.classifier import Classifier
@@ -28,7 +28,7 @@ class SingleTree(Model):
     @property
     def tree_(self) -> Tree:
         """The fitted tree's read-only arrays."""
-        return self._state.grove.trees[0]
+        return self._state.ensemble.trees[0]
 
     @property
     def max_features_(self) -> int:
@@ -86,8 +86,8 @@ class SingleTree(Model):
     def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler:
         return Sampler(len(data.y), weights)
 
-    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Grove:
-        return Grove([trainer.train(seed, count_threads(self.n_jobs))])
+    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Ensemble:
+        return Ensemble([trainer.train(seed, count_threads(self.n_jobs))])
 
 
 @parameters

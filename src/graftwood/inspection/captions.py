@@ -47,7 +47,7 @@ def class_colour(index: int) -> str:
 def captions(
     state: Fitted, nodes: list[int], wording: Wording, labels: list[list[str]]
 ) -> list[Caption]:
-    tree, leaf = state.grove.trees[0], state.leaf
+    tree, leaf = state.ensemble.trees[0], state.leaf
     values = tree.value[nodes]
     if labels:
         # A split's shares are averaged from its leaves', whose rounding must not break a tie.

@@ -14,8 +14,8 @@ from graftwood.ensemble.sampling import checksum
 from graftwood.ensemble.weights import training_neighbours
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
+from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.forest import Forest
 from graftwood.leaves import Custom, Distribution, Polynomial
 from graftwood.tree import Routes
 
@@ -89,14 +89,14 @@ def oob_permutation_importance(
 def _predictor(state: Fitted, y: NDArray, n_threads: int) -> Callable[[Routes], NDArray]:
     if not isinstance(state.leaf, Distribution):
         return state.leaf.predict
-    responses, neighbours = Responses(y), training_neighbours(state.grove, n_threads)
+    responses, neighbours = Responses(y), training_neighbours(state.ensemble, n_threads)
     return lambda routes: responses.quantiles(neighbours, routes, np.array([0.5]))[..., 0]
 
 
 def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
     return (
-        y.shape[1] == state.grove.trees[0].n_outputs
-        and state.grove.members[-1].sampler.y_checksum == checksum(y)
+        y.shape[1] == state.ensemble.trees[0].n_outputs
+        and state.ensemble.fitted_trees[-1].sampler.y_checksum == checksum(y)
         and all(map(np.array_equal, classes or (), state.classes or ()))
     )
 
@@ -104,7 +104,7 @@ def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
 def _used_features(state: Fitted) -> NDArray[np.intp]:
     """Those in a split; or all, if the leaves read the row too."""
     is_used = np.full(state.schema.n_features, isinstance(state.leaf, Polynomial | Custom))
-    for tree in state.grove.trees:
+    for tree in state.ensemble.trees:
         is_used[tree.rules["feature"]] = True
     return np.flatnonzero(is_used)
 

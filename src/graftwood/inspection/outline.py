@@ -10,8 +10,8 @@ import numpy as np
 
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
+from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.forest import Forest
 from graftwood.inspection.captions import Caption, captions, class_labels
 from graftwood.inspection.wording import Wording, counted, percentage
 from graftwood.tree import Tree, topology
@@ -58,7 +58,7 @@ def outline(
     max_levels: int | None = None,
 ) -> Outline:
     state = _single_tree(model)
-    tree = state.grove.trees[0]
+    tree = state.ensemble.trees[0]
     if feature_names is not None and np.shape(feature_names) != (tree.n_features,):
         raise ValueError(f"feature_names must have a name for each of {tree.n_features} features.")
     names = None if feature_names is None else list(feature_names)

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from graftwood.codec.archive import Reader, reading, require
 from graftwood.codec.leaves import users_leaf
 from graftwood.codec.values import decode_value
-from graftwood.estimators import forests, gradient, quantile, trees
+from graftwood.estimators import gradient, quantile, random_forests, trees
 from graftwood.estimators.pickling import decode_fitted, encode_model
 from graftwood.leaves import Custom
 
@@ -21,10 +21,10 @@ ESTIMATORS = {
     for cls in (
         trees.DecisionTreeClassifier,
         trees.DecisionTreeRegressor,
-        forests.RandomForestClassifier,
-        forests.RandomForestRegressor,
-        forests.ExtraTreesClassifier,
-        forests.ExtraTreesRegressor,
+        random_forests.RandomForestClassifier,
+        random_forests.RandomForestRegressor,
+        random_forests.ExtraTreesClassifier,
+        random_forests.ExtraTreesRegressor,
         quantile.QuantileTreeRegressor,
         quantile.QuantileForestRegressor,
         gradient.GradientTreeRegressor,

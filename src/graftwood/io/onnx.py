@@ -41,18 +41,18 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     from onnx import helper
 
     state = constant_state(model, "to_onnx")
-    if any(tree.rules["n_surrogates"].any() for tree in state.grove.trees):
+    if any(tree.rules["n_surrogates"].any() for tree in state.ensemble.trees):
         raise ValueError("ONNX cannot express surrogate splits. Fit with missing='learn'.")
 
     graph = _Graph(type(model).__name__, state.schema.n_features)
-    _, n_outputs, width = state.grove.trees[0].leaf_values.shape
+    _, n_outputs, width = state.ensemble.trees[0].leaf_values.shape
     shape = [] if n_outputs == 1 else [n_outputs]
-    attributes = ensemble_attributes(state.grove.trees)
+    attributes = ensemble_attributes(state.ensemble.trees)
     table, columns = _encode_levels(graph, state.schema)
     attributes["nodes_featureids"] = columns[attributes["nodes_featureids"]]
     graph.add("TreeEnsemble", [table], "sums", domain=ML, n_targets=n_outputs * width)
     graph.set_arrays(attributes)
-    graph.add("Div", ["sums", np.array(float(len(state.grove.trees)))], "means")
+    graph.add("Div", ["sums", np.array(float(len(state.ensemble.trees)))], "means")
     if state.classes is None:
         firsts = (np.arange(n_outputs) * width).reshape(shape)
         graph.add("Gather", ["means", firsts], "prediction", axis=1)

@@ -5,7 +5,7 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from graftwood.tree.forks cimport PackedTrees
+from graftwood.tree.packed cimport PackedTrees
 from graftwood.tree.matrix cimport Matrix
 
 cdef enum:
@@ -34,7 +34,7 @@ cdef struct Batch:
     int32_t trees[MAX_PAIRS]
     int32_t places[MAX_PAIRS]   # in the block
     Walker walkers[MAX_PAIRS + N_LANES]     # with room to fill the last lanes
-    int32_t exits[MAX_PAIRS]    # the handle of the last fork, plus the side taken there
+    int32_t exits[MAX_PAIRS]    # the handle of the last node, plus the side taken there
 
 
 cdef void find_exits(PackedTrees packed, Matrix X, const Block* block, Batch* batch) noexcept nogil

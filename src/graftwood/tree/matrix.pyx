@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport isnan
 
-from graftwood.tree.forks cimport UNKNOWN, rounded
+from graftwood.tree.packed cimport UNKNOWN, rounded
 from graftwood.tree.rules cimport MISSING_LEFT, sends_left
 
 from numpy import ndarray

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.tree.descent cimport MAX_PAIRS, Batch, Block, Walker, find_exits
-from graftwood.tree.forks cimport NO_VOTE, Fork, PackedTrees
+from graftwood.tree.packed cimport NO_VOTE, PackedNode, PackedTrees
 from graftwood.tree.matrix cimport Matrix
 
 import numpy as np
@@ -34,7 +34,8 @@ cdef class Router:
     def __init__(self, trees):
         self.packed = PackedTrees(trees)
         # Each tree is fetched once for a block of rows, so large trees call for large blocks.
-        cdef Py_ssize_t n_bytes = 16 * sizeof(Fork) * self.packed.n_forks // self.packed.n_trees
+        cdef Py_ssize_t n_nodes = self.packed.n_nodes
+        cdef Py_ssize_t n_bytes = 16 * sizeof(PackedNode) * n_nodes // self.packed.n_trees
         n_bytes = min(max(n_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
         self.block_rows = max(1, n_bytes // (4 * self.packed.n_features))
 

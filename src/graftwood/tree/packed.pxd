@@ -12,14 +12,14 @@ cdef enum:
     NO_VOTE = 255
 
 
-cdef struct Fork:
+cdef struct PackedNode:
     int32_t threshold   # rounded
     int32_t feature
-    int32_t child[2]    # a fork's handle: its own, if the child is a leaf
+    int32_t child[2]    # a node's handle: its own, if the child is a leaf
 
 
 cdef struct Source:
-    # Where a fork's exact rule is.
+    # Where a node's exact rule is.
     int32_t rule
     int32_t levels
 
@@ -36,13 +36,13 @@ cdef struct PackedTree:
 @cython.final
 cdef class PackedTrees:
     cdef list arrays
-    cdef Fork* forks
-    cdef uint8_t* missing_sides     # for each fork: 0 for left, 1 for right, or ASK_SURROGATES
-    # An exit is a fork's handle plus a side that has a leaf. For each exit:
+    cdef PackedNode* nodes
+    cdef uint8_t* missing_sides     # for each node: 0 for left, 1 for right, or ASK_SURROGATES
+    # An exit is a node's handle plus a side that has a leaf. For each exit:
     cdef int32_t* leaves    # the leaf's number
     cdef uint8_t* votes     # the index of its only value, which is 1; or NO_VOTE
     cdef PackedTree* trees
-    cdef Py_ssize_t n_trees, n_forks, n_features, width
+    cdef Py_ssize_t n_trees, n_nodes, n_features, width
     cdef Py_ssize_t first_steps     # to take before looking for rows that have arrived
     cdef bint has_subsets, all_vote
     cdef tuple value_shape
@@ -51,9 +51,9 @@ cdef class PackedTrees:
     cdef int pack(self, tree, PackedTree* packed) except -1
 
 
-cdef inline const Fork* fork_at(const Fork* forks, Py_ssize_t handle) noexcept nogil:
+cdef inline const PackedNode* node_at(const PackedNode* nodes, Py_ssize_t handle) noexcept nogil:
     """A handle counts in 8 bytes, the largest step that an address can take for free."""
-    return <const Fork*>(<const char*>forks + 8 * handle)
+    return <const PackedNode*>(<const char*>nodes + 8 * handle)
 
 
 cdef inline int32_t rounded(double value) noexcept nogil:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from graftwood.criteria import TrainingData
-from graftwood.ensemble import Filler, Grove, Member, Sampler, Trainer, train_members
+from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer, train_trees
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
 from graftwood.estimators.fitted import Fitted
@@ -51,7 +51,9 @@ class Forest(Model):
             shared |= {"splitter": self._splitter, "n_jobs": None}
             if "class_weight" in shared:
                 shared["class_weight"] = None  # the forest has applied it
-            _tree_estimators[state] = tuple(self._as_tree(m, shared) for m in state.grove.members)
+            _tree_estimators[state] = tuple(
+                self._as_tree(m, shared) for m in state.ensemble.fitted_trees
+            )
         return _tree_estimators[state]
 
     @estimators_.setter
@@ -61,12 +63,17 @@ class Forest(Model):
         for tree in trees:
             state = tree._state
             self._check_compatible(state.schema, state.classes, state.leaf, tree.n_outputs_)
-        self._fitted = self._state.with_members([tree._state.grove.members[0] for tree in trees])
+        self._fitted = self._state.with_trees(
+            [tree._state.ensemble.fitted_trees[0] for tree in trees]
+        )
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
         """The rows drawn for each tree, in rising order and with repeats."""
-        samples = (member.sampler.counts(member.seed) for member in self._state.grove.members)
+        samples = (
+            fitted_tree.sampler.counts(fitted_tree.seed)
+            for fitted_tree in self._state.ensemble.fitted_trees
+        )
         counts = (np.maximum(*sample).astype(np.intp) for sample in samples)
         return [np.repeat(np.arange(len(count)), count) for count in counts]
 
@@ -76,7 +83,7 @@ class Forest(Model):
         return float(self._oob_extra("oob_score_"))
 
     def __len__(self) -> int:
-        return len(self._state.grove.trees)
+        return len(self._state.ensemble.trees)
 
     def __bool__(self) -> bool:
         return True
@@ -95,10 +102,10 @@ class Forest(Model):
         """The trees' decision paths side by side, and the column at which each tree starts."""
         return self._paths(X)
 
-    def _as_tree(self, member: Member, shared: dict[str, Any]) -> SingleTree:
+    def _as_tree(self, fitted_tree: FittedTree, shared: dict[str, Any]) -> SingleTree:
         tree = self._tree_class(**shared)
-        tree.random_state = member.seed
-        tree._fitted = self._state.with_members([member])
+        tree.random_state = fitted_tree.seed
+        tree._fitted = self._state.with_trees([fitted_tree])
         return tree
 
     def _has_random_splits(self) -> bool:
@@ -112,8 +119,8 @@ class Forest(Model):
         wants_oob = callable(self.oob_score) or checks.flag("oob_score", self.oob_score)
         if wants_oob and n_draws is None:
             raise ValueError("Out of bag estimation needs bootstrap=True, or max_samples.")
-        if self._earlier_members():
-            seed = self._earlier_members()[0].sampler.division_seed
+        if self._earlier_trees():
+            seed = self._earlier_trees()[0].sampler.division_seed
         return Sampler(len(data.y), weights, n_draws, bootstrap, honest, fraction, seed)
 
     def _n_draws(self, n_rows: int, weights: NDArray | None) -> int | None:
@@ -138,22 +145,22 @@ class Forest(Model):
             raise ValueError(f"max_samples={size} asks for more than the {limit} rows possible.")
         return n_draws
 
-    def _earlier_members(self) -> tuple[Member, ...]:
+    def _earlier_trees(self) -> tuple[FittedTree, ...]:
         is_warm = checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        return self._state.grove.members if is_warm else ()
+        return self._state.ensemble.fitted_trees if is_warm else ()
 
     def _read_training(self, X: Any) -> tuple[Schema, Any]:
-        if not self._earlier_members():
+        if not self._earlier_trees():
             return super()._read_training(X)
         # All the trees must code categories alike.
         matrix = self._state.schema.read(X)
         return self._state.schema, matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
 
-    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Grove:
+    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Ensemble:
         n_trees = checks.integer("n_estimators", self.n_estimators, 1)
         checks.number("n_estimators", n_trees, 1, MAX_TREES, "[]")
         verbose = checks.integer("verbose", self.verbose, 0)
-        earlier = self._earlier_members()
+        earlier = self._earlier_trees()
         if earlier:
             self._check_compatible(schema, classes, trainer.leaf, trainer.data.y.shape[1])
         if n_trees < len(earlier):
@@ -164,9 +171,9 @@ class Forest(Model):
         if n_trees == len(earlier):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=3)
-            return self._state.grove
+            return self._state.ensemble
         seeds = np.random.SeedSequence(seed).generate_state(n_trees)[len(earlier) :].tolist()
-        return Grove([*earlier, *train_members(trainer, seeds, self.n_jobs, verbose)])
+        return Ensemble([*earlier, *train_trees(trainer, seeds, self.n_jobs, verbose)])
 
     def _check_compatible(self, schema: Schema, classes: Any, leaf: Any, n_outputs: int) -> None:
         state = self._state
@@ -186,10 +193,10 @@ class Forest(Model):
     @abstractmethod
     def _oob_score(self, metric: Any, y: NDArray, predictions: NDArray, classes: Any) -> float: ...
 
-    def _finish(self, fitted: Fitted, filler: Filler) -> Fitted:
+    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
         if not self.oob_score:
             return fitted
-        routes = fitted.grove.routes(filler.X_by_row, self.n_jobs, oob=True)
+        routes = fitted.ensemble.routes(leaf_fitter.X_by_row, self.n_jobs, oob=True)
         predictions, is_scored = fitted.leaf.predict(routes), routes.n_voters() > 0
         if not is_scored.all():
             warnings.warn(
@@ -200,7 +207,7 @@ class Forest(Model):
         score = np.nan
         if is_scored.any():
             metric = self.oob_score if callable(self.oob_score) else None
-            y = filler.data.y[is_scored]
+            y = leaf_fitter.data.y[is_scored]
             score = self._oob_score(metric, y, predictions[is_scored], fitted.classes)
         results = {"oob_score_": np.array(score), self._oob_name: self._oob_result(predictions)}
         return replace(fitted, extras=fitted.extras | results)

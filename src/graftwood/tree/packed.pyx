@@ -8,21 +8,21 @@ from graftwood.tree.rules cimport MISSING_LEFT, REVERSED
 
 import numpy as np
 
-MAX_FORKS = 2**30
+MAX_NODES = 2**30
 
 
 @cython.final
 cdef class PackedTrees:
     def __init__(self, trees):
-        n_forks = sum([max(1, tree.n_leaves - 1) for tree in trees])
-        if n_forks >= MAX_FORKS:
-            raise ValueError(f"A forest can predict with fewer than {MAX_FORKS:,} splits in all.")
+        n_nodes = sum([max(1, tree.n_leaves - 1) for tree in trees])
+        if n_nodes >= MAX_NODES:
+            raise ValueError(f"A forest can predict with fewer than {MAX_NODES:,} splits in all.")
         self.arrays = []
-        self.forks = <Fork*>self.keep(np.empty(n_forks * sizeof(Fork), np.uint8))
-        self.leaves = <int32_t*>self.keep(np.zeros(2 * n_forks, np.int32))
-        self.missing_sides = <uint8_t*>self.keep(np.zeros(n_forks, np.uint8))
-        self.votes, self.all_vote = <uint8_t*>self.keep(np.empty(2 * n_forks, np.uint8)), True
-        self.first_steps = (n_forks // len(trees)).bit_length() * 5 // 4 - 1
+        self.nodes = <PackedNode*>self.keep(np.empty(n_nodes * sizeof(PackedNode), np.uint8))
+        self.leaves = <int32_t*>self.keep(np.zeros(2 * n_nodes, np.int32))
+        self.missing_sides = <uint8_t*>self.keep(np.zeros(n_nodes, np.uint8))
+        self.votes, self.all_vote = <uint8_t*>self.keep(np.empty(2 * n_nodes, np.uint8)), True
+        self.first_steps = (n_nodes // len(trees)).bit_length() * 5 // 4 - 1
         self.trees = <PackedTree*>self.keep(np.zeros(len(trees) * sizeof(PackedTree), np.uint8))
         self.n_trees, self.n_features = len(trees), trees[0].n_features
         self.value_shape = trees[0].leaf_values.shape[1:]
@@ -36,15 +36,15 @@ cdef class PackedTrees:
         return data_of(array)
 
     cdef int pack(self, tree, PackedTree* packed) except -1:
-        packed.root, packed.n_splits = 2 * self.n_forks, tree.n_leaves - 1
+        packed.root, packed.n_splits = 2 * self.n_nodes, tree.n_leaves - 1
         packed.rules = <const Rule*>self.keep(tree.rules)
         packed.levels = <const uint16_t*>self.keep(tree.levels)
         packed.values = <const double*>self.keep(tree.leaf_values)
         if len(tree.rules) > packed.n_splits or len(tree.levels):
             packed.sources = <Source*>self.keep(np.empty((packed.n_splits, 2), np.int32))
         self.has_subsets |= len(tree.levels) > 0
-        link_forks(self, tree.is_split, packed)
-        self.n_forks += max(1, packed.n_splits)
+        link_nodes(self, tree.is_split, packed)
+        self.n_nodes += max(1, packed.n_splits)
         return 0
 
 
@@ -56,22 +56,24 @@ cdef inline uint8_t vote_of(const double* values, Py_ssize_t width) noexcept nog
     return min(last, NO_VOTE) if n_nonzero == 1 and values[last] == 1 else NO_VOTE
 
 
-cdef inline void set_test(Fork* fork, const Rule* rule, const uint16_t* levels) noexcept nogil:
+cdef inline void set_test(
+    PackedNode* node, const Rule* rule, const uint16_t* levels
+) noexcept nogil:
     cdef uint32_t level, listed = 0
-    fork.feature = rule.feature
+    node.feature = rule.feature
     if rule.n_levels == 0:
-        fork.threshold = rounded(rule.threshold)
+        node.threshold = rounded(rule.threshold)
     elif levels[rule.n_levels - 1] >= LAST_BIT:
-        fork.threshold = UNKNOWN
+        node.threshold = UNKNOWN
     else:
         for level in levels[:rule.n_levels]:
             listed |= 1u << level
-        fork.feature |= IS_MASK
-        fork.threshold = listed if rule.flags & REVERSED else ~listed
+        node.feature |= IS_MASK
+        node.threshold = listed if rule.flags & REVERSED else ~listed
 
 
-cdef int link_forks(PackedTrees self, const uint8_t[::1] is_split, PackedTree* tree) except -1:
-    cdef Fork* forks = self.forks + self.n_forks
+cdef int link_nodes(PackedTrees self, const uint8_t[::1] is_split, PackedTree* tree) except -1:
+    cdef PackedNode* nodes = self.nodes + self.n_nodes
     cdef uint8_t vote
     cdef int32_t[::1] waiting = np.empty(tree.n_splits + 1, np.int32)
     cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
@@ -79,13 +81,13 @@ cdef int link_forks(PackedTrees self, const uint8_t[::1] is_split, PackedTree* t
     cdef const Rule* rule
     cdef Py_ssize_t node
     # The root is first written as its own left child. For a lone leaf, every row goes left.
-    forks[0].threshold, forks[0].feature, forks[0].child[1] = INT32_MAX - 1, 0, tree.root
+    nodes[0].threshold, nodes[0].feature, nodes[0].child[1] = INT32_MAX - 1, 0, tree.root
     for node in range(is_split.shape[0]):
-        forks[parent].child[side] = tree.root + 2 * (split if is_split[node] else parent)
+        nodes[parent].child[side] = tree.root + 2 * (split if is_split[node] else parent)
         if is_split[node]:
             rule = &tree.rules[source.rule]
-            set_test(&forks[split], rule, tree.levels + source.levels)
-            self.missing_sides[self.n_forks + split] = (
+            set_test(&nodes[split], rule, tree.levels + source.levels)
+            self.missing_sides[self.n_nodes + split] = (
                 ASK_SURROGATES if rule.n_surrogates else not rule.flags & MISSING_LEFT
             )
             if tree.sources != NULL:

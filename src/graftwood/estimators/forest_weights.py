@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graftwood.ensemble import Filler, Sampler, weights
+from graftwood.ensemble import LeafFitter, Sampler, weights
 from graftwood.ensemble.refilling import refill
 from graftwood.ensemble.sampling import checksum
 from graftwood.estimators import checks
@@ -17,7 +17,7 @@ from graftwood.tables import read_weights
 from graftwood.tree import Routes
 
 
-class KernelMethods(FittedAttributes):
+class ForestWeightMethods(FittedAttributes):
     n_jobs: int | None
     _read_y: Callable[..., Any]
     _weigh: Callable[..., NDArray | None]
@@ -42,7 +42,7 @@ class KernelMethods(FittedAttributes):
             Each row sums to 1, or is empty if no tree left it out of bag.
         """
         routes = self._checked_routes(X, oob)
-        neighbours = weights.training_neighbours(self._state.grove, routes.n_threads)
+        neighbours = weights.training_neighbours(self._state.ensemble, routes.n_threads)
         return weights.weight_matrix(neighbours, routes)
 
     def similarity(self, X0: Any, X1: Any = None) -> csr_array:
@@ -79,24 +79,24 @@ class KernelMethods(FittedAttributes):
         if state.classes is not None:
             y = _recode(y, classes, state.classes)
         row_weights = self._weigh(read_weights(sample_weight, n_rows), y, state.classes)
-        to_balance = state.grove.members[0].sampler.classes
+        to_balance = state.ensemble.fitted_trees[0].sampler.classes
         if to_balance is not None:
             to_balance = y.astype(to_balance.dtype)
         sampler = Sampler(n_rows, row_weights, classes=to_balance, y_checksum=checksum(y))
         data = training_data(state.schema, matrix, y, state.classes, sample_data)
-        filler = Filler(state.leaf, sampler, data)
-        members = refill(filler, state.grove.members, count_threads(self.n_jobs))
-        self._fitted = self._finish_refit(state.with_members(members), filler)
+        leaf_fitter = LeafFitter(state.leaf, sampler, data)
+        fitted_trees = refill(leaf_fitter, state.ensemble.fitted_trees, count_threads(self.n_jobs))
+        self._fitted = self._finish_refit(state.with_trees(fitted_trees), leaf_fitter)
         return self
 
-    def _finish_refit(self, fitted: Fitted, filler: Filler) -> Fitted:
+    def _finish_refit(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
         """Bring the extras into line with the new table."""
         return fitted
 
     def _checked_routes(self, X: Any, oob: bool) -> Routes:
         routes = self._routes(X, checks.flag("oob", oob))
         if oob:
-            weights.check_training_table(self._state.grove, routes)
+            weights.check_training_table(self._state.ensemble, routes)
         return routes
 
 

@@ -15,7 +15,7 @@ from graftwood.tree import Router, Routes, Tree
 MIN_THREADED_WORK = 50_000
 
 
-class Member(NamedTuple):
+class FittedTree(NamedTuple):
     """A tree, with what it takes to know which training rows are in its leaves."""
 
     tree: Tree
@@ -24,13 +24,13 @@ class Member(NamedTuple):
     leaves: NDArray[np.unsignedinteger]  # of the rows that fill it, in rising order of row
 
 
-class Grove:
-    def __init__(self, members: Sequence[Member]) -> None:
-        self.members = tuple(members)
-        self.trees = tuple(member.tree for member in members)
+class Ensemble:
+    def __init__(self, fitted_trees: Sequence[FittedTree]) -> None:
+        self.fitted_trees = tuple(fitted_trees)
+        self.trees = tuple(fitted_tree.tree for fitted_tree in fitted_trees)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Grove, (self.members,)
+        return Ensemble, (self.fitted_trees,)
 
     @cached_property
     def _router(self) -> Router:
@@ -44,11 +44,11 @@ class Grove:
         return Routes(self.trees, self._router, X, skipped, n_threads)
 
     def _in_bag(self, n_rows: int) -> NDArray[np.uint8]:
-        for member in self.members:
-            if member.sampler.n_rows != n_rows:
+        for fitted_tree in self.fitted_trees:
+            if fitted_tree.sampler.n_rows != n_rows:
                 raise ValueError(
                     f"Out-of-bag results need the training table, which had "
-                    f"{member.sampler.n_rows} rows; X has {n_rows}."
+                    f"{fitted_tree.sampler.n_rows} rows; X has {n_rows}."
                 )
-        masks = (member.sampler.in_bag(member.seed) for member in self.members)
+        masks = (fitted_tree.sampler.in_bag(fitted_tree.seed) for fitted_tree in self.fitted_trees)
         return np.stack([np.packbits(mask, bitorder="little") for mask in masks])

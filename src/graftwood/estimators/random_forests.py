@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Sampler
+from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.classifier import Classifier
-from graftwood.estimators.forest import Forest
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor

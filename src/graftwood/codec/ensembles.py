@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from graftwood.codec.archive import Json, Reader, Writer, require, whole
-from graftwood.codec.soundness import check_trees
-from graftwood.ensemble import Grove, Member, Sampler
+from graftwood.codec.validation import check_trees
+from graftwood.ensemble import Ensemble, FittedTree, Sampler
 from graftwood.tables import Schema
 from graftwood.tree import RULE, Tree
 
@@ -17,9 +17,11 @@ TREE_ARRAYS = "impurity", "levels", "leaf_sizes", "leaf_weights", "leaf_values"
 OPTIONAL_ARRAYS = "leaf_bounds", "split_values"
 
 
-def encode_grove(grove: Grove, writer: Writer) -> Json:
-    members, trees = grove.members, grove.trees
-    samplers = {sampler: i for i, sampler in enumerate(dict.fromkeys(m.sampler for m in members))}
+def encode_ensemble(ensemble: Ensemble, writer: Writer) -> Json:
+    fitted_trees, trees = ensemble.fitted_trees, ensemble.trees
+    samplers = {
+        sampler: i for i, sampler in enumerate(dict.fromkeys(m.sampler for m in fitted_trees))
+    }
     counts = [
         (
             tree.n_leaves,
@@ -29,7 +31,7 @@ def encode_grove(grove: Grove, writer: Writer) -> Json:
             samplers[sampler],
             *(getattr(tree, name) is not None for name in OPTIONAL_ARRAYS),
         )
-        for tree, sampler, _, leaves in members
+        for tree, sampler, _, leaves in fitted_trees
     ]
 
     def join(parts: Sequence[NDArray]) -> Json:
@@ -37,9 +39,11 @@ def encode_grove(grove: Grove, writer: Writer) -> Json:
 
     arrays = {
         "counts": writer.array(np.array(counts, np.int32)),
-        "seeds": writer.array(np.array([member.seed for member in members], np.uint32)),
+        "seeds": writer.array(
+            np.array([fitted_tree.seed for fitted_tree in fitted_trees], np.uint32)
+        ),
         "is_split": join([tree.is_split.view(np.uint8) for tree in trees]),
-        "row_leaves": join([member.leaves for member in members]),
+        "row_leaves": join([fitted_tree.leaves for fitted_tree in fitted_trees]),
     }
     for name in RULE_FIELDS:
         arrays[name] = join([tree.rules[name] for tree in trees])
@@ -48,7 +52,7 @@ def encode_grove(grove: Grove, writer: Writer) -> Json:
     return arrays | {"samplers": [_encode_sampler(sampler, writer) for sampler in samplers]}
 
 
-def decode_grove(entry: Json, reader: Reader, schema: Schema) -> Grove:
+def decode_ensemble(entry: Json, reader: Reader, schema: Schema) -> Ensemble:
     samplers = [_decode_sampler(each, reader) for each in entry["samplers"]]
     seeds = reader.array(entry["seeds"], np.uint32)
     counts = reader.array(entry["counts"], np.int32, (*seeds.shape, 7))
@@ -97,7 +101,7 @@ def decode_grove(entry: Json, reader: Reader, schema: Schema) -> Grove:
     for n, sampler in zip(n_filled, own_samplers, strict=True):
         require(0 < n <= sampler.n_rows, "a tree is filled by an impossible number of rows")
     leaves = _row_leaves(read("row_leaves", None, n_filled), n_filled, n_leaves)
-    return Grove(list(map(Member, trees, own_samplers, seeds.tolist(), leaves)))
+    return Ensemble(list(map(FittedTree, trees, own_samplers, seeds.tolist(), leaves)))
 
 
 def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:

@@ -6,34 +6,38 @@ from typing import Any
 from graftwood.codec.archive import Reader, Writer
 from graftwood.codec.placeholders import MissingCriterion
 from graftwood.codec.values import CRITERIA, decode_value, encode_value, is_criterion
-from graftwood.criteria import shipping
-from graftwood.ensemble import parcels
+from graftwood.criteria import class_pickling
+from graftwood.ensemble import lazy_pickling
 
 
-def seal(criterion: Any) -> Any:
+def pickle_apart(criterion: Any) -> Any:
     """What to pickle in place of the `criterion` parameter."""
     cls = criterion if isinstance(criterion, type) else type(criterion)
-    return _Sealed(criterion) if is_criterion(cls) and cls not in CRITERIA.values() else criterion
+    return (
+        _SeparatePickle(criterion)
+        if is_criterion(cls) and cls not in CRITERIA.values()
+        else criterion
+    )
 
 
 @dataclass
-class _Sealed:
+class _SeparatePickle:
     criterion: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
         criterion, writer = self.criterion, Writer()
         description = writer.finish({"criterion": encode_value(criterion, writer, [])})
         if isinstance(criterion, MissingCriterion):
-            return unseal, (criterion.pickled, description)
-        return unseal, (parcels.pack(shipping.portable(criterion)), description)
+            return load_criterion, (criterion.pickled, description)
+        return load_criterion, (lazy_pickling.pack(class_pickling.portable(criterion)), description)
 
 
-def unseal(pickled: bytes | None, description: bytes) -> Any:
-    """Pickles name this function, so it must stay where it is."""
+def load_criterion(pickled: bytes | None, description: bytes) -> Any:
+    """Pickles name this function: if it moves, list it in `graftwood.moved`."""
     reason = None
     if pickled is not None:
         try:
-            return parcels.unpack(pickled)
+            return lazy_pickling.unpack(pickled)
         except Exception as error:  # importing a module can raise anything
             reason = f"{type(error).__name__}: {error}"
     reader = Reader(description)

@@ -17,7 +17,7 @@ def unpack(pickled: bytes | memoryview) -> Any:
     return pickle.loads(pickled)[0]
 
 
-class Parcel:
+class LazyPickle:
     """A value that is unpickled on first use. Opening it may compile a criterion, which a worker
     must do in a task, and not in the thread that receives its messages.
     """
@@ -26,7 +26,7 @@ class Parcel:
         self._pickled = np.frombuffer(pickled, np.uint8)  # an array is sent without being copied
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._pickled,)
+        return LazyPickle, (self._pickled,)
 
     def __sizeof__(self) -> int:
         return self._pickled.nbytes
