@@ -12,10 +12,10 @@ from sklearn.base import clone
 
 from graftwood import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.criteria import Entropy, GiniIndex, SquaredError
-from graftwood.growth.lanes import pack_up_to
-from graftwood.growth.presorted import presort_up_to
-from graftwood.growth.scan import sort_up_to
-from graftwood.growth.sorting import use_avx2
+from graftwood.growth.data.sorting import use_avx2
+from graftwood.growth.search.presorted import presort_up_to
+from graftwood.growth.search.scanner import sort_up_to
+from graftwood.growth.simd.splitter import pack_up_to
 
 CASES = [(name, 0) for name in IMPURITY if name not in ("gini", "entropy")]
 CASES += [(name, n_classes) for name in ("gini", "entropy") for n_classes in (2, 5)]

@@ -1,6 +1,6 @@
 """Rank coding, the split search, and the growing and pruning of trees."""
 
-from graftwood.growth.coding import code_table
+from graftwood.growth.data.encoding import code_table
 from graftwood.growth.grower import Grower
 from graftwood.growth.pruning import pruning_path
 from graftwood.growth.settings import Settings

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.criteria import Criteria
-from graftwood.growth.node import Method
+from graftwood.growth.data.ranked_matrix import RankedMatrix
+from graftwood.growth.scoring.node import Method
 from graftwood.growth.settings import Settings
-from graftwood.growth.table import CodedTable
 
 class Builder:
     def __init__(
         self,
-        table: CodedTable,
+        table: RankedMatrix,
         y: NDArray[np.float64],
         n_classes: int,
         method: Method,

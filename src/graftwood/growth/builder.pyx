@@ -5,18 +5,18 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from graftwood.criteria.base cimport Criteria
-from graftwood.growth.contest cimport Limits
-from graftwood.growth.features cimport Stretch
+from graftwood.growth.data.ranked_matrix cimport RankedMatrix
+from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.frontier cimport Bud, Frontier, pop, pop_best, push, sift_up
-from graftwood.growth.ledger cimport (
+from graftwood.growth.node_store cimport (
     Bounds, Ledger, Record, add_nodes, bounds_of, record_of, start_ledger,
 )
-from graftwood.growth.node cimport VIRTUAL, Node, NodeLoader
 from graftwood.growth.partition cimport Partitioner
-from graftwood.growth.presorted cimport Lists, Presorter, left_lists, right_lists
-from graftwood.growth.samples cimport Sample
-from graftwood.growth.splitter cimport Split, Splitter
-from graftwood.growth.table cimport CodedTable
+from graftwood.growth.scoring.best_split cimport Limits
+from graftwood.growth.scoring.node cimport VIRTUAL, Node, NodeLoader
+from graftwood.growth.search.features cimport Stretch
+from graftwood.growth.search.presorted cimport Lists, Presorter, left_lists, right_lists
+from graftwood.growth.search.splitter cimport Split, Splitter
 from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.randomness cimport random_bits
 
@@ -49,7 +49,7 @@ cdef class Builder:
     cdef Py_ssize_t max_depth, max_leaves, min_split_rows, min_leaf_rows, max_listed_rows
     cdef double min_weight_fraction, min_decrease
 
-    def __init__(self, CodedTable table, y, n_classes, method, settings):
+    def __init__(self, RankedMatrix table, y, n_classes, method, settings):
         is_monotonic = settings.directions is not None
         self.max_depth, self.max_leaves = settings.max_depth, settings.max_leaves
         self.min_split_rows = settings.min_split_rows

@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
-from graftwood.growth.ledger cimport Bounds
-from graftwood.growth.presorted cimport Lists
+from graftwood.growth.node_store cimport Bounds
+from graftwood.growth.search.presorted cimport Lists
 from graftwood.memory cimport Buffer, reserve
 
 

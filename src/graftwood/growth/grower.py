@@ -17,10 +17,10 @@ from graftwood.criteria import (
     faults,
 )
 from graftwood.growth.builder import Builder
-from graftwood.growth.node import Method
+from graftwood.growth.data.ranked_matrix import RankedMatrix
 from graftwood.growth.pruning import prune
+from graftwood.growth.scoring.node import Method
 from graftwood.growth.settings import Settings
-from graftwood.growth.table import CodedTable
 from graftwood.parallel import thread_map
 from graftwood.tree import Tree
 
@@ -40,7 +40,7 @@ class Grower:
     """Any number of threads may grow trees at once. Working memory is reused between trees."""
 
     def __init__(
-        self, table: CodedTable, criterion: Criteria, settings: Settings, n_outputs: int
+        self, table: RankedMatrix, criterion: Criteria, settings: Settings, n_outputs: int
     ) -> None:
         self.table, self.criterion, self.settings = table, criterion, settings
         self.n_outputs = n_outputs

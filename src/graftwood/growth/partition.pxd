@@ -3,12 +3,12 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from graftwood.growth.rulebook cimport Rulebook, midpoint
-from graftwood.growth.samples cimport Sample
-from graftwood.growth.sorting cimport Range
-from graftwood.growth.splitter cimport Splitter
-from graftwood.growth.surrogates cimport SurrogateSearch
-from graftwood.growth.table cimport CodedTable, value_at
+from graftwood.growth.data.ranked_matrix cimport RankedMatrix, value_at
+from graftwood.growth.data.samples cimport Sample
+from graftwood.growth.data.sorting cimport Range
+from graftwood.growth.search.splitter cimport Splitter
+from graftwood.growth.search.surrogate cimport SurrogateSearch
+from graftwood.growth.split_store cimport Rulebook, midpoint
 from graftwood.memory cimport Buffer
 from graftwood.simd cimport prefetch
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
@@ -37,14 +37,14 @@ cdef inline void leave_gap(Rule* rule, Range gap) noexcept nogil:
     rule.flags |= HOLDS_GAP
 
 
-cdef inline const double* beside_gap(CodedTable table, const Rule* rule, int side) noexcept nogil:
+cdef inline const double* beside_gap(RankedMatrix table, const Rule* rule, int side) noexcept nogil:
     """Where the value below the rule's gap is, or for side 1 the value above it."""
     cdef Range gap
     memcpy(&gap, &rule.threshold, sizeof(Range))
     return value_at(&table.columns[rule.feature], gap.high if side else gap.low)
 
 
-cdef inline void close_gaps(Rule* rules, Py_ssize_t n_rules, CodedTable table) noexcept nogil:
+cdef inline void close_gaps(Rule* rules, Py_ssize_t n_rules, RankedMatrix table) noexcept nogil:
     cdef double low, high
     cdef Py_ssize_t i
     for i in range(-LOOK_AHEAD, n_rules):

@@ -5,15 +5,14 @@ from libc.math cimport isnan
 from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from graftwood.growth.reader cimport mark_rows
-from graftwood.growth.rulebook cimport Place, add_rule, rule_at
-from graftwood.growth.sorting cimport Range, avx2
-from graftwood.growth.splitter cimport GO_LEFT, NOT_LEARNED, Split
-from graftwood.growth.surrogates cimport Sides
-from graftwood.growth.table cimport Column, gather_each
+from graftwood.growth.data.column_reader cimport mark_rows
+from graftwood.growth.data.ranked_matrix cimport Column, gather_each
+from graftwood.growth.data.sorting cimport avx2
+from graftwood.growth.search.splitter cimport GO_LEFT, NOT_LEARNED, Split
+from graftwood.growth.search.surrogate cimport Sides
+from graftwood.growth.split_store cimport Place, add_rule, rule_at
 from graftwood.memory cimport reserve
 from graftwood.simd cimport extremes, find_both
-from graftwood.tree.rules cimport MISSING_LEFT, Rule
 
 
 @cython.final

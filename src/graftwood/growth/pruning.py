@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.growth.links import weakest_links
+from graftwood.growth.cost_complexity import weakest_links
 from graftwood.tree import Tree, topology
 
 

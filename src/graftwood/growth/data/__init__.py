@@ -1,0 +1,1 @@
+"""The training table as rank codes, and ways to read and sort them."""

@@ -1,0 +1,112 @@
+"""The training table as rank codes, and ways to read those of a node's rows."""
+
+cimport cython
+from libc.string cimport memcpy
+
+from graftwood.growth.data.sorting cimport range_of
+from graftwood.memory cimport data_of, reserve
+
+import numpy as np
+
+
+@cython.final
+cdef class RankedMatrix:
+    def __init__(self, n_rows, const int32_t[::1] n_levels not None, extents, blocks, pattern, X):
+        """A block is a slice of the columns, with the arrays of their codes and their values."""
+        self.arrays = n_rows, np.asarray(n_levels), extents, blocks, pattern, X
+        cdef const double[:, :] dense = X
+        self.n_rows, self.n_features = n_rows, n_levels.shape[0]
+        self.is_sparse = pattern is not None
+        self.storage = Buffer()
+        self.columns = <Column*>reserve(self.storage, self.n_features * sizeof(Column))
+        cdef const int32_t[::1] indices, indptr
+        if self.is_sparse:
+            indices, indptr = pattern
+        cdef const Extent* all_extents = <const Extent*>data_of(extents)
+        cdef const char* codes
+        cdef const double* values
+        cdef Extent extent
+        cdef Column* column
+        cdef Py_ssize_t j
+        for span, code_array, value_array in blocks:
+            codes, values = <const char*>data_of(code_array), <const double*>data_of(value_array)
+            for j in range(span.start, span.stop):
+                column, extent = &self.columns[j], all_extents[j]
+                column.codes, column.code_stride = codes + extent.codes_start, extent.stride
+                column.code_mask = (1ULL << 8 * extent.width) - 1
+                if extent.values_start >= 0:
+                    column.values = values + extent.values_start
+                    column.cells, column.stride = <const char*>column.values, sizeof(double)
+                else:
+                    column.values, column.cells = NULL, <const char*>&dense[0, j]
+                    column.stride = dense.strides[0]
+                column.missing_code, column.has_missing = extent.missing_code, extent.has_missing
+                column.is_categorical = n_levels[j] > 0
+                self.has_categories |= column.is_categorical
+                self.n_incomplete += extent.has_missing
+                if self.is_sparse:
+                    column.n_stored = indptr[j + 1] - indptr[j]
+                    column.stored = &indices[indptr[j]] if column.n_stored else NULL
+
+    def __reduce__(self):
+        return RankedMatrix, self.arrays
+
+
+cdef void gather(
+    RankedMatrix table, const int32_t* features, Py_ssize_t n_features, const Sample* samples,
+    Py_ssize_t n_rows, uint32_t* out, Py_ssize_t step,
+) noexcept nogil:
+    """Copy out up to four dense columns' codes, `step` apart, with one visit to each row."""
+    if n_features == 4:
+        gather_each(table, features, 4, samples, n_rows, out, step)
+    elif n_features == 3:
+        gather_each(table, features, 3, samples, n_rows, out, step)
+    elif n_features == 2:
+        gather_each(table, features, 2, samples, n_rows, out, step)
+    elif n_features == 1:
+        gather_each(table, features, 1, samples, n_rows, out, step)
+
+
+cdef void gather_stored(
+    const Column* column, const Sample* samples, Py_ssize_t n_rows,
+    const int32_t* position_of_row, int32_t* positions, Codes* out,
+) noexcept nogil:
+    """Find the cells that a sparse column stores for these samples."""
+    cdef Py_ssize_t i, position, half, n_left, n_found = 0
+    cdef const int32_t* found
+    # The cells' indices are collected where their codes will go.
+    cdef int32_t* cells = <int32_t*>out.codes
+    if 16 * n_rows < column.n_stored:
+        for position in range(n_rows):
+            found, n_left = column.stored, column.n_stored
+            while n_left > 1:
+                half = n_left >> 1
+                found += half if found[half] <= samples[position].row else 0
+                n_left -= half
+            cells[n_found], positions[n_found] = found - column.stored, position
+            n_found += found[0] == samples[position].row
+    else:
+        for i in range(column.n_stored):
+            position = position_of_row[column.stored[i]]
+            cells[n_found], positions[n_found] = i, position
+            n_found += position >= 0
+    # If no row is left to be zero, the last code must not widen the span.
+    cells[n_found] = column.n_stored if n_found < n_rows else cells[0]
+    out.positions, n_found = positions, n_found + 1
+    for i in range(n_found):
+        out.codes[i] = code_at(column, cells[i])
+    out.n_codes, out.span = n_found, range_of(out.codes, n_found)
+
+
+cdef void spread(Codes* sparse, Py_ssize_t n_rows, uint32_t* spare) noexcept nogil:
+    """Give each row a code of its own."""
+    if sparse.positions == NULL:
+        return
+    cdef Py_ssize_t i, n_stored = sparse.n_codes - 1
+    cdef uint32_t others = sparse.codes[n_stored]
+    memcpy(spare, sparse.codes, n_stored * sizeof(uint32_t))
+    for i in range(n_rows):
+        sparse.codes[i] = others
+    for i in range(n_stored):
+        sparse.codes[sparse.positions[i]] = spare[i]
+    sparse.n_codes, sparse.positions = n_rows, NULL

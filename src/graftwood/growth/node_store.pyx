@@ -1,0 +1,95 @@
+"""The nodes of a growing tree, in the order in which they were made."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+from graftwood.growth.partition cimport close_gaps, decide_missing
+from graftwood.growth.split_store cimport copy_split, is_heavier, rule_at
+from graftwood.memory cimport data_of
+from graftwood.tree.rules cimport Rule
+
+import numpy as np
+
+BOOL, INT32 = np.dtype(np.bool_), np.dtype(np.int32)
+
+
+cdef struct Arrays:
+    uint8_t* is_split
+    double* impurity
+    int32_t* sizes
+    double* weights
+    int32_t* rows
+    Bounds* bounds
+
+
+@cython.final
+cdef class Ledger:
+    def __init__(self, RankedMatrix table, bint has_bounds):
+        self.table, self.has_bounds = table, has_bounds
+        self.book, self.ordered_book = Rulebook(), Rulebook()
+        self.records, self.bounds, self.stack = Buffer(), Buffer(), Buffer()
+
+    cdef int graft(self, Py_ssize_t node, Ledger subtree) except -1:
+        """Put another ledger's tree in the place of a node. The GIL keeps threads apart."""
+        cdef Py_ssize_t i, offset = self.n_nodes - 1
+        cdef Record record
+        cdef Place place
+        add_nodes(self, subtree.n_nodes - 1)
+        for i in range(subtree.n_nodes):
+            record = record_of(subtree, i)[0]
+            if record.left:
+                place = self.book.end
+                copy_split(self.book, subtree.book, record.rule)
+                record.left, record.rule = record.left + offset, place
+            record_of(self, node)[0] = record
+            if self.has_bounds:
+                bounds_of(self, node)[0] = bounds_of(subtree, i)[0]
+            node = offset + i + 1
+        return 0
+
+    cdef tuple export(self, double weight_unit):
+        """Return the tree's arrays, as `Tree` takes them, and its rows in order of leaf."""
+        cdef Py_ssize_t n_leaves = (self.n_nodes + 1) // 2
+        is_split, impurity = np.empty(self.n_nodes, BOOL), np.empty(self.n_nodes)
+        sizes, weights = np.empty(n_leaves, INT32), np.empty(n_leaves)
+        rows = np.empty(record_of(self, 0).n_rows, INT32)
+        bounds = np.empty((n_leaves, 2)) if self.has_bounds else None
+        cdef Arrays arrays = Arrays(
+            <uint8_t*>data_of(is_split), <double*>data_of(impurity), <int32_t*>data_of(sizes),
+            <double*>data_of(weights), <int32_t*>data_of(rows), NULL,
+        )
+        if self.has_bounds:
+            arrays.bounds = <Bounds*>data_of(bounds)
+        with nogil:
+            write_preorder(self, arrays, weight_unit)
+        rules, levels = self.ordered_book.to_arrays()
+        fields = self.table.n_features, is_split, impurity, rules, levels, sizes, weights, bounds
+        return fields, rows
+
+
+cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 nogil:
+    cdef int32_t* stack = <int32_t*>reserve(self.stack, self.n_nodes * sizeof(int32_t))
+    cdef Py_ssize_t i, j, node, leaf = 0, n_stacked = 1
+    cdef const Record* record
+    cdef Rule* rule
+    stack[0], self.ordered_book.end = 0, Place(0, 0)
+    for i in range(self.n_nodes):
+        n_stacked -= 1
+        node = stack[n_stacked]
+        record = record_of(self, node)
+        out.is_split[i], out.impurity[i] = record.left > 0, record.impurity
+        if record.left:
+            stack[n_stacked], stack[n_stacked + 1] = record.left + 1, record.left
+            n_stacked += 2
+            rule = copy_split(self.ordered_book, self.book, record.rule)
+            decide_missing(rule, is_heavier(record_of(self, record.left).weight, record.weight))
+        else:
+            for j in range(record.n_rows):
+                out.rows[j] = record.samples[j].row
+            out.rows += record.n_rows
+            out.sizes[leaf], out.weights[leaf] = record.n_rows, record.weight * weight_unit
+            if self.has_bounds:
+                out.bounds[leaf] = bounds_of(self, node)[0]
+            leaf += 1
+    close_gaps(rule_at(self.ordered_book, Place(0, 0)), self.ordered_book.end.rule, self.table)
+    return 0

@@ -1,0 +1,1 @@
+"""A node's statistics, the scores of its candidate splits, and the best of them."""

@@ -1,0 +1,240 @@
+"""Lay out the statistics of a node's rows side by side, ready to be summed in any order."""
+
+cimport cython
+from libc.float cimport DBL_MAX, DBL_MIN
+from libc.math cimport fabs, frexp, isnan, ldexp, log2
+from libc.string cimport memset
+
+from graftwood.criteria.base cimport Summary
+from graftwood.growth.data.sorting cimport avx2
+from graftwood.growth.simd.sums cimport sum_fours
+from graftwood.memory cimport reserve
+
+# Rounding error in a gain, as a share of the sums that it is computed from.
+cdef double ROUNDING = 1e-12
+
+cdef double ALL_WHOLE = 2.0**52     # adding this rounds a smaller number to a whole one
+
+cdef Criteria plain = Criteria()
+
+for count in range(1, N_TABULATED_LOGS):
+    tabulated_logs[count] = count * log2(count)
+
+
+cdef double checked(Criteria criterion, double result) except? -1 nogil:
+    if criterion._failed or isnan(result):
+        with gil:
+            raise ValueError("its result is NaN.")
+    return result
+
+
+cdef double unit_for(double largest) noexcept nogil:
+    """A power of two to divide by, if squares and products of such numbers could overflow."""
+    cdef int exponent
+    frexp(largest, &exponent)
+    return ldexp(1, max(exponent - 1, -1000)) if abs(exponent) > 40 else 1
+
+
+@cython.final
+cdef class NodeLoader:
+    def __init__(self, const double[:, ::1] y, Py_ssize_t n_classes, Method method, bint sums_y):
+        self.y, self.n_classes, self.method, self.sums_y = y, n_classes, method, sums_y
+        self.tallies, self.total, self.indices = Buffer(), Buffer(), Buffer()
+
+    cdef int use(self, Criteria criterion) except -1:
+        """Take one tree's copy of the criterion. The inlined methods need none."""
+        self.criterion = criterion
+        if self.method >= VIRTUAL:
+            self.n_statistics = criterion.n_statistics()
+            self.has_proxy = <void*>criterion.proxy_improvement != <void*>plain.proxy_improvement
+        self.needs_rows = (
+            self.method == VIRTUAL and not (self.n_statistics and criterion.can_prune())
+        )
+        return 0
+
+    cdef Py_ssize_t list_samples(
+        self, const double* weights, Sample* samples, double* weight_unit
+    ) noexcept nogil:
+        """List the rows that have weight, and return how many there are."""
+        cdef Py_ssize_t i, n_rows = 0
+        cdef const double* classes = &self.y[0, 0]
+        cdef double heaviest = 0, fraction = 0
+        for i in range(self.y.shape[0]):
+            samples[n_rows] = Sample(weights[i], i, <int>classes[i] if self.method < SQUARES else 0)
+            n_rows += weights[i] > 0
+            heaviest = max(heaviest, weights[i])
+            fraction = max(fraction, fabs(weights[i] - (weights[i] + ALL_WHOLE - ALL_WHOLE)))
+        self.has_whole_weights = fraction == 0 and heaviest < 1 << 20
+        weight_unit[0] = unit_for(heaviest) if self.method < VIRTUAL else 1
+        for i in range(n_rows if weight_unit[0] != 1 else 0):
+            samples[i].weight = max(samples[i].weight / weight_unit[0], DBL_MIN)
+        return n_rows
+
+    cdef int load(
+        self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels, double unit
+    ) except -1 nogil:
+        """Make these samples the node. Labels are below `n_labels`; a unit of 0 is chosen here."""
+        cdef Node* node = &self.node
+        node.samples, node.n_rows, node.method, node.unit = samples, n_rows, self.method, unit or 1
+        if self.method < SQUARES:
+            load_classes(self, node, n_labels)
+        elif self.method == SQUARES and n_rows == 1:
+            node.weight, node.impurity, node.is_pure = samples.weight, 0, True
+        elif self.method == SQUARES:
+            load_residuals(self, node, unit)
+        else:
+            load_statistics(self, node)
+        node.cost = node.weight * node.impurity
+        node.noise = ROUNDING * fabs(node.cost)
+        if node.method == GINI or node.method == ENTROPY:  # their gains subtract sums of weights
+            node.noise += ROUNDING / 100 * node.weight
+        return 0
+
+    cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil:
+        cdef double weight = 0, total = 0
+        cdef Py_ssize_t i
+        for i in range(n_rows):
+            weight += samples[i].weight
+            total += samples[i].weight * self.y[samples[i].row, 0]
+        return total / weight
+
+
+cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) except -1 nogil:
+    cdef double* total = <double*>reserve(self.total, 4 * (n_labels + 1) * sizeof(double))
+    cdef Py_ssize_t label
+    cdef double share, weight = 0, impurity = 0
+    if n_labels == 2:
+        if avx2 and self.has_whole_weights:  # so the order of additions cannot show
+            sum_fours(<double*>node.samples, 2, True, NULL, 0, node.n_rows, total)
+        else:
+            total_classes(node.samples, node.n_rows, 2, total)
+        n_labels = 2 - (total[0] == 0 or total[1] == 0)
+        total[0] += total[1] if n_labels == 1 else 0
+    else:
+        total_classes(node.samples, node.n_rows, n_labels, total)
+        n_labels = drop_absent_classes(self, node, n_labels, total)
+    for label in range(n_labels):
+        weight += total[label]
+    node.width, node.total, node.weight, node.is_pure = n_labels, total, weight, n_labels == 1
+    if n_labels == 2 and self.method == GINI:
+        node.method, node.gain_scale = TWO_CLASSES, 2 * weight
+        node.residuals[0], node.residuals[1] = -total[1] / weight, total[0] / weight
+        impurity = -2 * node.residuals[0] * node.residuals[1]
+    elif n_labels > 1:
+        node.shares, node.gain_scale = total + n_labels, weight
+        for label in range(n_labels):
+            share = total[label] / weight
+            total[n_labels + label] = share
+            impurity += share * (1 - share if self.method == GINI else -log2(max(share, DBL_MIN)))
+    node.impurity = impurity
+    return 0
+
+
+cdef inline void total_classes(
+    const Sample* samples, Py_ssize_t n, Py_ssize_t n_labels, double* total
+) noexcept nogil:
+    # Four copies of the totals, so that additions to a common class do not wait for one another.
+    cdef Py_ssize_t i, last_copy = 3 if n > 4 * n_labels else 0
+    memset(total, 0, (last_copy + 1) * n_labels * sizeof(double))
+    for i in range(n):
+        total[(i & last_copy) * n_labels + samples[i].label] += samples[i].weight
+    for i in range(n_labels if last_copy else 0):
+        total[i] += total[n_labels + i] + total[2 * n_labels + i] + total[3 * n_labels + i]
+
+
+cdef inline Py_ssize_t drop_absent_classes(
+    NodeLoader self, Node* node, Py_ssize_t n_labels, double* total
+) except -1 nogil:
+    cdef int32_t* new_label = <int32_t*>reserve(self.indices, n_labels * sizeof(int32_t))
+    cdef Sample* samples = node.samples
+    cdef Py_ssize_t i, n_present = 0
+    cdef double weight
+    for i in range(n_labels):
+        weight = total[i]
+        new_label[i], total[n_present] = n_present, weight
+        n_present += weight > 0
+    if 1 < n_present < n_labels:
+        for i in range(node.n_rows):
+            samples[i].label = new_label[samples[i].label]
+    return n_present
+
+
+cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogil:
+    """Centre in two steps, first on one of the rows, so that an offset costs no digits."""
+    cdef const Sample* samples = node.samples
+    cdef const double* y = &self.y[0, 0]
+    cdef double* tallies = <double*>reserve(self.tallies, 3 * (node.n_rows + 3) * sizeof(double))
+    cdef double* total = tallies + 3 * node.n_rows
+    cdef double scale = 1 / unit if unit else 1, origin = y[samples[0].row] * scale
+    cdef double residual, weighted, weight = samples[0].weight, mean = 0, squares = 0, reach = 0
+    cdef Py_ssize_t i
+    tallies[1] = 0
+    for i in range(1, node.n_rows):
+        residual = y[samples[i].row] * scale - origin
+        tallies[3 * i + 1] = residual
+        weight += samples[i].weight
+        mean += samples[i].weight * residual
+        reach = max(reach, fabs(residual))
+    if unit == 0 and reach and not 1e-60 < reach < 1e60:
+        node.unit = unit_for(min(reach, DBL_MAX))
+        return load_residuals(self, node, node.unit)
+    node.weight, node.impurity, node.is_pure = weight, 0, reach == 0
+    if node.is_pure:
+        return 0
+    mean /= weight
+    for i in range(node.n_rows):
+        residual = tallies[3 * i + 1] - mean
+        weighted = samples[i].weight * residual
+        tallies[3 * i], tallies[3 * i + 1] = samples[i].weight, weighted
+        tallies[3 * i + 2] = weighted * residual
+        squares += weighted * residual
+    total[0], total[1], total[2] = weight, 0, squares
+    node.width, node.tallies, node.total = 3, tallies, total
+    node.impurity, node.gain_scale = squares / weight, weight
+    return 0
+
+
+cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
+    cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
+    cdef double* tallies = <double*>reserve(self.tallies, (width * (n_rows + 1) + 3) * 8)
+    cdef double* total = tallies + width * n_rows
+    cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
+    cdef double weight = 0
+    for i in range(n_rows):
+        rows[i] = node.samples[i].row
+        weight += node.samples[i].weight
+    memset(total, 0, (width + 3) * sizeof(double))
+    cdef Summary summary = Summary(weight, n_rows, total + 1, rows)
+    self.criterion.start_node(&summary)
+    self.criterion._tabulate(rows, n_rows, tallies, width)
+    checked(self.criterion, 0)
+    for i in range(n_rows):
+        if self.sums_y:
+            tallies[(i + 1) * width - 1] = tallies[i * width] * self.y[rows[i], 0]
+        for k in range(width):
+            total[k] += tallies[i * width + k]
+    node.width, node.tallies, node.total = width, tallies, total
+    node.rows, node.weight = rows, weight
+    node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
+    node.is_pure = (
+        self.method == VIRTUAL and not self.needs_rows and node.impurity <= 0
+        or has_one_response(self, node)
+    )
+    return 0
+
+
+cdef bint has_one_response(NodeLoader self, const Node* node) noexcept nogil:
+    """Whether the rows agree in y and the extra data, and any impurity is mere rounding."""
+    cdef Py_ssize_t i, k, row, first = node.rows[0]
+    cdef double size = 0
+    for i in range(1, node.n_rows):
+        row = node.rows[i]
+        for k in range(self.y.shape[1]):
+            if self.y[row, k] != self.y[first, k]:
+                return False
+        for k in range(self.criterion.sample_data.shape[1]):
+            if self.criterion.sample_data[row, k] != self.criterion.sample_data[first, k]:
+                return False
+    for k in range(self.y.shape[1]):
+        size = max(size, fabs(self.y[first, k]) * max(1.0, fabs(self.y[first, k])))
+    return fabs(node.impurity) <= 100 * ROUNDING * size

@@ -1,6 +1,0 @@
-class CodedTable:
-    n_rows: int
-    n_features: int
-    n_incomplete: int
-    is_sparse: bool
-    has_categories: bool
