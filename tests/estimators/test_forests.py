@@ -27,14 +27,6 @@ def test_a_forest_is_the_mean_of_trees_grown_on_its_samples(kind):
         assert_same_splits(tree, clone(tree).fit(X, Y, weights))
 
 
-def test_a_bootstrap_draws_rows_in_proportion_to_their_weights():
-    weights = np.tile([0, 1, 4], 100)
-    drawn = counts(RandomForestRegressor(300, max_depth=1, random_state=0).fit(X, Y, weights))
-    assert_array_equal(drawn.sum(axis=1), 300)
-    assert_allclose(drawn.mean(axis=0), weights * 0.6, atol=0.35)
-    assert_allclose(drawn.mean(axis=0).reshape(-1, 3).mean(axis=0), [0, 0.6, 2.4], rtol=0.02)
-
-
 def test_sampling_without_replacement():
     forest = RandomForestRegressor(
         200, bootstrap=False, max_samples=0.4, max_depth=1, random_state=0

@@ -163,8 +163,8 @@ def test_each_kind_of_index_is_checked(loads, field, position, value, message):
 
 
 def test_a_newer_format(loads):
-    with pytest.raises(gw.ModelFileError, match=r"format 2.*upgrade"):
-        loads(zipped({"format": "graftwood", "version": 2}, b""))
+    with pytest.raises(gw.ModelFileError, match=r"format 99.*upgrade"):
+        loads(zipped({"format": "graftwood", "version": 99}, b""))
 
 
 def test_other_files(loads):

@@ -81,6 +81,7 @@ def test_a_loaded_forest_goes_on_growing(path):
         np.array([-(2**63), 2**63 - 1]),
         np.array([1, 2], np.float32),
         np.array(["", "é\ud800"]),
+        np.array(["", "é"], np.dtypes.StringDType()),
         np.array(["2020-01-01", "2021-01-01"], "M8[ns]"),
         *(
             np.fromiter(pair, object)

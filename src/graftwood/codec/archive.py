@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from graftwood.codec import packing
 
-FORMAT, VERSION = "graftwood", 1
+FORMAT, VERSION = "graftwood", 2
 HEADER, ARRAYS = "model.json", "arrays.bin"
 PLAIN_DTYPE = re.compile(r"[<|][biufcSUMm][1-9]\d{0,8}(\[\w+\])?")
 

@@ -1,13 +1,15 @@
 """A model's trees, with their arrays joined end to end, and the samplers that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from graftwood.codec.archive import Json, Reader, Writer, require, whole
 from graftwood.codec.validation import check_trees
+from graftwood.codec.values import decode_value, encode_value, same_value
 from graftwood.ensemble import Ensemble, FittedTree, Sampler
 from graftwood.tables import Schema
 from graftwood.tree import RULE, Tree
@@ -17,7 +19,8 @@ TREE_ARRAYS = "impurity", "levels", "leaf_sizes", "leaf_weights", "leaf_values"
 OPTIONAL_ARRAYS = "leaf_bounds", "split_values"
 
 
-def encode_ensemble(ensemble: Ensemble, writer: Writer) -> Json:
+def encode_ensemble(ensemble: Ensemble, parameters: Mapping[str, Any], writer: Writer) -> Json:
+    """`parameters` are the estimator's. Of a tree's, only those that differ are stored."""
     fitted_trees, trees = ensemble.fitted_trees, ensemble.trees
     samplers = {
         sampler: i for i, sampler in enumerate(dict.fromkeys(m.sampler for m in fitted_trees))
@@ -31,7 +34,7 @@ def encode_ensemble(ensemble: Ensemble, writer: Writer) -> Json:
             samplers[sampler],
             *(getattr(tree, name) is not None for name in OPTIONAL_ARRAYS),
         )
-        for tree, sampler, _, leaves in fitted_trees
+        for tree, sampler, _, leaves, _ in fitted_trees
     ]
 
     def join(parts: Sequence[NDArray]) -> Json:
@@ -49,10 +52,37 @@ def encode_ensemble(ensemble: Ensemble, writer: Writer) -> Json:
         arrays[name] = join([tree.rules[name] for tree in trees])
     for name in TREE_ARRAYS + OPTIONAL_ARRAYS:
         arrays[name] = join([part for tree in trees if (part := getattr(tree, name)) is not None])
-    return arrays | {"samplers": [_encode_sampler(sampler, writer) for sampler in samplers]}
+    gains = [getattr(tree, "split_gains", None) for tree in trees]
+    arrays["has_gains"] = _unless_all_zero([each is not None for each in gains], writer)
+    arrays["split_gains"] = join([each for each in gains if each is not None])
+    arrays["samplers"] = [_encode_sampler(sampler, writer) for sampler in samplers]
+    return arrays | _encode_parameters(fitted_trees, parameters, writer)
 
 
-def decode_ensemble(entry: Json, reader: Reader, schema: Schema) -> Ensemble:
+def _unless_all_zero(numbers: Sequence[int], writer: Writer) -> Json:
+    return writer.array(np.array(numbers, np.uint32)) if any(numbers) else None
+
+
+def _encode_parameters(
+    fitted_trees: Sequence[FittedTree], current: Mapping[str, Any], writer: Writer
+) -> Json:
+    distinct = {id(each.parameters): each.parameters for each in fitted_trees}
+    positions = {key: i for i, key in enumerate(distinct)}
+    changed = [
+        {
+            name: encode_value(value, writer, [])
+            for name, value in parameters.items()
+            if name in current and not same_value(value, current[name])
+        }
+        for parameters in distinct.values()
+    ]
+    ids = [positions[id(each.parameters)] for each in fitted_trees]
+    return {"parameters": changed, "parameter_ids": _unless_all_zero(ids, writer)}
+
+
+def decode_ensemble(
+    entry: Json, reader: Reader, schema: Schema, parameters: dict[str, Any]
+) -> Ensemble:
     samplers = [_decode_sampler(each, reader) for each in entry["samplers"]]
     seeds = reader.array(entry["seeds"], np.uint32)
     counts = reader.array(entry["counts"], np.int32, (*seeds.shape, 7))
@@ -77,6 +107,11 @@ def decode_ensemble(entry: Json, reader: Reader, schema: Schema) -> Ensemble:
         )
         return [part if has else None for part, has in zip(parts, present, strict=True)]
 
+    def by_tree(name: str) -> list[int]:
+        if entry[name] is None:
+            return [0] * len(seeds)
+        return reader.array(entry[name], np.uint32, seeds.shape).tolist()
+
     is_split, sizes = read("is_split", np.uint8, n_nodes), read("leaf_sizes", np.int32, n_leaves)
     levels = read("levels", np.uint16, n_levels)
     require(sum(n_rules) <= 8 * reader.n_unread, "it has too many rules")
@@ -96,12 +131,18 @@ def decode_ensemble(entry: Json, reader: Reader, schema: Schema) -> Ensemble:
         some("leaf_bounds", has_bounds, n_leaves, 2),
         each("leaf_values", n_leaves, n_outputs, width),
         some("split_values", has_values, n_splits, n_outputs, width),
+        *([some("split_gains", by_tree("has_gains"), n_splits)] if entry["has_gains"] else []),
     )
     own_samplers = [samplers[i] for i in sampler_ids]
     for n, sampler in zip(n_filled, own_samplers, strict=True):
         require(0 < n <= sampler.n_rows, "a tree is filled by an impossible number of rows")
     leaves = _row_leaves(read("row_leaves", None, n_filled), n_filled, n_leaves)
-    return Ensemble(list(map(FittedTree, trees, own_samplers, seeds.tolist(), leaves)))
+    variants = [
+        parameters | {name: decode_value(value, reader) for name, value in changed.items()}
+        for changed in entry["parameters"]
+    ]
+    own = [variants[i] for i in by_tree("parameter_ids")]
+    return Ensemble(list(map(FittedTree, trees, own_samplers, seeds.tolist(), leaves, own)))
 
 
 def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:
@@ -127,6 +168,9 @@ def _encode_sampler(sampler: Sampler, writer: Writer) -> Json:
         "division_seed": sampler.division_seed,
         "classes": None if sampler.classes is None else writer.array(sampler.classes),
         "y_checksum": sampler.y_checksum,
+        "groups": None if sampler.groups is None else writer.array(sampler.groups),
+        "caps_chances": sampler.caps_chances,
+        "is_paired": sampler.is_paired,
     }
 
 
@@ -141,9 +185,16 @@ def _decode_sampler(entry: Json, reader: Reader) -> Sampler:
     if classes is not None:
         classes = reader.array(classes, shape=(n_rows, classes["shape"][1]))
         require(classes.dtype.kind == "u" and classes.max() < n_rows, "a class is impossible")
+    if (groups := entry["groups"]) is not None:
+        groups = reader.array(groups, np.int32, (n_rows,))
+        require(groups.min() >= 0 and groups.max() < n_rows, "a group is impossible")
     replace, honest, fraction = entry["replace"], entry["honest"], entry["honest_fraction"]
-    is_known = type(replace) is bool and honest in (None, "tree", "forest") and 0 < fraction < 1
-    require(is_known, "its sampling scheme is unknown")
+    flags = entry["caps_chances"], entry["is_paired"]
+    is_known = honest in (None, "tree", "forest") and 0 < fraction < 1
+    require(is_known and {type(replace), *map(type, flags)} == {bool}, "its sampling is unknown")
+    require(n_draws or not replace, "its sampling is unknown")
     seed = whole(entry["division_seed"], "a seed", most=2**32 - 1)
     checksum = whole(entry["y_checksum"], "a checksum", most=2**32 - 1)
-    return Sampler(n_rows, weights, n_draws, replace, honest, fraction, seed, classes, checksum)
+    return Sampler(
+        n_rows, weights, n_draws, replace, honest, fraction, seed, classes, checksum, groups, *flags
+    )

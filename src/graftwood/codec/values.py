@@ -59,10 +59,11 @@ def encode_value(value: Any, writer: Writer, unheld: list[Any]) -> Json:
         return {"dict": [[nested(key), nested(item)] for key, item in value.items()]}
     if hasattr(kind, "__array__"):
         array = np.asarray(value)
+        if array.dtype.kind in "OT":
+            tag = "objects" if array.dtype.kind == "O" else "strings"
+            return {tag: [list(array.shape), list(map(nested, array.flat))]}
         if PLAIN_DTYPE.fullmatch(array.dtype.newbyteorder("<").str):
             return {"scalar" if isinstance(value, np.generic) else "array": writer.array(array)}
-        if array.dtype.kind in "OT":
-            return {"objects": [list(array.shape), list(map(nested, array.flat))]}
     if kind is np.random.RandomState:
         state = value.get_state(legacy=False)
         if state["bit_generator"] == "MT19937":
@@ -100,6 +101,8 @@ def decode_value(entry: Json, reader: Reader) -> Any:
             return reader.array(content, shape=())[()]
         case "objects", [shape, items]:
             return np.fromiter(map(nested, items), object).reshape(shape)
+        case "strings", [shape, items]:
+            return np.array(list(map(nested, items)), np.dtypes.StringDType()).reshape(shape)
         case "RandomState", [key, position, has_gauss, gauss]:
             key, position = reader.array(key, np.uint32, (624,)), whole(position, "a state", 0, 624)
             generator = np.random.RandomState(0)
@@ -113,6 +116,16 @@ def decode_value(entry: Json, reader: Reader) -> Any:
             placeholder = Placeholder(name, dict(nested(arguments)))
             return MissingCriterion(placeholder) if tag == "users_criterion" else placeholder
     raise ValueError(f"a value has the unknown type {tag!r:.40}")
+
+
+def same_value(first: Any, second: Any) -> bool:
+    """Whether a file would hold the two alike."""
+
+    def encoded(value: Any) -> bytes:
+        writer = Writer()
+        return writer.finish({"value": encode_value(value, writer, [])})
+
+    return first is second or encoded(first) == encoded(second)
 
 
 def is_criterion(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """The fitted trees of a model: one for a decision tree, many for a forest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ class FittedTree(NamedTuple):
     sampler: Sampler
     seed: int
     leaves: NDArray[np.unsignedinteger]  # of the rows that fill it, in rising order of row
+    parameters: Mapping[str, Any] = {}  # the estimator's, when the tree was grown
 
 
 class Ensemble:

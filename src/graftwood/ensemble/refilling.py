@@ -13,8 +13,8 @@ def refill(
     """The same splits, with leaves from the leaf fitter's table."""
 
     def fill(fitted_tree: FittedTree) -> FittedTree:
-        return leaf_fitter.fill(
-            fitted_tree.tree, fitted_tree.seed, leaf_fitter.sampler.sample(fitted_tree.seed).filling
-        )
+        tree, _, seed, _, parameters = fitted_tree
+        filled = leaf_fitter.fill(tree, seed, leaf_fitter.sampler.sample(seed).filling)
+        return filled._replace(parameters=parameters)
 
     return thread_map(fill, fitted_trees, n_threads)

@@ -1,5 +1,10 @@
-"""Which rows each tree sees. A sample follows from the tree's seed, so it is never stored."""
+"""Which rows each tree sees. A sample follows from the tree's seed, so it is never stored.
 
+What is drawn is a *unit*: a group of rows, or a row if there are no groups. Rows with no weight
+belong to no unit, so they change no draw.
+"""
+
+import math
 import zlib
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,9 +16,17 @@ from numpy.typing import NDArray
 from graftwood.ensemble import draws
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 # What a draw is for; each purpose has a random stream of its own.
-GROWING, FILLING, DIVIDING = range(3)
+GROWING, FILLING, DIVIDING, HALVING_GROWING, HALVING_FILLING = range(5)
+
+#: A unit that is drawn this often on average is out of bag for a third of the trees.
+MAX_MEAN_DRAWS = math.log(3)
+#: However much weight a few units have, a sample keeps this many draws, plus this share of them.
+MIN_DRAWS, MIN_DRAW_SHARE = 10, 0.1
+#: Weights below this share of the greatest count as this, so that their ratios fit in float32.
+MIN_RELATIVE_WEIGHT = 1e-25
 
 
 class Sample(NamedTuple):
@@ -23,6 +36,14 @@ class Sample(NamedTuple):
     filling: Floats  # the rows that fill the leaves
 
 
+class Bootstrap(NamedTuple):
+    """How to draw with replacement."""
+
+    n_draws: int
+    chances: Floats | None = None  # of each unit, if they differ
+    draw_weights: Floats | None = None  # what each row weighs for each time that it is drawn
+
+
 @dataclass(frozen=True, eq=False)
 class Sampler:
     """A sampling scheme. By default, every tree gets every row.
@@ -30,19 +51,27 @@ class Sampler:
     Attributes
     ----------
     weights : array or None
-        With replacement these are the chances of being drawn; otherwise rows keep them.
+        With replacement these set the chances of being drawn; otherwise rows keep them.
     n_draws : int or None
-        None takes every row once.
+        How many units a tree draws. None takes each once.
     honest : {None, "tree", "forest"}
-        Whether each tree divides its own sample, or all draw from the halves of one division.
+        Whether each tree divides its own sample, or all draw from the parts of one division.
     honest_fraction : float
-        The share of rows that chooses the splits.
+        The share of units that chooses the splits.
     division_seed : int
         The seed of the forest's division.
     classes : integer array of shape (n_rows, n_outputs), or None
         If given, rows are reweighted so that the classes weigh the same in each sample.
     y_checksum : int
         Tells apart tables of one size, since warm starts can put their trees in one forest.
+    groups : int32 array or None
+        The code of each row's group.
+    caps_chances : bool
+        Whether heavy units are drawn less often than their weight asks, and weigh more to make up
+        for it. Only models from format 1 do not.
+    is_paired : bool
+        Whether the trees with seeds 2k and 2k + 1 form a little bag. They draw from one half of
+        the units if they fit in it without replacement, and otherwise share their sample.
     """
 
     n_rows: int
@@ -54,6 +83,9 @@ class Sampler:
     division_seed: int = 0
     classes: NDArray[np.integer] | None = None
     y_checksum: int = 0
+    groups: NDArray[np.int32] | None = None
+    caps_chances: bool = True
+    is_paired: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sampler, tuple(getattr(self, each.name) for each in fields(self))  # no caches
@@ -61,13 +93,18 @@ class Sampler:
     def counts(self, seed: int) -> Sample:
         """How many times each row is drawn for one tree."""
         if self.honest == "forest":
-            growing, filling = self._halves
-            return Sample(self._draw(seed, GROWING, growing), self._draw(seed, FILLING, filling))
-        counts = self._draw(seed, GROWING, self._pool)
+            growing, filling = self._parts
+            # Trees with both samples in common could be identical, so a pair shares only one.
+            return Sample(
+                self._by_row(self._draw(seed, GROWING, growing, is_paired=False)),
+                self._by_row(self._draw(seed, FILLING, filling, self.is_paired)),
+            )
+        counts = self._draw(seed, GROWING, None, self.is_paired)
         if self.honest is None:
+            counts = self._by_row(counts)
             return Sample(counts, counts)
-        halves = self._divide(seed, np.flatnonzero(counts))
-        return Sample(*(self._spread(rows, counts[rows]) for rows in halves))
+        parts = self._divide(seed, np.flatnonzero(counts > 0))
+        return Sample(*(self._by_row(self._spread(units, counts[units])) for units in parts))
 
     def sample(self, seed: int) -> Sample:
         """The weight that one tree gives each row."""
@@ -76,55 +113,120 @@ class Sampler:
         return Sample(weights, weights if filling is growing else self._weigh(filling))
 
     def in_bag(self, seed: int) -> NDArray[np.bool_]:
-        growing, filling = self.counts(seed)
-        return (growing > 0) | (filling > 0)
+        """The rows that one tree has seen, and the rows with no weight in their groups."""
+        if self.honest == "forest":
+            growing, filling = self.counts(seed)
+            is_seen = (growing > 0) | (filling > 0)
+        else:
+            is_seen = self._by_row(self._draw(seed, GROWING, None, self.is_paired)) > 0
+        if self.groups is None or self.weights is None:
+            return is_seen
+        return np.bincount(self.groups, is_seen)[self.groups] > 0
 
     @cached_property
-    def _pool(self) -> NDArray[np.intp] | None:
-        """The rows that can be drawn; None for all."""
-        return None if self.weights is None else np.flatnonzero(self.weights)
+    def units(self) -> Indices | None:
+        """Each row's unit, numbered in order of appearance, or -1. None if they are the rows."""
+        if self.groups is None and (self.weights is None or self.weights.all()):
+            return None
+        rows = np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
+        units = np.full(self.n_rows, -1)
+        if self.groups is None:
+            units[rows] = np.arange(len(rows))
+        else:
+            _, firsts, codes = np.unique(self.groups[rows], return_index=True, return_inverse=True)
+            units[rows] = firsts.argsort().argsort()[codes]
+        return units
 
     @cached_property
-    def _halves(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        pool = np.arange(self.n_rows) if self._pool is None else self._pool
-        return self._divide(self.division_seed, pool)
+    def n_units(self) -> int:
+        return self.n_rows if self.units is None else int(self.units.max()) + 1
 
-    def _divide(
-        self, seed: int, rows: NDArray[np.intp]
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        if len(rows) == 1:  # one row chooses no split, so it can do both jobs
-            return rows, rows
-        n_growing = min(max(round(self.honest_fraction * len(rows)), 1), len(rows) - 1)
-        is_growing = draws.subset(seed, DIVIDING, len(rows), n_growing)
-        return rows[is_growing], rows[~is_growing]
+    @property
+    def fits_in_half(self) -> bool:
+        """Whether a tree's sample can be drawn from half of the units."""
+        return not self.replace and self.n_draws is not None and 2 * self.n_draws <= self.n_units
 
-    def _draw(self, seed: int, purpose: int, pool: NDArray[np.intp] | None) -> Floats:
-        size = self.n_rows if pool is None else len(pool)
+    @cached_property
+    def _parts(self) -> tuple[Indices, Indices]:
+        return self._divide(self.division_seed, np.arange(self.n_units))
+
+    def _divide(self, seed: int, units: Indices) -> tuple[Indices, Indices]:
+        if len(units) == 1:  # with nothing to set aside, one unit does both jobs
+            return units, units
+        n_growing = min(max(round(self.honest_fraction * len(units)), 1), len(units) - 1)
+        is_growing = draws.subset(seed, DIVIDING, len(units), n_growing)
+        return units.compress(is_growing), units.compress(~is_growing)
+
+    def _draw(self, seed: int, purpose: int, pool: Indices | None, is_paired: bool) -> Floats:
+        """The count of each unit, in a draw from `pool`, or from all."""
+        size = self.n_units if pool is None else len(pool)
         if self.n_draws is None:
             return self._spread(pool, np.ones(size))
-        n_draws = self.n_draws
-        if self.honest == "forest":
-            n_draws = max(1, n_draws * size // max(size, sum(map(len, self._halves))))
+        n_draws, chances, _ = self._bootstrap if self.replace else Bootstrap(self.n_draws)
+        if pool is not None:
+            n_draws = max(1, n_draws * size // sum(map(len, self._parts)))
+        if is_paired and self.fits_in_half:
+            halving = HALVING_GROWING if purpose == GROWING else HALVING_FILLING
+            half = np.flatnonzero(draws.subset(seed // 2, halving, size, max(n_draws, size // 2)))
+            pool, size = half if pool is None else pool[half], len(half)
+        elif is_paired:
+            seed //= 2
         if not self.replace:
             counts = draws.subset(seed, purpose, size, n_draws).astype(np.float64)
-        elif self.weights is None:
+        elif chances is None:
             counts = draws.uniformly(seed, purpose, size, n_draws)
         else:
-            counts = draws.by_weight(seed, purpose, self.weights[pool], n_draws)
+            chances = chances if pool is None else chances[pool]
+            counts = draws.by_weight(seed, purpose, chances, n_draws)
         return self._spread(pool, counts)
 
-    def _spread(self, rows: NDArray[np.intp] | None, counts: Floats) -> Floats:
-        if rows is None or len(rows) == self.n_rows:
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        assert self.n_draws is not None
+        if self.weights is None:
+            return Bootstrap(self.n_draws)
+        rows = np.flatnonzero(self.weights)
+        weights = self.weights[rows]
+        if not self.caps_chances:
+            return Bootstrap(self.n_draws, weights)
+        if weights.min() == weights.max():
+            return Bootstrap(self.n_draws)
+        units = rows if self.units is None else self.units[rows]
+        weights = np.maximum(weights / weights.max(), MIN_RELATIVE_WEIGHT)
+        means = np.bincount(units, weights) / np.bincount(units)
+        scale, chances = _capped_chances(means, self.n_draws)
+        draw_weights = np.zeros(self.n_rows)
+        # Rounded, so that weights in other units give the very same trees.
+        draw_weights[rows] = (scale * weights / chances[units]).astype(np.float32)
+        return Bootstrap(round(chances.sum()), chances, draw_weights)
+
+    def _spread(self, units: Indices | None, counts: Floats) -> Floats:
+        if units is None:
             return counts
-        spread = np.zeros(self.n_rows)
-        spread[rows] = counts
+        spread = np.zeros(self.n_units)
+        spread[units] = counts
         return spread
 
+    def _by_row(self, counts: Floats) -> Floats:
+        return counts if self.units is None else np.append(counts, 0)[self.units]
+
     def _weigh(self, counts: Floats) -> Floats:
-        weights = drawn = counts if self.replace or self.weights is None else counts * self.weights
+        factors = self._bootstrap.draw_weights if self.replace else self.weights
+        weights = drawn = counts if factors is None else counts * factors
         for codes in () if self.classes is None else self.classes.T:
             weights = weights * balancing_weights(codes, drawn)
         return weights
+
+
+def _capped_chances(weights: Floats, n_draws: int) -> tuple[float, Floats]:
+    """How often each unit is drawn on average: its weight times a scale, up to a cap."""
+    cap = MAX_MEAN_DRAWS * max(1, n_draws / len(weights))
+    fewest = min(n_draws, MIN_DRAWS + MIN_DRAW_SHARE * n_draws)
+    # With the k heaviest at the cap, the others must make up the rest of the fewest draws.
+    weight_of_others = np.cumsum(np.sort(weights))[::-1]
+    needed = (fewest - cap * np.arange(len(weights))) / weight_of_others
+    scale = max(n_draws / weight_of_others[0], needed.max())
+    return scale, np.minimum(scale * weights, cap)
 
 
 def checksum(y: Floats) -> int:

@@ -1,6 +1,7 @@
 """Everything that a fit learns. It is set in one step, so a failed fit changes nothing."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar, cast
 
@@ -87,6 +88,11 @@ class FittedAttributes:
         """Each feature's share of a tree's fall in impurity, averaged over the trees."""
         trees = self._state.ensemble.trees
         return _shares(sum(_shares(tree.impurity_decreases()) for tree in trees))
+
+
+def remembered(parameters: dict[str, Any]) -> dict[str, Any]:
+    """What a tree keeps of its estimator's parameters, safe from `set_params`."""
+    return {name: copy(value) for name, value in parameters.items() if name != "random_state"}
 
 
 def _shares(amounts: Any) -> NDArray[np.float64]:

@@ -1,17 +1,20 @@
 """A model in the bytes of the model format, which files and pickles share."""
 
 import copy
-from dataclasses import fields
+from dataclasses import MISSING, fields, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from graftwood.codec.archive import Json, Reader, Writer, reading, require, whole
 from graftwood.codec.criterion_pickling import pickle_apart
 from graftwood.codec.ensembles import decode_ensemble, encode_ensemble
-from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf
+from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf, users_leaf
+from graftwood.codec.migration import RETIRED_PARAMETERS, migrate
 from graftwood.codec.values import decode_value, encode_value
-from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.fitted import Fitted, remembered
+from graftwood.leaves import Custom
 from graftwood.tables import Schema
 
 
@@ -27,11 +30,12 @@ class Pickling:
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        cls = built_in_class(self)
+        self.__dict__.update(_up_to_date(cls, state))
         if "_fitted" in state:
             content, unheld = state["_fitted"]
             with reading():
-                self._fitted = decode_fitted(Reader(content), unheld)
+                _, self._fitted = _decode(cls, Reader(content), unheld)
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
@@ -49,45 +53,77 @@ def built_in_class(model: Any) -> Any:
     return next(cls for cls in type(model).__mro__ if cls.__module__.startswith("graftwood."))
 
 
+def _up_to_date(cls: Any, saved: dict[str, Any]) -> dict[str, Any]:
+    """Drop the parameters that `cls` has lost since then, and add those that it has gained."""
+    defaults = {each.name: each.default for each in fields(cls) if each.default is not MISSING}
+    lost = set(RETIRED_PARAMETERS) - set(defaults)
+    kept = {name: value for name, value in saved.items() if name not in lost}
+    return kept | {name: value for name, value in defaults.items() if name not in kept}
+
+
 def encode_model(model: Any) -> tuple[bytes, dict[str, Any]]:
     """Return the bytes, and the fields of `Fitted` that they lack for being users' objects."""
     cls, writer = built_in_class(model), Writer()
+    parameters = {each.name: getattr(model, each.name) for each in fields(cls) if each.init}
     header: Json = {
         "estimator": cls.__name__,
-        "parameters": {
-            field.name: encode_value(getattr(model, field.name), writer, [])
-            for field in fields(cls)
-            if field.init
-        },
+        "parameters": {name: encode_value(value, writer, []) for name, value in parameters.items()},
         "fitted": None,
     }
     unheld: dict[str, Any] = {}
     if model.__sklearn_is_fitted__():
-        header["fitted"], unheld = _encode_fitted(model._fitted, writer)
+        header["fitted"], unheld = _encode_fitted(model._fitted, parameters, writer)
     return writer.finish(header), unheld
 
 
-def _encode_fitted(fitted: Fitted, writer: Writer) -> tuple[Json, dict[str, Any]]:
+def _encode_fitted(
+    fitted: Fitted, parameters: dict[str, Any], writer: Writer
+) -> tuple[Json, dict[str, Any]]:
     users_objects: dict[str, list[Any]] = {"classes": [], "leaf": []}
     entry = {
         "schema": fitted.schema.to_json(),
         "classes": encode_value(fitted.classes, writer, users_objects["classes"]),
         "leaf": encode_leaf(fitted.leaf, writer, users_objects["leaf"]),
         "max_features": fitted.max_features,
-        "trees": encode_ensemble(fitted.ensemble, writer),
+        "trees": encode_ensemble(fitted.ensemble, parameters, writer),
         "extras": {name: writer.array(array) for name, array in fitted.extras.items()},
     }
     return entry, {name: getattr(fitted, name) for name in users_objects if users_objects[name]}
 
 
-def decode_fitted(reader: Reader, unheld: dict[str, Any]) -> Fitted:
+def decode_model(cls: Any, reader: Reader, given: dict[str, Any]) -> Any:
+    """The model in a file, with the `given` parameters in place of those that were saved."""
+    with reading():
+        saved, fitted = _decode(cls, reader, {})
+        model = cls(**saved)
+        require(not fitted or is_classifier(model) == bool(fitted.classes), "its task is unclear")
+    model.set_params(**given)
+    if fitted is not None:
+        if isinstance(fitted.leaf, Custom):
+            fitted = replace(fitted, leaf=users_leaf(fitted.leaf.leaf, given.get("leaf")))
+        model._fitted = fitted
+    return model
+
+
+def _decode(cls: Any, reader: Reader, unheld: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The parameters, and the `Fitted` or None."""
+    header = reader.header
+    saved = {name: decode_value(each, reader) for name, each in header["parameters"].items()}
+    saved = _up_to_date(cls, saved)
+    return saved, None if header["fitted"] is None else decode_fitted(reader, unheld, saved)
+
+
+def decode_fitted(
+    reader: Reader, unheld: dict[str, Any], saved: dict[str, Any] | None = None
+) -> Fitted:
+    migrate(reader.header)
     entry = reader.header["fitted"]
     schema = Schema.from_json(entry["schema"])
     classes = unheld.get("classes") or decode_value(entry["classes"], reader)
     require(classes is None or (type(classes) is list and classes), "labels are amiss")
     for labels in classes or ():
         require(type(labels) is np.ndarray and labels.ndim == 1 and len(labels), "labels are amiss")
-    ensemble = decode_ensemble(entry["trees"], reader, schema)
+    ensemble = decode_ensemble(entry["trees"], reader, schema, remembered(saved or {}))
     leaf = unheld.get("leaf") or decode_leaf(entry["leaf"], reader)
     check_leaf(leaf, ensemble.trees[0], schema, [len(labels) for labels in classes or ()])
     max_features = whole(entry["max_features"], "max_features", 1, schema.n_features)
