@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport uint32_t
 
 from graftwood.memory cimport data_of
-from graftwood.tree.rules cimport MISSING_LEFT, REVERSED
+from graftwood.tree.rules cimport MISSING_LEFT, RANKED, REVERSED
 
 import numpy as np
 
@@ -63,7 +63,7 @@ cdef inline void set_test(
     node.feature = rule.feature
     if rule.n_levels == 0:
         node.threshold = rounded(rule.threshold)
-    elif levels[rule.n_levels - 1] >= LAST_BIT:
+    elif rule.flags & RANKED or levels[rule.n_levels - 1] >= LAST_BIT:
         node.threshold = UNKNOWN
     else:
         for level in levels[:rule.n_levels]:
