@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from graftwood import interrupts
 
@@ -31,7 +31,13 @@ def thread_map(
 
 def count_threads(n_jobs: int | None) -> int:
     """How many local threads `n_jobs` means. Under a cluster, joblib would count all its cores."""
-    return min(effective_n_jobs(n_jobs), os.cpu_count() or 1)
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1]
+    if n_jobs in (None, 1):
+        return 1
+    # The default back end counts processes, and a daemon may start none.
+    backend, _ = get_active_backend(prefer="threads")
+    return min(backend.effective_n_jobs(n_jobs), os.cpu_count() or 1)
 
 
 def spans(n_items: int, n_spans: int) -> list[slice]:

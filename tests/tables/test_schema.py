@@ -44,9 +44,9 @@ def test_dates_as_levels_match_in_any_unit():
         ("x", TABLE["when"]),
         ("x", [1, np.inf]),
         ("town", [1, 2]),
-        ("code", ["10", "20"]),
+        ("code", ["x", "y"]),
         ("when", [1.0, 2.0]),
-        ("when", ["2020-01-01", None]),
+        ("when", ["01/02/2020", None]),
         ("wait", TABLE["when"]),
     ],
 )

@@ -99,6 +99,8 @@ def _write_atomically(path: Path, content: bytes) -> None:
     """Write next to `path` and rename, so that nobody ever sees half a file."""
     if path.exists() and not path.is_file():
         raise OSError(f"Cannot save to {str(path)!r}, which is not a regular file.")
+    if path.exists():
+        path.open("ab").close()  # renaming would ignore that the file is read-only
     # A temporary file would be private; one in a temporary folder gets the usual permissions.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".graftwood-") as folder:
         draft = Path(folder, path.name)

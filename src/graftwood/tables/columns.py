@@ -1,12 +1,12 @@
 """One column in a form that no longer depends on its container."""
 
 import datetime as dt
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 from narwhals.dependencies import get_pandas
@@ -14,25 +14,29 @@ from numpy.typing import NDArray
 
 from graftwood.tables.scans import factorize
 
-Level = str | int | float
-
-_NUMBERS = (Real, Decimal, np.bool_)
+NUMBERS = (Real, Decimal, np.bool_)
 _CAST_BY_NUMPY = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
-_DATETIMES = (dt.date, np.datetime64)
-_DURATIONS = (dt.timedelta, np.timedelta64, dt.time)
+DATETIMES = (dt.date, np.datetime64)
+DURATIONS = (dt.timedelta, np.timedelta64, dt.time)
 _MICROSECOND = np.timedelta64(1, "us")
 
 
 class Column(NamedTuple):
     """A column's cells, still exact.
 
-    "number", "datetime" and "duration" columns hold them in `values`. "category" and "ordered"
-    columns hold positions in `levels`, -1 where missing; their levels need not all occur.
+    "number", "datetime" and "duration" columns hold them in `values`. The others hold positions in
+    `levels`, -1 where missing: "text", or "category" and "ordered" if the dtype says so. Declared
+    levels need not all occur. Datetimes are in UTC if they are `zoned`.
     """
 
     kind: str
     values: NDArray
     levels: Any = None
+    zoned: bool | None = None
+
+
+def column_title(j: int, names: tuple[str, ...] | None) -> str:
+    return f"Column {names[j] if names else j!r} of X"
 
 
 @contextmanager
@@ -42,7 +46,7 @@ def naming(j: int, names: tuple[str, ...] | None) -> Iterator[None]:
         yield
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"Column {names[j] if names else j!r} of X: {error}") from None
+        raise kind(f"{column_title(j, names)}: {error}") from None
 
 
 def is_missing(cell: Any) -> bool:
@@ -52,62 +56,71 @@ def is_missing(cell: Any) -> bool:
     return bool(cell != cell)
 
 
-def from_array(values: NDArray) -> Column:
+def from_array(values: NDArray, zoned: bool = False) -> Column:
     """Read a 1-D array of any dtype."""
     kind = values.dtype.kind
     if kind in "biuf":
         return Column("number", values)
-    if kind in "Mm":
-        return Column("datetime" if kind == "M" else "duration", values)
+    if kind == "M":
+        return Column("datetime", values, zoned=zoned)
+    if kind == "m":
+        return Column("duration", values)
     if kind == "c":
         raise ValueError("Complex data not supported.")
     return from_cells(values.tolist())
 
 
 def from_cells(cells: list) -> Column:
-    """Read Python objects. One string among them makes the column categorical."""
+    """Read Python objects. One string among them makes the column text."""
     types = set(map(type, cells))
     if types <= _CAST_BY_NUMPY:
         return Column("number", np.array(cells, dtype=object))
     is_text = types == {str} or _any_text(types)
     codes, distinct = factorize(cells)
     if is_text:
-        return Column("category", codes, distinct)
+        return Column("text", codes, distinct)
 
     distinct = [None if is_missing(cell) else cell for cell in distinct]
     present = [cell for cell in distinct if cell is not None]
-    for kinds in _DATETIMES, _DURATIONS:
+    for kinds in DATETIMES, DURATIONS:
         if present and all(isinstance(cell, kinds) for cell in present):
             # NaT is put in afterwards: NumPy 2.0 turns it into 0 when it changes a duration's unit.
-            known = np.array([_numpy_time(cell) for cell in present])
+            known = np.array([numpy_time(cell) for cell in present])
             times = np.full(len(distinct), "NaT", known.dtype)
             times[[cell is not None for cell in distinct]] = known
-            return from_array(times[codes])
-    if all(isinstance(cell, _NUMBERS) for cell in present):
+            return from_array(times[codes], _are_zoned(present))
+    if all(isinstance(cell, NUMBERS) for cell in present):
         return Column("number", np.array(distinct, dtype=object)[codes])
     raise TypeError(f"it mixes {', '.join(sorted({type(c).__name__ for c in present}))}.")
 
 
 def _any_text(types: set[type]) -> bool:
     """Whether some of the types are matched as text. Refuse those that no column can hold."""
-    text: tuple[type, ...] = (str, bytes)
+    text: tuple[type, ...] = (str, bytes, UUID)
     missing: tuple[type, ...] = (type(None), type(np.ma.masked))
     if pandas := get_pandas():
         text, missing = (*text, pandas.Interval), (*missing, type(pandas.NA))
     for kind in types:
-        if not issubclass(kind, (*text, *_NUMBERS, *_DATETIMES, *_DURATIONS, *missing)):
+        if not issubclass(kind, (*text, *NUMBERS, *DATETIMES, *DURATIONS, *missing)):
             raise TypeError(f"each argument must be a string, time or number, not {kind.__name__}.")
     return any(issubclass(kind, text) for kind in types)
 
 
-def _numpy_time(cell: Any) -> np.datetime64 | np.timedelta64:
+def _are_zoned(times: list) -> bool:
+    zoned = {getattr(time, "tzinfo", None) is not None for time in times}
+    if len(zoned) > 1:
+        raise ValueError("it mixes times with and without a time zone. Give them all one.")
+    return zoned.pop()
+
+
+def numpy_time(cell: Any) -> np.datetime64 | np.timedelta64:
     if hasattr(cell, "to_numpy"):  # pandas' scalars, which have nanoseconds
         return cell.to_numpy()
     if isinstance(cell, dt.time):
         cell = dt.datetime.combine(dt.date.min, cell, tzinfo=None) - dt.datetime.min
     if isinstance(cell, dt.datetime) and cell.tzinfo:
         cell = cell.astimezone(dt.UTC).replace(tzinfo=None)
-    return np.datetime64(cell) if isinstance(cell, _DATETIMES) else np.timedelta64(cell)
+    return np.datetime64(cell) if isinstance(cell, DATETIMES) else np.timedelta64(cell)
 
 
 def as_floats(column: Column) -> NDArray:
@@ -146,27 +159,6 @@ def check_distinct(values: NDArray, floats: NDArray) -> None:
         )
 
 
-def as_level(cell: Any) -> Level | None:
-    """The plain value by which a category is matched and saved; None if it is missing."""
-    if isinstance(cell, str):
-        return str.__str__(cell)
-    if is_missing(cell):
-        return None
-    if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
-    if isinstance(cell, bool | np.bool_):
-        return bool(cell)
-    if isinstance(cell, _DATETIMES):
-        return str(np.datetime_as_string(_numpy_time(cell), unit="auto"))  # type: ignore[call-overload]
-    if isinstance(cell, _DURATIONS):
-        return f"{_numpy_time(cell) / np.timedelta64(1, 's')} s"  # type: ignore[operator]
-    if isinstance(cell, _NUMBERS):
-        if math.isinf(cell):
-            raise ValueError("it contains infinity.")
-        return int(cell) if cell == int(cell) else float(cell)  # type: ignore[arg-type]
-    return str(cell)  # such as the intervals of pandas.cut
-
-
 def distinct_cells(column: Column) -> tuple[NDArray, list]:
     """Return a code for each row, and the cell of each code. Every code occurs."""
     if column.levels is None and column.values.dtype == object:
@@ -183,23 +175,3 @@ def distinct_cells(column: Column) -> tuple[NDArray, list]:
         codes = (occurs.cumsum() - 1)[shifted]
         cells = [column.levels[i - 1] if i else None for i in np.flatnonzero(occurs).tolist()]
     return codes, cells
-
-
-def parse_numbers(column: Column) -> Column:
-    """Undo NumPy's turning of numbers into text, if the whole column reads as numbers."""
-    try:
-        numbers = [_parse_number(text) for text in column.levels]
-    except ValueError:
-        return column
-    return Column("number", np.array(numbers, dtype=object)[column.values])
-
-
-def _parse_number(text: str | bytes | None) -> int | float | None:
-    if text is None:
-        return None
-    if "_" in str(text):  # Python would read the label "1_2" as 12
-        raise ValueError(text)
-    try:
-        return int(text)
-    except ValueError:
-        return float(text)

@@ -1,38 +1,42 @@
 """How one column that is not plain numbers becomes float64."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.tables.columns import Column, Level, as_floats, as_level, distinct_cells
-from graftwood.tables.limits import check_level_count
+from graftwood.tables.columns import Column, as_floats, distinct_cells
+from graftwood.tables.levels import Level, LevelMatcher, as_level, level_type, meaning
+from graftwood.tables.limits import MAX_LEVELS, TooManyLevels
+from graftwood.tables.text import MISSING_MARKS, Unreadable, is_missing_mark, parse
 
 UNSEEN = -1
 
-#: "empty" is a column with no value at all in training. No tree splits on it.
 _CONTENTS = {
     "number": "numbers",
     "datetime": "datetimes",
     "duration": "durations",
     "category": "categories",
     "ordered": "categories",
-    "empty": "nothing",
+    "empty": "nothing",  # it had no value at all in training
+    "ignored": "nothing",  # it had too many levels
 }
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The kind of a column in training, and its levels if it is categorical."""
+    """The kind of a column in training, its levels, and whether its times had a time zone."""
 
     kind: str
     levels: tuple[Level, ...] = ()
+    zoned: bool | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in _CONTENTS or bool(self.levels) != self.is_categorical:
             raise ValueError(f"{self.kind!r} with {len(self.levels)} levels is no kind of column.")
-        check_level_count(len(self.levels))
+        if len(self.levels) > MAX_LEVELS:
+            raise TooManyLevels
         if len(set(self.levels)) < len(self.levels):
             raise ValueError("its levels are not distinct.")
 
@@ -40,55 +44,114 @@ class Encoding:
     def is_categorical(self) -> bool:
         return self.kind in ("category", "ordered")
 
-    @cached_property
-    def level_types(self) -> set[str]:
-        return {_level_type(level) for level in self.levels}
+    @property
+    def is_unused(self) -> bool:
+        """Whether no tree splits on the column, so that it may hold anything."""
+        return self.kind in ("empty", "ignored")
+
+    def encode(self, column: Column) -> NDArray:
+        """The column as float64. It must be of this kind, or text that reads as it."""
+        if self.is_unused:
+            return np.full(len(column.values), np.nan)
+        if self.is_categorical:
+            self._check_zone(column)
+            codes, cells = distinct_cells(column)
+            return self.look_up([as_level(cell) for cell in cells])[codes]
+        return as_floats(self.convert(column))
+
+    def convert(self, column: Column) -> Column:
+        """The column as this kind of numbers or times, still exact."""
+        problem = f"it held {_CONTENTS[self.kind]} in fit, but now holds"
+        if column.levels is not None:
+            try:
+                column = parse(Column("text", *distinct_cells(column)), self.kind)
+            except Unreadable as error:
+                raise ValueError(f"{problem} the text {error.args[0]!r}.") from None
+        if column.kind != self.kind and not np.isnan(as_floats(column)).all():
+            raise ValueError(f"{problem} {_CONTENTS[column.kind]}.")
+        self._check_zone(column)
+        return column
+
+    def look_up(self, levels: list[Level | None]) -> NDArray:
+        """The code of each level."""
+        codes = [self._codes.get(level) for level in levels]
+        if None in codes:
+            codes = self._match(levels)
+            unseen = UNSEEN if self.kind == "category" else np.nan
+            codes = [unseen if code is None else code for code in codes]
+        return np.array(codes, dtype=np.float64)
+
+    def extended(self, column: Column) -> "Encoding":
+        """The encoding with the column's new levels after the old, whose codes stay the same."""
+        levels = [as_level(cell) for cell in distinct_cells(column)[1]]
+        pairs = zip(levels, self._match(levels), strict=True)
+        new = _sorted_levels([level for level, code in pairs if code is None])
+        if new and self.kind == "ordered":
+            raise ValueError(
+                f"its level {new[0]!r} is new, and has no place in the order that the earlier "
+                "trees use. Declare every level in the first fit, or fit without warm_start."
+            )
+        return replace(self, levels=(*self.levels, *new))
 
     @cached_property
     def _codes(self) -> dict[Level | None, float]:
         return {None: np.nan} | {level: code for code, level in enumerate(self.levels)}
 
-    def encode(self, column: Column) -> NDArray:
-        """The column as float64. It must be of this kind, or hold only missing values."""
-        if column.kind == self.kind and not self.is_categorical:
-            return as_floats(column)
-        if self.kind == "empty":
-            return np.full(len(column.values), np.nan)
-        codes, cells = distinct_cells(column)
-        levels = [as_level(cell) for cell in cells]
-        types = {_level_type(level) for level in levels if level is not None}
-        if types and not self.is_categorical:
+    @cached_property
+    def _matcher(self) -> LevelMatcher:
+        return LevelMatcher(self.levels)
+
+    def _match(self, levels: list[Level | None]) -> list[float | None]:
+        """The code of each level, allowing for its form; None if it is unseen."""
+        codes = [self._codes.get(level) for level in levels]
+        for i, level in enumerate(levels):
+            if codes[i] is None and level is not None:
+                code = self._matcher.match(level)
+                codes[i] = np.nan if code is None and is_missing_mark(level) else code
+        unseen = [level for level, code in zip(levels, codes, strict=True) if code is None]
+        if unseen and not any(code is not None and code >= 0 for code in codes):
+            self._check_types(unseen)
+        return codes
+
+    def _check_types(self, unseen: list) -> None:
+        known = self._matcher.types
+        if not any({level_type(level), level_type(meaning(level))} & known for level in unseen):
             raise ValueError(
-                f"it held {_CONTENTS[self.kind]} in fit, but now holds {_CONTENTS[column.kind]}."
+                f"its levels were {min(known)} in fit, but are now {level_type(unseen[0])}."
             )
-        if types and types.isdisjoint(self.level_types):
-            raise ValueError(
-                f"its levels were {min(self.level_types)} in fit, but are now {min(types)}."
-            )
-        return self.look_up(levels)[codes]
 
-    def look_up(self, levels: list[Level | None]) -> NDArray:
-        unseen = UNSEEN if self.kind == "category" else np.nan
-        return np.array([self._codes.get(level, unseen) for level in levels], dtype=np.float64)
+    def _check_zone(self, column: Column) -> None:
+        if None in (self.zoned, column.zoned) or self.zoned == column.zoned:
+            return
+        if column.levels is None and np.isnat(column.values).all():
+            return
+        then, now = ("a", "none") if self.zoned else ("no", "one")
+        raise ValueError(
+            f"its times had {then} time zone in fit, but now have {now}, so they cannot be "
+            "compared. Add or remove the zone, with tz_localize for example."
+        )
 
 
-NUMBER, EMPTY = Encoding("number"), Encoding("empty")
+NUMBER, EMPTY, IGNORED = Encoding("number"), Encoding("empty"), Encoding("ignored")
 
 
 def learn_levels(column: Column) -> tuple[Encoding, NDArray]:
     """Treat a training column as categorical. Return its encoding and its codes."""
     codes, cells = distinct_cells(column)
-    check_level_count(len(cells) - 8)  # early, before work on each; a few may stand for "missing"
+    if len(cells) > MAX_LEVELS + len(MISSING_MARKS):  # early, before any work on each
+        raise TooManyLevels
     occurring = [as_level(cell) for cell in cells]
     if column.kind == "ordered":
         levels = [level for level in map(as_level, column.levels) if level is not None]
     else:
-        present = {level for level in occurring if level is not None}
-        levels = sorted(present, key=lambda level: (isinstance(level, str), level))
+        levels = _sorted_levels(occurring)
     kind = "ordered" if column.kind == "ordered" else "category"
-    encoding = Encoding(kind, tuple(levels)) if levels else EMPTY
+    encoding = Encoding(kind, tuple(levels), column.zoned) if levels else EMPTY
     return encoding, encoding.look_up(occurring)[codes]
 
 
-def _level_type(level: Level) -> str:
-    return "strings" if isinstance(level, str) else "numbers"
+def _sorted_levels(occurring: list) -> list[Level]:
+    """Numbers, then text. A reader that works in chunks may give both 7 and "7", which are one."""
+    numbers = {level for level in occurring if isinstance(level, int | float)}
+    texts = {level for level in occurring if isinstance(level, str)}
+    return [*sorted(numbers), *sorted(texts - set(map(str, numbers)))]

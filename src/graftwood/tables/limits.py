@@ -22,6 +22,6 @@ def check_shape(shape: tuple[int, ...]) -> None:
             raise ValueError(f"X has {size:,} {unit}s; the limit is {limit:,}.")
 
 
-def check_level_count(count: int) -> None:
-    if count > MAX_LEVELS:
-        raise ValueError(f"it has more than {MAX_LEVELS:,} levels, which is the limit.")
+class TooManyLevels(ValueError):
+    def __str__(self) -> str:
+        return f"it has more than {MAX_LEVELS:,} levels, which is the limit."

@@ -1,7 +1,8 @@
 """Passes over every cell that NumPy cannot make, or not without a temporary and microseconds."""
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, fabs
+from libc.float cimport DBL_MANT_DIG
+from libc.math cimport INFINITY, NAN, fabs
 
 import numpy as np
 
@@ -46,3 +47,24 @@ def factorize(list cells):
             code = seen[cell] = len(seen)
         codes[i] = code
     return result, list(seen)
+
+
+def copy_numbers(cells, double[::1, :] matrix):
+    """Copy each column of objects that holds only plain numbers and None. Return the others."""
+    cdef object[:, :] objects = np.require(cells, requirements="W")
+    cdef Py_ssize_t i, j
+    others = []
+    for j in range(objects.shape[1]):
+        for i in range(objects.shape[0]):
+            cell = objects[i, j]
+            if isinstance(cell, float):
+                matrix[i, j] = cell
+            elif cell is None:
+                matrix[i, j] = NAN
+            elif isinstance(cell, int) and cell.bit_length() <= DBL_MANT_DIG:
+                matrix[i, j] = cell
+            else:
+                matrix[:i, j] = 0
+                others.append(j)
+                break
+    return others

@@ -2,21 +2,22 @@
 
 import datetime as dt
 import math
-import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array, csr_array, issparse
+from scipy.sparse import csc_array, csr_array
 
-from graftwood.tables.columns import Level, naming, parse_numbers
+from graftwood.tables.columns import naming
 from graftwood.tables.containers import as_table
-from graftwood.tables.encoding import EMPTY, NUMBER, Encoding
+from graftwood.tables.encoding import NUMBER, Encoding
+from graftwood.tables.headers import Header, check_header
+from graftwood.tables.levels import Level
 from graftwood.tables.limits import MAX_FEATURES, MAX_ROWS
 from graftwood.tables.scans import is_ready, reaches
-from graftwood.tables.sparse import read_sparse
+from graftwood.tables.sparse import as_sparse, read_sparse
 
 Matrix: TypeAlias = NDArray | csc_array | csr_array
 
@@ -31,11 +32,14 @@ class Schema:
     names : tuple of str, or None
     encodings : dict
         The kind and levels of each column that does not hold plain numbers, by its index.
+    labels : tuple of str, or None
+        The labels of a frame's columns, as text, if none was a string and so there are no names.
     """
 
     n_features: int
     names: tuple[str, ...] | None = None
     encodings: dict[int, Encoding] = field(default_factory=dict)
+    labels: tuple[str, ...] | None = field(default=None, compare=False)
 
     def read(self, X: Any) -> Matrix:
         """Validate a table for prediction, and convert it as the training table was.
@@ -45,28 +49,45 @@ class Schema:
         """
         if self._is_plain and is_ready(X, self.n_features, MAX_ROWS):
             return X
-        if issparse(X):
-            matrix = read_sparse(X, training=False)
-            self._check_columns(matrix.shape[1], None)
-            for j in self._encoded:
-                with naming(j, self.names):
-                    raise ValueError("it did not hold plain numbers in fit, so X cannot be sparse.")
+        if found := as_sparse(X, frames=not self._encoded):
+            matrix = read_sparse(*found, training=False)
+            self.check_columns(matrix.shape[1], found[1], is_sparse=True)
             return matrix
 
-        table = as_table(X)
+        table = as_table(X, self.header)
         matrix = table.matrix
-        self._check_columns(matrix.shape[1], table.names)
+        self.check_columns(matrix.shape[1], table.header)
         if self._encoded and not table.pending:
             matrix = matrix.copy(order="K")
         for j in sorted(self._encoded.union(table.pending)):
             encoding = self.encodings.get(j, NUMBER)
             with naming(j, self.names):
-                column = table.column(j)
-                if table.all_text and column.levels and "strings" not in encoding.level_types:
-                    column = parse_numbers(column)
-                matrix[:, j] = encoding.encode(column)
+                matrix[:, j] = np.nan if encoding.is_unused else encoding.encode(table.column(j))
         check_finite(matrix, self.names)
         return matrix
+
+    def check_columns(self, n_features: int, header: Header, is_sparse: bool = False) -> None:
+        """Refuse a table that does not have the training table's columns."""
+        check_header(self.header, header)
+        if n_features != self.n_features:
+            raise ValueError(
+                f"X has {n_features} features, but graftwood is expecting {self.n_features} "
+                "features as input."
+            )
+        for j in self._encoded if is_sparse else ():
+            with naming(j, self.names):
+                raise ValueError("it did not hold plain numbers in fit, so X cannot be sparse.")
+
+    @property
+    def header(self) -> Header:
+        return Header(self.names, self.labels)
+
+    @property
+    def is_categorical(self) -> NDArray[np.bool_] | None:
+        """Which columns have levels, ordered or not; None if none has."""
+        mask = np.zeros(self.n_features, dtype=bool)
+        mask[[j for j, encoding in self.encodings.items() if encoding.levels]] = True
+        return mask if mask.any() else None
 
     @property
     def n_levels(self) -> NDArray[np.int32]:
@@ -82,7 +103,7 @@ class Schema:
         return self.names[j] if self.names else f"x[{j}]"
 
     def kind(self, j: int) -> str:
-        """One of "number", "category", "ordered", "datetime", "duration" and "empty"."""
+        """One of "number", "category", "ordered", "datetime", "duration", "empty", "ignored"."""
         return self.encodings.get(j, NUMBER).kind
 
     def levels(self, j: int) -> tuple[Level, ...] | None:
@@ -110,8 +131,10 @@ class Schema:
         return {
             "n_features": self.n_features,
             "names": list(self.names) if self.names else None,
+            "labels": list(self.labels) if self.labels else None,
             "columns": [
                 {"index": j, "kind": encoding.kind, "levels": list(encoding.levels)}
+                | ({} if encoding.zoned is None else {"zoned": encoding.zoned})
                 for j, encoding in sorted(self.encodings.items())
             ],
         }
@@ -130,14 +153,22 @@ class Schema:
             all(isinstance(name, str) for name in names) and len(names) == len(set(names)) == n
         ):
             raise ValueError("The schema must have one distinct name for each feature.")
-        schema = cls(n, tuple(names) if names else None)
+        labels = data.get("labels")
+        if labels is not None and not (
+            isinstance(labels, list) and len(labels) == n and set(map(type, labels)) == {str}
+        ):
+            raise ValueError("The schema must have one label for each feature.")
+        schema = cls(n, tuple(names) if names else None, {}, tuple(labels) if labels else None)
         for column in columns:
             match column:
                 case {"index": int(j), "kind": str(kind), "levels": list(levels)} if (
-                    0 <= j < n and j not in schema.encodings and all(map(_is_level, levels))
+                    0 <= j < n
+                    and j not in schema.encodings
+                    and all(map(_is_level, levels))
+                    and isinstance(zoned := column.get("zoned"), bool | None)
                 ):
                     with naming(j, schema.names):
-                        schema.encodings[int(j)] = Encoding(kind, tuple(levels))
+                        schema.encodings[int(j)] = Encoding(kind, tuple(levels), zoned)
                 case _:
                     raise ValueError("The schema has a malformed column.")
         return schema
@@ -145,29 +176,11 @@ class Schema:
     @cached_property
     def _encoded(self) -> frozenset[int]:
         """The columns whose numbers cannot be taken as they come."""
-        return frozenset(j for j, encoding in self.encodings.items() if encoding != EMPTY)
+        return frozenset(j for j, encoding in self.encodings.items() if not encoding.is_unused)
 
     @cached_property
     def _is_plain(self) -> bool:
         return self.names is None and not self._encoded
-
-    def _check_columns(self, n_features: int, names: tuple[str, ...] | None) -> None:
-        # The wording is scikit-learn's, which its checks and users' warning filters look for.
-        if names != self.names:
-            if names and self.names:
-                raise ValueError(_name_mismatch(self.names, names))
-            warnings.warn(
-                "X has feature names, but the model was fitted without feature names"
-                if names
-                else "X does not have valid feature names, but the model was fitted with "
-                "feature names",
-                stacklevel=4,
-            )
-        if n_features != self.n_features:
-            raise ValueError(
-                f"X has {n_features} features, but graftwood is expecting {self.n_features} "
-                "features as input."
-            )
 
 
 def check_finite(matrix: NDArray, names: tuple[str, ...] | None) -> None:
@@ -178,19 +191,3 @@ def check_finite(matrix: NDArray, names: tuple[str, ...] | None) -> None:
 
 def _is_level(value: Any) -> bool:
     return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-
-
-def _name_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
-    problems = {
-        "unseen at fit time:": sorted(set(given) - set(fitted)),
-        "seen at fit time, yet now missing:": sorted(set(fitted) - set(given)),
-    }
-    if not any(problems.values()):
-        moved = [f"{b} is where {a} was" for a, b in zip(fitted, given, strict=True) if a != b]
-        problems = {"must be in the same order as they were in fit.": moved}
-    lines = ["The feature names should match those that were passed during fit."]
-    for problem, items in problems.items():
-        if items:
-            shown = items if len(items) <= 10 else [*items[:10], "..."]
-            lines += [f"Feature names {problem}", *(f"- {item}" for item in shown)]
-    return "\n".join(lines) + "\n"

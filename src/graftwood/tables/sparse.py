@@ -1,18 +1,29 @@
-"""SciPy sparse input, in the one layout that compiled code may follow unchecked."""
+"""Sparse matrices and frames, in the one layout that compiled code may follow unchecked."""
 
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
 from graftwood.tables.columns import check_distinct, naming
+from graftwood.tables.headers import Header
 from graftwood.tables.limits import EXACT_INTEGERS, MAX_NON_ZEROS, check_shape
+from graftwood.tables.pandas_frames import sparse_from_pandas
 from graftwood.tables.scans import reaches
 
 _COMPRESSED = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
 
 
-def read_sparse(X: Any, *, training: bool) -> sparse.csc_array | sparse.csr_array:
+def as_sparse(X: Any, *, frames: bool) -> tuple[Any, Header] | None:
+    """X as a SciPy matrix with its header, if it is one, or optionally a sparse pandas frame."""
+    if sparse.issparse(X):
+        return X, Header()
+    matrix = sparse_from_pandas(X) if frames and is_pandas_dataframe(X) else None
+    return None if matrix is None else (matrix, Header.of(X.columns.tolist()))
+
+
+def read_sparse(X: Any, header: Header, *, training: bool) -> sparse.csc_array | sparse.csr_array:
     """Return canonical float64 CSC for training, or CSR for prediction, with int32 indices."""
     check_shape(X.shape)
     if X.dtype.kind == "c":
@@ -33,7 +44,7 @@ def read_sparse(X: Any, *, training: bool) -> sparse.csc_array | sparse.csr_arra
     matrix.indices = np.require(matrix.indices, np.int32, ["C", "A"])
     matrix.indptr = np.require(matrix.indptr, np.int32, ["C", "A"])
     if reaches(matrix.data, np.inf):
-        with naming(int(matrix.tocoo().col[np.isinf(matrix.data).argmax()]), None):
+        with naming(int(matrix.tocoo().col[np.isinf(matrix.data).argmax()]), header.names):
             raise ValueError("it contains infinity.")
     if training and exact.dtype != np.float64:
         _check_distinct_columns(matrix, exact)

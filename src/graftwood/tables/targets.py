@@ -19,7 +19,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray, list[NDArray]]:
     codes = np.empty(labels.shape)
     classes = []
     for k, column in enumerate(labels.T):
-        if column.dtype == object:
+        if column.dtype.kind in "OT":
             distinct, codes[:, k] = _unique_objects(column, keep_objects=not isinstance(y, list))
         else:
             distinct = np.unique(column)
@@ -87,7 +87,7 @@ def _as_numbers(array: NDArray, name: str) -> NDArray:
     if array.dtype.kind in "Mm":
         raise ValueError(f"{name} must hold numbers, not times: convert them in a unit you choose.")
     try:
-        if array.dtype == object:
+        if array.dtype.kind in "OT":
             codes, cells = factorize(array.ravel().tolist())
             numbers = np.array([np.nan if is_missing(cell) else float(cell) for cell in cells])
             return numbers[codes].reshape(array.shape)

@@ -1,0 +1,116 @@
+"""Arrow and polars tables, and the other frames that narwhals knows."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import get_polars, get_pyarrow
+from numpy.typing import NDArray
+
+from graftwood.tables.columns import Column, from_array, from_cells
+from graftwood.tables.limits import check_shape
+from graftwood.tables.table import Table, table_from_frame
+
+
+def table_from_narwhals(frame: nw.DataFrame) -> Table:
+    check_shape(frame.shape)
+    names = frame.columns
+    dtypes = [type(dtype) for dtype in frame.collect_schema().values()]
+    roles = {dtype: _role(dtype) for dtype in set(dtypes)}
+
+    def cells() -> NDArray:
+        objects = np.empty(frame.shape, dtype=object)
+        simple = [j for j, dtype in enumerate(dtypes) if roles[dtype] != "other"]
+        objects[:, simple] = select(simple).rows()
+        return objects
+
+    def select(columns: list[int] | None) -> nw.DataFrame:
+        return frame if columns is None or len(columns) == len(names) else frame[:, columns]
+
+    def column(j: int) -> Column:
+        if frame.implementation.is_pyarrow():
+            return arrow_column(frame.to_native().column(j))
+        return _column(frame.get_column(names[j]))
+
+    return table_from_frame(
+        frame.shape,
+        names,
+        [roles[dtype] for dtype in dtypes],
+        lambda plain: select(plain).to_numpy(),
+        cells,
+        column,
+    )
+
+
+def decoded(array: Any) -> Any:
+    """An Arrow array without dictionaries, runs or views, which most of Arrow's functions lack."""
+    arrow = get_pyarrow()
+    types = arrow.types
+    if not (types.is_dictionary(array.type) or types.is_run_end_encoded(array.type)):
+        if types.is_string_view(array.type):
+            return array.cast(arrow.large_string())
+        return array.cast(arrow.large_binary()) if types.is_binary_view(array.type) else array
+    if isinstance(array, arrow.ChunkedArray):
+        chunks = array.chunks or [arrow.array([], array.type.value_type)]
+        return arrow.chunked_array([decoded(chunk) for chunk in chunks])
+    if types.is_dictionary(array.type):
+        return decoded(array.dictionary).take(array.indices)
+    rows = np.arange(array.offset, array.offset + len(array))
+    return decoded(array.values).take(array.run_ends.to_numpy().searchsorted(rows, "right"))
+
+
+def arrow_column(array: Any) -> Column:
+    """Read a chunked Arrow array."""
+    types = get_pyarrow().types
+    if types.is_dictionary(array.type):
+        return _dictionary_column(array)
+    array = decoded(array)
+    if types.is_string(array.type) or types.is_large_string(array.type):
+        array = array.dictionary_encode().combine_chunks()
+        return Column("text", _positions(array), array.dictionary.to_pylist())
+    return _column(nw.from_native(array, series_only=True))
+
+
+def _dictionary_column(array: Any) -> Column:
+    """Each chunk has a dictionary of its own, and Arrow cannot unify those that hold a null."""
+    dictionaries = [decoded(chunk.dictionary) for chunk in array.chunks]
+    merged = get_pyarrow().concat_arrays(dictionaries).dictionary_encode()
+    starts = np.cumsum([len(dictionary) for dictionary in dictionaries])[:-1]
+    tables = np.split(_positions(merged), starts)
+    codes = [
+        np.append(table, -1)[_positions(chunk)]
+        for table, chunk in zip(tables, array.chunks, strict=True)
+    ]
+    kind = "ordered" if array.type.ordered else "category"
+    return Column(kind, np.concatenate(codes), merged.dictionary.to_pylist())
+
+
+def _positions(array: Any) -> NDArray:
+    return array.indices.cast("int64").fill_null(-1).to_numpy()
+
+
+def _role(dtype: Any) -> str:
+    if dtype == nw.String:
+        return "text"
+    is_number = dtype.is_float() or dtype.is_integer() or dtype == nw.Boolean
+    return "number" if is_number and dtype not in (nw.Int128, nw.UInt128) else "other"
+
+
+def _column(series: nw.Series) -> Column:
+    dtype = series.dtype
+    # narwhals has no quick way to the codes of a column, so the library itself is asked.
+    if dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars():
+        array = series.to_native()
+        if dtype != nw.Enum:
+            array = array.cast(get_polars().Enum(array.unique().drop_nulls().cast(str).sort()))
+        kind = "text" if dtype == nw.String else "ordered" if dtype == nw.Enum else "category"
+        codes = np.nan_to_num(array.to_physical().to_numpy(), nan=-1).astype(np.intp)
+        return Column(kind, codes, array.dtype.categories.to_list())
+    zoned = isinstance(dtype, nw.Datetime) and bool(dtype.time_zone)
+    if zoned:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.Datetime, nw.Date, nw.Duration) or (
+        _role(dtype) == "number" and (dtype.is_float() or not series.null_count())
+    ):
+        return from_array(series.to_numpy(), zoned)
+    return from_cells(series.to_list())
