@@ -183,7 +183,7 @@ def test_trees_of_another_table_are_refused():
     forest = QuantileForestRegressor(5, warm_start=True, random_state=0).fit(X, y)
     whole = QuantileForestRegressor(9, random_state=0).fit(X, y)
     forest.set_params(n_estimators=9).fit(X, y)
-    with pytest.raises(ValueError, match="same y"):
+    with pytest.raises(ValueError, match="same X, y and groups"):
         forest.set_params(n_estimators=12).fit(X, -y)
     assert_array_equal(forest.predict_interval(NEW), whole.predict_interval(NEW))
 

@@ -224,7 +224,7 @@ def test_trees_accept_check_input():
         {"class_weight": {"low": -1}},
         {"honest": True},
         {"honest_fraction": 1},
-        {"oob_score": "r2"},
+        {"oob_score": "r3"},
     ],
     ids=str,
 )

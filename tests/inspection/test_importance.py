@@ -38,7 +38,7 @@ def test_noise_with_many_values_is_not_important():
     frame = pd.DataFrame({"signal": np.where(X[:, 0] > 0, "a", "b"), "noise": X[:, 2] + X[:, 1]})
     labels = np.where((X[:, 0] > 0) ^ (np.arange(300) % 10 == 0), "yes", "no")
     model = gw.RandomForestClassifier(40, oob_score=True, random_state=0).fit(frame, labels)
-    result = importance(model, frame, labels)
+    result = importance(model, frame, labels, metric="accuracy")
     assert result.baseline == model.oob_score_
     assert result.importances_mean[0] > 0.25
     assert abs(result.importances_mean[1]) < 0.05

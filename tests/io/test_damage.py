@@ -132,7 +132,7 @@ def test_an_altered_header_with_a_right_checksum(loads, name, random):
         ("is_split", -1, True, "do not form a tree"),
         ("feature", 0, 5, "feature 5, of 5"),
         ("feature", -1, -1, "feature -1"),
-        ("flags", 0, 4, "unknown flags"),
+        ("flags", 0, 8, "unknown flags"),
         ("n_surrogates", 0, 200, "surrogate"),
         ("n_levels", -1, 9, "rules do not match|levels"),
         ("levels", 0, 4, "levels that are unknown"),

@@ -22,9 +22,7 @@ OPTIONAL_ARRAYS = "leaf_bounds", "split_values"
 def encode_ensemble(ensemble: Ensemble, parameters: Mapping[str, Any], writer: Writer) -> Json:
     """`parameters` are the estimator's. Of a tree's, only those that differ are stored."""
     fitted_trees, trees = ensemble.fitted_trees, ensemble.trees
-    samplers = {
-        sampler: i for i, sampler in enumerate(dict.fromkeys(m.sampler for m in fitted_trees))
-    }
+    samplers = {sampler: i for i, sampler in enumerate(ensemble.samplers)}
     counts = [
         (
             tree.n_leaves,

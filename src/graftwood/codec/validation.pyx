@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t
 
-from graftwood.tree.rules cimport MISSING_LEFT, REVERSED, Rule
+from graftwood.tree.rules cimport MISSING_LEFT, RANKED, REVERSED, RankTest, Rule
 
 
 def check_trees(
@@ -51,22 +51,45 @@ cdef int check_rules(
     const Rule[::1] rules, const uint16_t[::1] levels, Py_ssize_t n_splits,
     const int32_t[::1] n_levels,
 ) except -1:
-    cdef Py_ssize_t i, k, level = 0, next_split = 0
+    cdef Py_ssize_t i, level = 0, next_split = 0, end = 0
     cdef const Rule* rule
     for i in range(rules.shape[0]):
         rule = &rules[i]
         if not 0 <= rule.feature < n_levels.shape[0]:
             raise ValueError(f"a split is on feature {rule.feature}, of {n_levels.shape[0]}")
-        if rule.flags & ~(MISSING_LEFT | REVERSED):
+        if rule.flags & ~(MISSING_LEFT | REVERSED | RANKED):
             raise ValueError("a split has unknown flags")
         if i == next_split:
             next_split, n_splits = i + 1 + rule.n_surrogates, n_splits - 1
         elif rule.n_surrogates:
             raise ValueError("a surrogate has surrogates of its own")
-        for k in range(level, min(level + rule.n_levels, levels.shape[0])):
-            if levels[k] >= n_levels[rule.feature] or (k > level and levels[k] <= levels[k - 1]):
-                raise ValueError("a split lists levels that are unknown or out of order")
+        if rule.flags & RANKED:
+            end = max(end, check_rank_test(rule, levels, level, n_levels[rule.feature]))
+        else:
+            check_listed(rule, levels, level, n_levels[rule.feature])
         level += rule.n_levels
-    if n_splits or next_split != rules.shape[0] or level != levels.shape[0]:
+    if n_splits or next_split != rules.shape[0] or max(level, end) != levels.shape[0]:
         raise ValueError("a tree's rules do not match its splits")
     return 0
+
+
+cdef int check_listed(
+    const Rule* rule, const uint16_t[::1] levels, Py_ssize_t start, Py_ssize_t n_levels
+) except -1:
+    cdef Py_ssize_t k
+    for k in range(start, min(start + rule.n_levels, levels.shape[0])):
+        if levels[k] >= n_levels or (k > start and levels[k] <= levels[k - 1]):
+            raise ValueError("a split lists levels that are unknown or out of order")
+    return 0
+
+
+cdef Py_ssize_t check_rank_test(
+    const Rule* rule, const uint16_t[::1] levels, Py_ssize_t start, Py_ssize_t n_levels
+) except -1:
+    """Return where its table of ranks ends."""
+    if 2 * rule.n_levels != sizeof(RankTest) or start + rule.n_levels > levels.shape[0]:
+        raise ValueError("a tree's rules do not match its splits")
+    cdef const RankTest* test = <const RankTest*>&levels[start]
+    if test.n_levels > n_levels:
+        raise ValueError("a split ranks levels that are unknown")
+    return start + test.distance[0] + (<Py_ssize_t>test.distance[1] << 16) + test.n_levels + 1

@@ -60,8 +60,7 @@ def encode_value(value: Any, writer: Writer, unheld: list[Any]) -> Json:
     if hasattr(kind, "__array__"):
         array = np.asarray(value)
         if array.dtype.kind in "OT":
-            tag = "objects" if array.dtype.kind == "O" else "strings"
-            return {tag: [list(array.shape), list(map(nested, array.flat))]}
+            return {"objects": [list(array.shape), list(map(nested, array.flat))]}
         if PLAIN_DTYPE.fullmatch(array.dtype.newbyteorder("<").str):
             return {"scalar" if isinstance(value, np.generic) else "array": writer.array(array)}
     if kind is np.random.RandomState:
@@ -101,8 +100,6 @@ def decode_value(entry: Json, reader: Reader) -> Any:
             return reader.array(content, shape=())[()]
         case "objects", [shape, items]:
             return np.fromiter(map(nested, items), object).reshape(shape)
-        case "strings", [shape, items]:
-            return np.array(list(map(nested, items)), np.dtypes.StringDType()).reshape(shape)
         case "RandomState", [key, position, has_gauss, gauss]:
             key, position = reader.array(key, np.uint32, (624,)), whole(position, "a state", 0, 624)
             generator = np.random.RandomState(0)

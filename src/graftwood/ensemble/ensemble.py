@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from graftwood.ensemble.sampling import Sampler
 from graftwood.parallel import count_threads
 from graftwood.tree import Router, Routes, Tree
+from graftwood.tree.ranks import could_have_filled
 
 # Fewer pairs of a row and a tree than this are routed in less time than threads take to start.
 MIN_THREADED_WORK = 50_000
@@ -34,22 +35,45 @@ class Ensemble:
         return Ensemble, (self.fitted_trees,)
 
     @cached_property
+    def samplers(self) -> tuple[Sampler, ...]:
+        """One for each fit that contributed trees."""
+        return tuple(dict.fromkeys(fitted_tree.sampler for fitted_tree in self.fitted_trees))
+
+    @cached_property
     def _router(self) -> Router:
         return Router(self.trees)
 
     def routes(self, X: Any, n_jobs: int | None, oob: bool = False) -> Routes:
         """With `oob`, X is the training table, and trees skip the rows that they have seen."""
         is_small = X.shape[0] * len(self.trees) < MIN_THREADED_WORK
-        skipped = self._in_bag(X.shape[0]) if oob else None
+        skipped = self._in_bag(X) if oob else None
         n_threads = 1 if is_small else count_threads(n_jobs)
         return Routes(self.trees, self._router, X, skipped, n_threads)
 
-    def _in_bag(self, n_rows: int) -> NDArray[np.uint8]:
-        for fitted_tree in self.fitted_trees:
-            if fitted_tree.sampler.n_rows != n_rows:
-                raise ValueError(
-                    f"Out-of-bag results need the training table, which had "
-                    f"{fitted_tree.sampler.n_rows} rows; X has {n_rows}."
-                )
+    def is_training_table(self, X: Any) -> bool:
+        """Whether the rows of X reach the leaves that the training rows filled.
+
+        It looks at the largest tree of each fit, which tells the most rows apart.
+        """
+        by_size = sorted(self.fitted_trees, key=lambda each: each.tree.n_leaves)
+        for tree, sampler, seed, leaves, _ in {each.sampler: each for each in by_size}.values():
+            if sampler.n_rows != X.shape[0]:
+                return False
+            found = Router([tree]).leaves(X, None, 0, X.shape[0])[:, 0]
+            if not could_have_filled(tree, found[sampler.sample(seed).filling != 0], leaves):
+                return False
+        return True
+
+    def _in_bag(self, X: Any) -> NDArray[np.uint8]:
+        if all(sampler.n_draws is None for sampler in self.samplers):
+            raise ValueError(
+                "Every tree has seen every row, so none is out of bag. That needs a forest with "
+                "bootstrap=True or max_samples, whose leaves were not refitted."
+            )
+        if not self.is_training_table(X):
+            raise ValueError(
+                f"Out-of-bag results need X to be the training table of every tree, with its "
+                f"{self.samplers[0].n_rows} rows in the same order."
+            )
         masks = (fitted_tree.sampler.in_bag(fitted_tree.seed) for fitted_tree in self.fitted_trees)
         return np.stack([np.packbits(mask, bitorder="little") for mask in masks])

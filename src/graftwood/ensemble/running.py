@@ -26,15 +26,15 @@ def _train(
     trainer: Trainer, seeds: Sequence[int], n_jobs: int | None, advance: Callable[[int], None]
 ) -> list[FittedTree]:
     backend, _ = get_active_backend(prefer="threads")
-    n_workers = effective_n_jobs(n_jobs)
-    # A cluster of one worker is still another machine.
-    is_elsewhere = n_jobs != 1 if remote.is_dask(backend) else n_workers > 1
-    if is_elsewhere and not getattr(backend, "uses_threads", False):
-        return remote.train_trees(trainer, seeds, backend, n_workers, advance)
+    if not getattr(backend, "uses_threads", False):
+        n_workers = effective_n_jobs(n_jobs)
+        # A cluster of one worker is still another machine.
+        if n_jobs != 1 if remote.is_dask(backend) else n_workers > 1:
+            return remote.train_trees(trainer, seeds, backend, n_workers, advance)
 
     def train(seed: int) -> FittedTree:
         fitted_tree = trainer.train(seed)
         advance(1)
         return fitted_tree
 
-    return thread_map(train, seeds, n_workers)
+    return thread_map(train, seeds, backend.effective_n_jobs(n_jobs or get_active_backend()[1]))

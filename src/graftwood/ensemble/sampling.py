@@ -123,6 +123,11 @@ class Sampler:
             return is_seen
         return np.bincount(self.groups, is_seen)[self.groups] > 0
 
+    @property
+    def table(self) -> tuple[int, int]:
+        """What identifies the training table."""
+        return self.n_rows, self.y_checksum
+
     @cached_property
     def units(self) -> Indices | None:
         """Each row's unit, numbered in order of appearance, or -1. None if they are the rows."""
@@ -142,7 +147,12 @@ class Sampler:
         return self.n_rows if self.units is None else int(self.units.max()) + 1
 
     @property
-    def fits_in_half(self) -> bool:
+    def can_pair(self) -> bool:
+        """Whether little bags would give standard errors."""
+        return self.honest is not None and (self.replace or self._fits_in_half)
+
+    @property
+    def _fits_in_half(self) -> bool:
         """Whether a tree's sample can be drawn from half of the units."""
         return not self.replace and self.n_draws is not None and 2 * self.n_draws <= self.n_units
 
@@ -165,7 +175,7 @@ class Sampler:
         n_draws, chances, _ = self._bootstrap if self.replace else Bootstrap(self.n_draws)
         if pool is not None:
             n_draws = max(1, n_draws * size // sum(map(len, self._parts)))
-        if is_paired and self.fits_in_half:
+        if is_paired and self._fits_in_half:
             halving = HALVING_GROWING if purpose == GROWING else HALVING_FILLING
             half = np.flatnonzero(draws.subset(seed // 2, halving, size, max(n_draws, size // 2)))
             pool, size = half if pool is None else pool[half], len(half)

@@ -3,7 +3,6 @@
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array, get_index_dtype, vstack
 
 from graftwood.ensemble.ensemble import Ensemble, FittedTree
@@ -11,7 +10,7 @@ from graftwood.ensemble.membership import rows_by_leaf
 from graftwood.ensemble.neighbours import LeafRows, Neighbours
 from graftwood.leaves.base import BLOCK_PAIRS
 from graftwood.parallel import thread_map
-from graftwood.tree import Router, Routes, topology
+from graftwood.tree import Routes, topology
 
 # Made on first use, and kept outside the model so that they are never saved with it.
 _neighbours: WeakKeyDictionary[Ensemble, Neighbours] = WeakKeyDictionary()
@@ -19,8 +18,7 @@ _neighbours: WeakKeyDictionary[Ensemble, Neighbours] = WeakKeyDictionary()
 
 def find_neighbours(ensemble: Ensemble, n_threads: int) -> Neighbours:
     """The rows that filled each leaf, with their weights."""
-    tables = {(each.sampler.n_rows, each.sampler.y_checksum) for each in ensemble.fitted_trees}
-    if len(tables) > 1:
+    if len({sampler.table for sampler in ensemble.samplers}) > 1:
         raise ValueError(
             "Weights need one training table, but these trees were fitted on different ones. "
             "`refit_leaves` fills them all from the same table."
@@ -58,27 +56,9 @@ def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
     return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
 
 
-def check_training_table(ensemble: Ensemble, routes: Routes) -> None:
-    """Refuse a table whose rows miss the leaves that the training rows filled."""
-    for fitted_tree in {id(each.sampler): each for each in ensemble.fitted_trees}.values():
-        rows, _ = _filling_rows(fitted_tree)
-        leaves = Router([fitted_tree.tree]).leaves(routes.X, None, 0, routes.X.shape[0])
-        if not np.array_equal(leaves[rows, 0], fitted_tree.leaves):
-            raise ValueError("With oob=True, X must be the training table, in the same order.")
-    if all(fitted_tree.sampler.n_draws is None for fitted_tree in ensemble.fitted_trees):
-        raise ValueError(
-            "Every tree has seen every row, so none is out of bag. That needs a forest with "
-            "bootstrap=True or max_samples, whose leaves were not refitted."
-        )
-
-
-def _filling_rows(fitted_tree: FittedTree) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
-    return np.flatnonzero(weights != 0).astype(np.int32), weights
-
-
 def _leaf_rows(fitted_tree: FittedTree) -> LeafRows:
-    rows, weights = _filling_rows(fitted_tree)
+    weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
+    rows = np.flatnonzero(weights != 0).astype(np.int32)
     tree, leaves = fitted_tree.tree, fitted_tree.leaves
     if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
         raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")

@@ -2,8 +2,9 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import field, fields, replace
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,14 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
+from graftwood.codec import MissingCriterion, Placeholder
+from graftwood.codec.values import same_value
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer, train_trees
 from graftwood.estimators import checks
+from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base import Model
 from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.forest_samples import SamplingParameters
 from graftwood.estimators.parameters import parameters
+from graftwood.estimators.paths import decision_paths, end_nodes
+from graftwood.estimators.scoring import Score, accuracy_or_r2, resolve_score, score_rows
 from graftwood.estimators.trees import SingleTree
-from graftwood.tables import Schema
+from graftwood.tree import Routes
 
 MAX_TREES = 10_000_000
 
@@ -27,59 +34,53 @@ _tree_estimators: WeakKeyDictionary[Fitted, tuple[SingleTree, ...]] = WeakKeyDic
 
 
 @parameters
-class Forest(Model):
+class Forest(SamplingParameters, Model):
     n_estimators: int = field(default=100, kw_only=False)
-    bootstrap: bool = True
-    max_samples: int | float | None = None
-    honest: str | None = None
-    honest_fraction: float = 0.5
-    oob_score: Any = False
+    oob_score: bool | str | Callable[..., float] = False
     warm_start: bool = False
     verbose: int = 0
 
     _tree_class: ClassVar[type[SingleTree]]
-    _splitter: ClassVar[str] = "best"
     _oob_name: ClassVar[str]
+
+    @property
+    def estimator_(self) -> SingleTree:
+        """An unfitted tree with the parameters that the latest trees were grown with."""
+        return self._unfitted_tree(self._state.ensemble.fitted_trees[-1].parameters)
 
     @property
     def estimators_(self) -> tuple[SingleTree, ...]:
         """The trees, as fitted estimators. Assign to it to keep some, or to join two forests."""
         state = self._state
         if state not in _tree_estimators:
-            accepted = self._tree_class().get_params(deep=False)
-            shared = {k: v for k, v in self.get_params(deep=False).items() if k in accepted}
-            shared |= {"splitter": self._splitter, "n_jobs": None}
-            if "class_weight" in shared:
-                shared["class_weight"] = None  # the forest has applied it
-            _tree_estimators[state] = tuple(
-                self._as_tree(m, shared) for m in state.ensemble.fitted_trees
-            )
+            _tree_estimators[state] = tuple(self._trees_of(state))
         return _tree_estimators[state]
 
     @estimators_.setter
     def estimators_(self, trees: Sequence[SingleTree]) -> None:
         if len(trees) == 0:
             raise ValueError("A forest needs at least one tree.")
-        for tree in trees:
-            state = tree._state
-            self._check_compatible(state.schema, state.classes, state.leaf, tree.n_outputs_)
-        self._fitted = self._state.with_trees(
-            [tree._state.ensemble.fitted_trees[0] for tree in trees]
-        )
+        state, fitted_trees = self._state, list[FittedTree]()
+        for other in map(fitted_state, trees):
+            if other.schema != state.schema:
+                raise ValueError("The new trees differ from the forest's in their columns.")
+            state.check_compatible(other.classes, other.leaf, other.n_outputs)
+            fitted_trees += other.ensemble.fitted_trees
+        self._fitted = state.with_trees(fitted_trees)
 
     @property
-    def estimators_samples_(self) -> list[NDArray[np.intp]]:
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows drawn for each tree, in rising order and with repeats."""
         samples = (
             fitted_tree.sampler.counts(fitted_tree.seed)
             for fitted_tree in self._state.ensemble.fitted_trees
         )
         counts = (np.maximum(*sample).astype(np.intp) for sample in samples)
-        return [np.repeat(np.arange(len(count)), count) for count in counts]
+        return [np.repeat(np.arange(len(count), dtype=np.int32), count) for count in counts]
 
     @property
     def oob_score_(self) -> float:
-        """The score of the out-of-bag predictions, over the rows that have one."""
+        """The score of the out-of-bag predictions, over the rows that have one and have weight."""
         return float(self._oob_extra("oob_score_"))
 
     def __len__(self) -> int:
@@ -96,123 +97,127 @@ class Forest(Model):
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The node number of the leaf that each row reaches, of shape (n_rows, n_trees)."""
-        return self._nodes(X)
+        return end_nodes(self._state.routes(X, self.n_jobs))
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
         """The trees' decision paths side by side, and the column at which each tree starts."""
-        return self._paths(X)
+        return decision_paths(self._state.routes(X, self.n_jobs))
 
-    def _as_tree(self, fitted_tree: FittedTree, shared: dict[str, Any]) -> SingleTree:
-        tree = self._tree_class(**shared)
-        tree.random_state = fitted_tree.seed
-        tree._fitted = self._state.with_trees([fitted_tree])
-        return tree
+    def _trees_of(self, state: Fitted) -> Iterator[SingleTree]:
+        templates: dict[int, SingleTree] = {}
+        for fitted_tree in state.ensemble.fitted_trees:
+            if (key := id(fitted_tree.parameters)) not in templates:
+                templates[key] = self._unfitted_tree(fitted_tree.parameters)
+            tree = copy(templates[key])
+            tree.random_state, tree._fitted = fitted_tree.seed, state.with_trees([fitted_tree])
+            yield tree
 
-    def _has_random_splits(self) -> bool:
-        return self._splitter == "random"
+    def _unfitted_tree(self, used: Mapping[str, Any]) -> SingleTree:
+        # The forest has applied the class weights, and runs the threads.
+        names = {each.name for each in fields(self._tree_class)} - {"class_weight", "n_jobs"}
+        shared = {name: used[name] for name in names if name in used}
+        for name, value in shared.items():
+            # A saved tree only names the user's objects, which the forest may have been given.
+            is_named = isinstance(value, MissingCriterion | Placeholder)
+            if is_named and same_value(value, getattr(self, name)):
+                shared[name] = getattr(self, name)
+        return self._tree_class(**shared)
 
-    def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler:
-        bootstrap = checks.flag("bootstrap", self.bootstrap)
-        honest = checks.option("honest", self.honest, (None, "tree", "forest"))
-        fraction = checks.number("honest_fraction", self.honest_fraction, 0, 1, "()")
-        n_draws = self._n_draws(len(data.y), weights)
-        wants_oob = callable(self.oob_score) or checks.flag("oob_score", self.oob_score)
-        if wants_oob and n_draws is None:
-            raise ValueError("Out of bag estimation needs bootstrap=True, or max_samples.")
-        if self._earlier_trees():
-            seed = self._earlier_trees()[0].sampler.division_seed
-        return Sampler(len(data.y), weights, n_draws, bootstrap, honest, fraction, seed)
-
-    def _n_draws(self, n_rows: int, weights: NDArray | None) -> int | None:
-        size = self.max_samples
-        if size is None:
-            return n_rows if self.bootstrap else None
-        available: float = n_rows
-        if weights is not None:
-            available = weights.sum() if self.bootstrap else int(np.count_nonzero(weights))
-        if checks.is_fraction(size):
-            n_draws = max(1, int(checks.number("max_samples", size, 0, ends="()") * available))
-            if self.bootstrap and n_draws < 10 and available < n_rows:
-                warnings.warn(
-                    f"max_samples={size} of a total weight of {available:.3g} draws only "
-                    f"{n_draws} rows for each tree. Pass an integer to draw more.",
-                    stacklevel=4,
-                )
-        else:
-            n_draws = checks.integer("max_samples", size, 1, ", a fraction or None")
-        limit = checks.UNLIMITED - 1 if self.bootstrap else available
-        if n_draws > limit:
-            raise ValueError(f"max_samples={size} asks for more than the {limit} rows possible.")
-        return n_draws
-
-    def _earlier_trees(self) -> tuple[FittedTree, ...]:
+    def _earlier_fit(self) -> Fitted | None:
         is_warm = checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        return self._state.ensemble.fitted_trees if is_warm else ()
+        return self._state if is_warm else None
 
-    def _read_training(self, X: Any) -> tuple[Schema, Any]:
-        if not self._earlier_trees():
-            return super()._read_training(X)
-        # All the trees must code categories alike.
-        matrix = self._state.schema.read(X)
-        return self._state.schema, matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
+    def _sampler(
+        self, rows: Sampler, data: TrainingData, seed: int, earlier: Fitted | None
+    ) -> Sampler:
+        first = None if earlier is None else earlier.ensemble.samplers[0]
+        sampler = self._sampled(rows, seed if first is None else first.division_seed)
+        if self._oob_metric() and sampler.n_draws is None:
+            raise ValueError(
+                "Out of bag estimation only available if bootstrap=True, or with max_samples."
+            )
+        return sampler
 
-    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Ensemble:
+    def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
         n_trees = checks.integer("n_estimators", self.n_estimators, 1)
         checks.number("n_estimators", n_trees, 1, MAX_TREES, "[]")
         verbose = checks.integer("verbose", self.verbose, 0)
-        earlier = self._earlier_trees()
-        if earlier:
-            self._check_compatible(schema, classes, trainer.leaf, trainer.data.y.shape[1])
-        if n_trees < len(earlier):
+        taken = [] if earlier is None else [each.seed for each in earlier.ensemble.fitted_trees]
+        if n_trees < len(taken):
             raise ValueError(
-                f"n_estimators={n_trees} must be at least len(estimators_)={len(earlier)} "
+                f"n_estimators={n_trees} must be at least len(estimators_)={len(taken)} "
                 "when warm_start=True."
             )
-        if n_trees == len(earlier):
+        if earlier is not None and (purpose := self._use_of_unseen_rows()):
+            _check_same_rows(earlier.ensemble, trainer, purpose)
+        if n_trees == len(taken):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=3)
-            return self._state.ensemble
-        seeds = np.random.SeedSequence(seed).generate_state(n_trees)[len(earlier) :].tolist()
-        return Ensemble([*earlier, *train_trees(trainer, seeds, self.n_jobs, verbose)])
+            return []
+        seeds = _new_seeds(seed, n_trees, taken, trainer.sampler.is_paired)
+        return train_trees(trainer, seeds, self.n_jobs, verbose)
 
-    def _check_compatible(self, schema: Schema, classes: Any, leaf: Any, n_outputs: int) -> None:
-        state = self._state
-        matches = {
-            "columns": schema == state.schema,
-            "number of outputs": n_outputs == self.n_outputs_,
-            "kind of leaf": leaf == state.leaf,
-            "classes": all(map(np.array_equal, classes or (), state.classes or ())),
-        }
-        for name, match in matches.items():
-            if not match:
-                raise ValueError(f"The new trees differ from the forest's in their {name}.")
+    # Out-of-bag results.
+
+    def _use_of_unseen_rows(self) -> str | None:
+        """What this fit asks of the trees that did not see a row, if anything."""
+        return "oob_score" if self._oob_metric() else None
+
+    def _oob_metric(self) -> Score | None:
+        if isinstance(self.oob_score, bool | np.bool_):
+            return accuracy_or_r2 if self.oob_score else None
+        return resolve_score("oob_score", self.oob_score, self._task != "regression", "True, False")
+
+    def _point_predictions(self, state: Fitted, routes: Routes) -> NDArray[np.float64]:
+        """What out-of-bag scores are computed from."""
+        return state.leaf.predict(routes)
 
     @abstractmethod
     def _oob_result(self, predictions: NDArray) -> NDArray: ...
 
-    @abstractmethod
-    def _oob_score(self, metric: Any, y: NDArray, predictions: NDArray, classes: Any) -> float: ...
-
     def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
-        if not self.oob_score:
+        if (metric := self._oob_metric()) is None:
             return fitted
         routes = fitted.ensemble.routes(leaf_fitter.X_by_row, self.n_jobs, oob=True)
-        predictions, is_scored = fitted.leaf.predict(routes), routes.n_voters() > 0
-        if not is_scored.all():
+        predictions = self._point_predictions(fitted, routes)
+        if n_unscored := np.count_nonzero(routes.n_voters() == 0):
             warnings.warn(
-                f"{np.sum(~is_scored)} rows are in every tree's sample, so their out-of-bag "
-                "predictions are NaN and the score leaves them out. More trees would cover them.",
+                f"Some inputs do not have OOB scores: {n_unscored} rows are in every tree's "
+                "sample, so their out-of-bag predictions are NaN and the score leaves them out. "
+                "More trees would cover them.",
                 stacklevel=3,
             )
-        score = np.nan
-        if is_scored.any():
-            metric = self.oob_score if callable(self.oob_score) else None
-            y = leaf_fitter.data.y[is_scored]
-            score = self._oob_score(metric, y, predictions[is_scored], fitted.classes)
+        y = leaf_fitter.data.y
+        score = score_rows(metric, y, predictions, fitted.classes, fitted.sample_weight)
         results = {"oob_score_": np.array(score), self._oob_name: self._oob_result(predictions)}
         return replace(fitted, extras=fitted.extras | results)
 
     def _oob_extra(self, name: str) -> NDArray:
-        if name not in self._state.extras:
+        extras = self._state.extras
+        if name not in extras:
             raise AttributeError(f"{name} needs a fit with oob_score=True.")
-        return self._state.extras[name]
+        return extras[name]
+
+
+def _new_seeds(seed: int, n_trees: int, taken: list[int], is_paired: bool) -> list[int]:
+    """A warm start goes on where it left off, and repeats no tree even if some were dropped."""
+    seeds = np.random.SeedSequence(seed).generate_state(n_trees + len(taken))
+    if is_paired:
+        seeds = np.column_stack([seeds >> 1 << 1, seeds | 1]).ravel()
+    seeds = seeds[len(taken) :]
+    return (seeds[~np.isin(seeds, taken)] if taken else seeds)[: n_trees - len(taken)].tolist()
+
+
+def _check_same_rows(earlier: Ensemble, trainer: Trainer, purpose: str) -> None:
+    """A tree knows the rows that it has seen only by their positions."""
+    new = trainer.sampler
+    is_same = all(
+        old.table == new.table and np.array_equal(old.groups, new.groups)  # type: ignore[arg-type]
+        for old in earlier.samplers
+    )
+    if not (is_same and earlier.is_training_table(trainer.X_by_row)):
+        raise ValueError(
+            f"With {purpose}, a warm start needs the same X, y and groups as the earlier trees "
+            "had, in the same order: otherwise those trees would be tested on rows that they have "
+            "seen. Pass the same table, or set warm_start=False."
+        )

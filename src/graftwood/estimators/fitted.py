@@ -1,8 +1,13 @@
-"""Everything that a fit learns. It is set in one step, so a failed fit changes nothing."""
+"""Everything that a fit learns.
+
+It is set in one step, so a failed fit changes nothing. A public call reads it once and passes it
+on, so a fit in another thread cannot make the call mix two models.
+"""
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -10,9 +15,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from graftwood.criteria import TrainingData
-from graftwood.ensemble import Ensemble, FittedTree
+from graftwood.ensemble import Ensemble, FittedTree, Sampler
+from graftwood.ensemble.little_bags import LittleBags
+from graftwood.estimators import checks
 from graftwood.leaves import LeafModel
 from graftwood.tables import Schema, read_sample_data
+from graftwood.tree import Routes
 
 Value = TypeVar("Value")
 
@@ -26,6 +34,48 @@ class Fitted:
     max_features: int
     #: Arrays that only some models have, such as out-of-bag results.
     extras: dict[str, NDArray] = field(default_factory=dict)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.ensemble.trees[0].n_outputs
+
+    @property
+    def sampler(self) -> Sampler:
+        """That of the latest fit."""
+        return self.ensemble.fitted_trees[-1].sampler
+
+    @property
+    def sample_weight(self) -> NDArray[np.float64] | None:
+        """The training rows' weights, before `class_weight`."""
+        return self.extras.get("sample_weight", self.sampler.weights)
+
+    def routes(self, X: Any, n_jobs: int | None, oob: bool = False) -> Routes:
+        """Read a user's table, and set it on its way through the trees."""
+        return self.ensemble.routes(self.schema.read(X), n_jobs, checks.flag("oob", oob))
+
+    def predict_with_std(self, routes: Routes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Predictions and their standard errors, each of shape (n_rows, n_columns)."""
+        if not getattr(self.leaf, "has_errors", self.leaf.is_constant):
+            raise ValueError(getattr(self.leaf, "why_no_errors", "No standard errors."))
+        return self._little_bags.predict(self.leaf, routes)
+
+    @cached_property
+    def _little_bags(self) -> LittleBags:
+        return LittleBags(self.ensemble)
+
+    def check_compatible(self, classes: Any, leaf: LeafModel, n_outputs: int) -> None:
+        """Refuse trees that could not be averaged with these."""
+        matches = {
+            "number of outputs": n_outputs == self.n_outputs,
+            "kind of leaf": leaf == self.leaf,
+            "classes": all(map(np.array_equal, classes or (), self.classes or ())),
+        }
+        for name, match in matches.items():
+            if not match:
+                raise ValueError(f"The new trees differ from the forest's in their {name}.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted, tuple(getattr(self, each.name) for each in fields(self))  # no caches
 
     def with_trees(self, fitted_trees: Sequence[FittedTree]) -> "Fitted":
         """The model of other trees, for which out-of-bag results no longer hold."""
@@ -69,19 +119,26 @@ class FittedAttributes:
     @fitted_attribute
     def feature_names_in_(self) -> NDArray:
         """The names of the columns, if the training table had them."""
-        if self._state.schema.names is None:
+        names = self._state.schema.names
+        if names is None:
             raise AttributeError("feature_names_in_ needs a training table with column names.")
-        return np.array(self._state.schema.names, dtype=object)
+        return np.array(names, dtype=object)
 
     @property
     def categories_(self) -> list[tuple[Any, ...] | None]:
         """For each column, its levels in order of code, or None if it is not categorical."""
-        return [self._state.schema.levels(j) for j in range(self.n_features_in_)]
+        schema = self._state.schema
+        return [schema.levels(j) for j in range(schema.n_features)]
+
+    @fitted_attribute
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Which columns are categorical, ordered or not; None if none is."""
+        return self._state.schema.is_categorical
 
     @fitted_attribute
     def n_outputs_(self) -> int:
         """The number of columns in y."""
-        return self._state.ensemble.trees[0].n_outputs
+        return self._state.n_outputs
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

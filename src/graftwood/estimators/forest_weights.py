@@ -1,6 +1,7 @@
 """What every model can say of the rows that share its leaves, and refilling those leaves."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +10,14 @@ from scipy.sparse import csr_array
 
 from graftwood.ensemble import LeafFitter, Sampler, weights
 from graftwood.ensemble.refilling import refill
-from graftwood.ensemble.sampling import checksum
-from graftwood.estimators import checks
 from graftwood.estimators.fitted import Fitted, FittedAttributes, training_data
 from graftwood.parallel import count_threads
-from graftwood.tables import read_weights
-from graftwood.tree import Routes
 
 
 class ForestWeightMethods(FittedAttributes):
     n_jobs: int | None
     _read_y: Callable[..., Any]
-    _weigh: Callable[..., NDArray | None]
-    _routes: Callable[..., Routes]
+    _read_rows: Callable[..., tuple[Sampler, dict[str, NDArray]]]
 
     def predict_weights(self, X: Any, *, oob: bool = False) -> csr_array:
         """How much each training row counts in the prediction for each row of X.
@@ -41,8 +37,9 @@ class ForestWeightMethods(FittedAttributes):
         csr_array of shape (n_rows, n_training_rows)
             Each row sums to 1, or is empty if no tree left it out of bag.
         """
-        routes = self._checked_routes(X, oob)
-        neighbours = weights.training_neighbours(self._state.ensemble, routes.n_threads)
+        state = self._state
+        routes = state.routes(X, self.n_jobs, oob)
+        neighbours = weights.training_neighbours(state.ensemble, routes.n_threads)
         return weights.weight_matrix(neighbours, routes)
 
     def similarity(self, X0: Any, X1: Any = None) -> csr_array:
@@ -57,12 +54,19 @@ class ForestWeightMethods(FittedAttributes):
         -------
         csr_array of shape (len(X0), len(X1))
         """
-        routes = self._routes(X0)
-        neighbours = weights.routed_neighbours(routes if X1 is None else self._routes(X1))
-        return weights.weight_matrix(neighbours, routes)
+        state = self._state
+        routes = state.routes(X0, self.n_jobs)
+        others = routes if X1 is None else state.routes(X1, self.n_jobs)
+        return weights.weight_matrix(weights.routed_neighbours(others), routes)
 
     def refit_leaves(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        sample_data: Any = None,
     ) -> Self:
         """Keep the splits, and fill every tree's leaves from all of these rows.
 
@@ -74,30 +78,24 @@ class ForestWeightMethods(FittedAttributes):
         matrix = state.schema.read(X)
         n_rows = matrix.shape[0]
         y, classes = self._read_y(y, n_rows)
-        if y.shape[1] != self.n_outputs_:
-            raise ValueError(f"y has {y.shape[1]} outputs, but the model has {self.n_outputs_}.")
+        if y.shape[1] != state.n_outputs:
+            raise ValueError(f"y has {y.shape[1]} outputs, but the model has {state.n_outputs}.")
         if state.classes is not None:
             y = _recode(y, classes, state.classes)
-        row_weights = self._weigh(read_weights(sample_weight, n_rows), y, state.classes)
-        to_balance = state.ensemble.fitted_trees[0].sampler.classes
-        if to_balance is not None:
-            to_balance = y.astype(to_balance.dtype)
-        sampler = Sampler(n_rows, row_weights, classes=to_balance, y_checksum=checksum(y))
+        sampler, extras = self._read_rows(y, state.classes, sample_weight, groups)
+        if state.sampler.classes is not None:
+            sampler = replace(sampler, classes=y.astype(state.sampler.classes.dtype))
         data = training_data(state.schema, matrix, y, state.classes, sample_data)
         leaf_fitter = LeafFitter(state.leaf, sampler, data)
         fitted_trees = refill(leaf_fitter, state.ensemble.fitted_trees, count_threads(self.n_jobs))
-        self._fitted = self._finish_refit(state.with_trees(fitted_trees), leaf_fitter)
+        fitted = state.with_trees(fitted_trees)
+        kept = {name: array for name, array in fitted.extras.items() if name != "sample_weight"}
+        self._fitted = self._finish_refit(replace(fitted, extras=kept | extras), leaf_fitter)
         return self
 
     def _finish_refit(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
         """Bring the extras into line with the new table."""
         return fitted
-
-    def _checked_routes(self, X: Any, oob: bool) -> Routes:
-        routes = self._routes(X, checks.flag("oob", oob))
-        if oob:
-            weights.check_training_table(self._state.ensemble, routes)
-        return routes
 
 
 def _recode(codes: NDArray, found: list[NDArray], known: list[NDArray]) -> NDArray[np.float64]:

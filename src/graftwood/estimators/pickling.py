@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from graftwood.codec.archive import Json, Reader, Writer, reading, require, whole
+from graftwood.codec.archive import Json, ModelFileError, Reader, Writer, reading, require, whole
 from graftwood.codec.criterion_pickling import pickle_apart
 from graftwood.codec.ensembles import decode_ensemble, encode_ensemble
 from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf, users_leaf
@@ -105,17 +105,26 @@ def decode_model(cls: Any, reader: Reader, given: dict[str, Any]) -> Any:
     return model
 
 
+def check_readable(cls: Any, content: bytes) -> None:
+    """Raise now, while the model is still in memory, what a later `load` would."""
+    try:
+        with reading():
+            _decode(cls, Reader(content), {})
+    except ModelFileError as error:
+        raise ValueError(
+            f"This model cannot be saved, as it would not load again: {error.__cause__}"
+        ) from error
+
+
 def _decode(cls: Any, reader: Reader, unheld: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     """The parameters, and the `Fitted` or None."""
     header = reader.header
     saved = {name: decode_value(each, reader) for name, each in header["parameters"].items()}
     saved = _up_to_date(cls, saved)
-    return saved, None if header["fitted"] is None else decode_fitted(reader, unheld, saved)
+    return saved, None if header["fitted"] is None else _decode_fitted(reader, unheld, saved)
 
 
-def decode_fitted(
-    reader: Reader, unheld: dict[str, Any], saved: dict[str, Any] | None = None
-) -> Fitted:
+def _decode_fitted(reader: Reader, unheld: dict[str, Any], saved: dict[str, Any]) -> Fitted:
     migrate(reader.header)
     entry = reader.header["fitted"]
     schema = Schema.from_json(entry["schema"])
@@ -123,7 +132,7 @@ def decode_fitted(
     require(classes is None or (type(classes) is list and classes), "labels are amiss")
     for labels in classes or ():
         require(type(labels) is np.ndarray and labels.ndim == 1 and len(labels), "labels are amiss")
-    ensemble = decode_ensemble(entry["trees"], reader, schema, remembered(saved or {}))
+    ensemble = decode_ensemble(entry["trees"], reader, schema, remembered(saved))
     leaf = unheld.get("leaf") or decode_leaf(entry["leaf"], reader)
     check_leaf(leaf, ensemble.trees[0], schema, [len(labels) for labels in classes or ()])
     max_features = whole(entry["max_features"], "max_features", 1, schema.n_features)

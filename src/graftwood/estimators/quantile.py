@@ -1,6 +1,6 @@
 """Trees and forests that predict the distribution of the response."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,12 +11,13 @@ from graftwood.criteria import Criteria
 from graftwood.ensemble import LeafFitter, intervals
 from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.sampling import checksum
-from graftwood.ensemble.weights import find_neighbours, training_neighbours
+from graftwood.ensemble.weights import training_neighbours
 from graftwood.estimators import checks
 from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.outputs import without_single_output
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
-from graftwood.estimators.regressor import Regressor, without_single_output
+from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.leaves import Distribution, LeafModel
 from graftwood.tables import Schema
@@ -34,7 +35,9 @@ class QuantileRegressor(Regressor):
     leaf: ClassVar[None] = None  # type: ignore[misc]
     monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
 
-    def predict(self, X: Any, quantiles: Any = 0.5, *, oob: bool = False) -> NDArray[np.float64]:
+    def predict(
+        self, X: Any, quantiles: Any = 0.5, *, oob: bool = False, return_std: bool = False
+    ) -> NDArray[np.float64]:
         """Invert the distribution that `predict_weights` puts on the training responses.
 
         Parameters
@@ -45,17 +48,24 @@ class QuantileRegressor(Regressor):
         oob : bool, default=False
             X is the training table, and each row is given only the trees that did not see it.
             A row that all have seen gets NaN.
+        return_std : bool, default=False
+            Quantiles have no standard errors, so True is refused with advice.
 
         Returns
         -------
         array of shape (n_rows,), or (n_rows, n_quantiles) for a list
             With several outputs, they are the second axis.
         """
+        if return_std:
+            raise ValueError(
+                "Quantiles have no standard errors. Use predict_interval for the spread of y, or "
+                "RandomForestRegressor(honest='tree') for the error of its mean."
+            )
         levels = np.asarray(quantiles)
         is_valid = levels.dtype.kind in "iuf" and ((levels >= 0) & (levels <= 1)).all()
         if not is_valid or levels.ndim > 1 or levels.size == 0:
             checks.refuse("quantiles", quantiles, "a number from 0 to 1, or a list of them")
-        values = self._quantiles(X, levels.astype(np.float64).ravel(), oob)
+        values = self._quantiles(self._state, X, levels.astype(np.float64).ravel(), oob)
         return without_single_output(values if levels.ndim else values[:, :, 0])
 
     def predict_interval(
@@ -81,30 +91,25 @@ class QuantileRegressor(Regressor):
         coverage = checks.number("coverage", coverage, 0, 1, "()")
         if not checks.flag("calibrate", calibrate):
             return self.predict(X, [(1 - coverage) / 2, (1 + coverage) / 2], oob=oob)
-        extras = self._state.extras
+        state = self._state
+        extras = state.extras
         if CALIBRATION_EXTRAS[0] not in extras:
             raise ValueError(
                 "The calibration belongs to the forest that these trees were fitted in. Fit "
                 "again, or pass calibrate=False."
             )
         calibration = intervals.Calibration(*(extras[name] for name in CALIBRATION_EXTRAS))
-        quantiles = self._quantiles(X, intervals.LEVELS, oob)
+        quantiles = self._quantiles(state, X, intervals.LEVELS, oob)
         return without_single_output(calibration.intervals(quantiles, coverage, oob))
 
-    def _quantiles(self, X: Any, levels: NDArray[np.float64], oob: bool) -> NDArray[np.float64]:
-        state, routes = self._state, self._checked_routes(X, oob)
-        if state not in _responses:
-            _responses[state] = _ranked_responses(state)
-        neighbours = training_neighbours(state.ensemble, routes.n_threads)
-        return _responses[state].quantiles(neighbours, routes, levels)
+    def _quantiles(self, state: Fitted, X: Any, levels: NDArray, oob: bool) -> NDArray[np.float64]:
+        return _quantiles(state, state.routes(X, self.n_jobs, oob), levels)
 
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
         return Distribution()
 
     def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
-        fitted = self._finish_refit(fitted, leaf_fitter)
-        scored = super()._finish(replace(fitted, leaf=_Medians(fitted)), leaf_fitter)
-        return replace(fitted, extras=scored.extras)
+        return super()._finish(self._finish_refit(fitted, leaf_fitter), leaf_fitter)
 
     def _finish_refit(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
         fitted = replace(fitted, extras=fitted.extras | {"y": leaf_fitter.data.y.copy()})
@@ -141,24 +146,23 @@ class QuantileForestRegressor(QuantileRegressor, RandomForestRegressor):
 
     _tree_class = QuantileTreeRegressor
 
+    def _use_of_unseen_rows(self) -> str:
+        return "intervals that are calibrated out of bag"
 
-@dataclass(frozen=True)
-class _Medians(Distribution):
-    """Stands in for a model's leaves while its out-of-bag predictions are made."""
+    def _point_predictions(self, state: Fitted, routes: Routes) -> NDArray[np.float64]:
+        return _quantiles(state, routes, np.array([0.5]))[..., 0]
 
-    fitted: Fitted
 
-    def predict(self, routes: Routes) -> NDArray[np.float64]:
-        neighbours = find_neighbours(self.fitted.ensemble, routes.n_threads)
-        return _ranked_responses(self.fitted).quantiles(neighbours, routes, np.array([0.5]))[..., 0]
+def _quantiles(state: Fitted, routes: Routes, levels: NDArray[np.float64]) -> NDArray[np.float64]:
+    if state not in _responses:
+        _responses[state] = _ranked_responses(state)
+    neighbours = training_neighbours(state.ensemble, routes.n_threads)
+    return _responses[state].quantiles(neighbours, routes, levels)
 
 
 def _ranked_responses(fitted: Fitted) -> Responses:
     y = fitted.extras["y"]
-    tables = {
-        (each.sampler.n_rows, each.sampler.y_checksum) for each in fitted.ensemble.fitted_trees
-    }
-    if tables != {(len(y), checksum(y))}:
+    if {sampler.table for sampler in fitted.ensemble.samplers} != {(len(y), checksum(y))}:
         raise ValueError(
             "All the trees of a quantile forest must be fitted on the same y. `refit_leaves` "
             "fills them all from one table."

@@ -1,14 +1,19 @@
 """Random forests and extremely randomised trees."""
 
 from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Sampler
+from graftwood.estimators import checks
 from graftwood.estimators.base_forest import Forest
-from graftwood.estimators.classifier import Classifier
+from graftwood.estimators.class_weights import class_factors
+from graftwood.estimators.classifier import Classifier, logarithm
+from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.outputs import by_output, labels_of, without_single_output
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
@@ -33,16 +38,43 @@ class RandomForestClassifier(Classifier, Forest):
         """Out-of-bag class probabilities; NaN for a row that every tree has seen."""
         return self._oob_extra(self._oob_name)
 
+    def predict(self, X: Any, *, oob: bool = False) -> NDArray:
+        state = self._state
+        shares = state.leaf.predict(state.routes(X, self.n_jobs, oob))
+        if oob and (n_unseen := np.isnan(shares[:, 0, 0]).sum()):
+            raise ValueError(
+                f"{n_unseen} rows are in every tree's sample, so they have no out-of-bag class. "
+                "Grow more trees, or use predict_proba, which gives them NaN."
+            )
+        return labels_of(shares.argmax(axis=2), state.classes)
+
+    def predict_proba(self, X: Any, *, oob: bool = False, return_std: bool = False) -> Any:
+        state = self._state
+        routes = state.routes(X, self.n_jobs, oob)
+        if not checks.flag("return_std", return_std):
+            return by_output(state.leaf.predict(routes), state.classes)
+        shape = routes.X.shape[0], state.n_outputs, -1
+        pair = state.predict_with_std(routes)
+        return tuple(by_output(each.reshape(shape), state.classes) for each in pair)
+
+    def predict_log_proba(self, X: Any, *, oob: bool = False) -> NDArray | list[NDArray]:
+        return logarithm(self.predict_proba(X, **({"oob": oob} if oob else {})))
+
     def _balances_samples(self) -> bool:
         return isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
 
     def _class_factors(
         self, weights: NDArray | None, codes: NDArray[np.intp], classes: list[NDArray]
     ) -> NDArray | None:
-        return None if self._balances_samples() else super()._class_factors(weights, codes, classes)
+        if self._balances_samples():
+            return None
+        presets = "balanced", "balanced_subsample"
+        return class_factors(self.class_weight, presets, weights, codes, classes)
 
-    def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler:
-        sampler = super()._sampler(weights, data, seed)
+    def _sampler(
+        self, rows: Sampler, data: TrainingData, seed: int, earlier: Fitted | None
+    ) -> Sampler:
+        sampler = super()._sampler(rows, data, seed, earlier)
         if not self._balances_samples():
             return sampler
         return replace(sampler, classes=data.y.astype(np.min_scalar_type(data.n_classes)))
@@ -67,6 +99,13 @@ class RandomForestRegressor(Regressor, Forest):
         """Out-of-bag predictions; NaN for a row that every tree has seen."""
         return self._oob_extra(self._oob_name)
 
+    def predict(self, X: Any, *, oob: bool = False, return_std: bool = False) -> Any:
+        state = self._state
+        routes = state.routes(X, self.n_jobs, oob)
+        if not checks.flag("return_std", return_std):
+            return without_single_output(state.leaf.predict(routes))
+        return tuple(map(without_single_output, state.predict_with_std(routes)))
+
 
 @parameters
 class ExtraTreesClassifier(RandomForestClassifier):
@@ -75,9 +114,10 @@ class ExtraTreesClassifier(RandomForestClassifier):
     By default every tree sees every row.
     """
 
+    splitter: Literal["best", "random"] = "random"
     bootstrap: bool = False
 
-    _splitter = "random"
+    _tree_class = DecisionTreeClassifier
 
 
 @parameters
@@ -87,6 +127,7 @@ class ExtraTreesRegressor(RandomForestRegressor):
     By default every tree sees every row.
     """
 
+    splitter: Literal["best", "random"] = "random"
     bootstrap: bool = False
 
-    _splitter = "random"
+    _tree_class = DecisionTreeRegressor

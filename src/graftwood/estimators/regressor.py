@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from graftwood.criteria import AbsoluteError, Criteria
 from graftwood.criteria.data import column_index
 from graftwood.criteria.partial import PartialPolynomial
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
+from graftwood.estimators.outputs import without_single_output
 from graftwood.estimators.parameters import parameters
 from graftwood.leaves import Custom, Leaf, LeafModel, Mean, Median, Polynomial
 from graftwood.tables import Schema, read_targets
@@ -27,7 +27,8 @@ class Regressor(RegressorMixin, Model):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predictions of shape (n_rows,), or (n_rows, n_outputs) with several outputs."""
-        return without_single_output(self._state.leaf.predict(self._routes(X)))
+        state = self._state
+        return without_single_output(state.leaf.predict(state.routes(X, self.n_jobs)))
 
     def _read_y(self, y: Any, n_rows: int) -> tuple[NDArray[np.float64], None]:
         return read_targets(y, n_rows), None
@@ -44,9 +45,6 @@ class Regressor(RegressorMixin, Model):
     def _oob_result(self, predictions: NDArray) -> NDArray:
         return without_single_output(predictions)
 
-    def _oob_score(self, metric: Any, y: NDArray, predictions: NDArray, classes: None) -> float:
-        return (metric or r2_score)(without_single_output(y), without_single_output(predictions))
-
 
 def polynomial_column(feature: int | str | None, schema: Schema) -> int:
     names = None if schema.names is None else list(schema.names)
@@ -54,7 +52,3 @@ def polynomial_column(feature: int | str | None, schema: Schema) -> int:
     if schema.n_levels[column]:
         raise ValueError(f"feature={feature!r} is categorical, but a polynomial needs numbers.")
     return column
-
-
-def without_single_output(values: NDArray) -> NDArray:
-    return values[:, 0] if values.shape[1] == 1 else values

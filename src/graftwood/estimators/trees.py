@@ -1,29 +1,31 @@
 """Single decision trees."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
-from graftwood.criteria import TrainingData
-from graftwood.ensemble import Ensemble, Sampler, Trainer
-from graftwood.estimators import checks
+from graftwood.ensemble import FittedTree, Trainer
 from graftwood.estimators.base import Model
+from graftwood.estimators.class_weights import class_factors
 from graftwood.estimators.classifier import Classifier
+from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.parameters import parameters
+from graftwood.estimators.paths import decision_paths, end_nodes
 from graftwood.estimators.regressor import Regressor
 from graftwood.growth import pruning_path
 from graftwood.parallel import count_threads
-from graftwood.tables import Schema
 from graftwood.tree import Tree
 
 
 @parameters
 class SingleTree(Model):
-    splitter: str = "best"
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
     @property
     def tree_(self) -> Tree:
@@ -44,9 +46,10 @@ class SingleTree(Model):
         sample_weight: Any = None,
         check_input: bool = True,
         *,
+        groups: Any = None,
         sample_data: Any = None,
     ) -> Self:
-        return super().fit(X, y, sample_weight, sample_data=sample_data)
+        return super().fit(X, y, sample_weight, groups=groups, sample_data=sample_data)
 
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
@@ -58,11 +61,11 @@ class SingleTree(Model):
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The node number of the leaf that each row reaches."""
-        return self._nodes(X)[:, 0]
+        return end_nodes(self._state.routes(X, self.n_jobs))[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A matrix of shape (n_rows, n_nodes), with a 1 for each node that a row visits."""
-        return self._paths(X)[0]
+        return decision_paths(self._state.routes(X, self.n_jobs))[0]
 
     def cost_complexity_pruning_path(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None
@@ -80,14 +83,8 @@ class SingleTree(Model):
         )
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
-    def _has_random_splits(self) -> bool:
-        return checks.option("splitter", self.splitter, ("best", "random")) == "random"
-
-    def _sampler(self, weights: NDArray | None, data: TrainingData, seed: int) -> Sampler:
-        return Sampler(len(data.y), weights)
-
-    def _grow(self, trainer: Trainer, seed: int, schema: Schema, classes: Any) -> Ensemble:
-        return Ensemble([trainer.train(seed, count_threads(self.n_jobs))])
+    def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
+        return [trainer.train(seed, count_threads(self.n_jobs))]
 
 
 @parameters
@@ -99,6 +96,8 @@ class DecisionTreeClassifier(Classifier, SingleTree):
     may also be a `graftwood.criteria.Criteria`. The manual's page on parameters describes them all.
     """
 
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
     def predict(self, X: Any, check_input: bool = True) -> NDArray:
         return super().predict(X)
 
@@ -109,7 +108,8 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         self, weights: NDArray | None, codes: NDArray[np.intp], classes: list[NDArray]
     ) -> NDArray | None:
         # As in scikit-learn, a tree balances the classes' counts, and a forest their weights.
-        return super()._class_factors(None, codes, classes)
+        counts = None if weights is None else np.sign(weights)
+        return class_factors(self.class_weight, ("balanced",), counts, codes, classes)
 
 
 @parameters
@@ -123,3 +123,19 @@ class DecisionTreeRegressor(Regressor, SingleTree):
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         return super().predict(X)
+
+
+@parameters
+class ExtraTreeClassifier(DecisionTreeClassifier):
+    """A classification tree that draws one random split for each candidate feature."""
+
+    splitter: Literal["best", "random"] = "random"
+    max_features: int | float | str | None = "sqrt"
+
+
+@parameters
+class ExtraTreeRegressor(DecisionTreeRegressor):
+    """A regression tree that draws one random split for each candidate feature."""
+
+    splitter: Literal["best", "random"] = "random"
+    max_features: int | float | str | None = 1.0

@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import Bunch, check_random_state
 
-from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.sampling import checksum
-from graftwood.ensemble.weights import training_neighbours
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.fitted import Fitted
-from graftwood.leaves import Custom, Distribution, Polynomial
-from graftwood.tree import Routes
+from graftwood.estimators.scoring import r2, resolve_score, score_rows
+from graftwood.leaves import Custom, Polynomial
 
 
 def oob_permutation_importance(
@@ -25,7 +23,7 @@ def oob_permutation_importance(
     X: Any,
     y: Any,
     *,
-    metric: Callable[[NDArray, NDArray], float] | None = None,
+    metric: str | Callable[..., float] | None = None,
     n_repeats: int = 5,
     random_state: Any = None,
 ) -> Bunch:
@@ -38,8 +36,11 @@ def oob_permutation_importance(
     forest : a fitted forest with `bootstrap=True` or `max_samples`
         Its `n_jobs` sets the number of threads.
     X, y : the training table and responses, in the order in which they were fitted
-    metric : callable, optional
-        `metric(y_true, y_pred)`, for which higher is better. By default, accuracy or R².
+    metric : str or callable, optional
+        The name of a scikit-learn scorer such as "roc_auc", a scorer, or a function
+        `metric(y_true, y_pred)` for which higher is better. The default is R², which for a
+        classifier is taken on the probabilities (the Brier skill score). Rows count by the
+        `sample_weight` that they were fitted with.
     n_repeats : int, default=5
         How many times each column is shuffled.
     random_state : int, RandomState or None
@@ -53,23 +54,20 @@ def oob_permutation_importance(
     state = fitted_state(forest)
     if not isinstance(forest, Forest):
         raise TypeError(f"Out-of-bag importance needs a forest, not a {type(forest).__name__}.")
-    if metric is not None and not callable(metric):
-        checks.refuse("metric", metric, "None or a function of y_true and y_pred")
+    is_classifier = state.classes is not None
+    measure = r2 if metric is None else resolve_score("metric", metric, is_classifier, "None")
     n_repeats = checks.integer("n_repeats", n_repeats, 1)
-    routes = forest._checked_routes(X, oob=True)
+    routes = state.routes(X, forest.n_jobs, oob=True)
     n_rows, n_features = routes.X.shape
     y, classes = forest._read_y(y, n_rows)
     if not _is_training_y(state, y, classes):
         raise ValueError("y must hold the training responses, in the same order.")
-    is_scored = routes.n_voters() > 0
-    if not is_scored.any():
+    if not routes.n_voters().any():
         raise ValueError("Every tree has seen every row, so none is out of bag.")
 
-    predict = _predictor(state, y, routes.n_threads)
-
     def score(table: Any) -> float:
-        predictions = predict(replace(routes, X=table))
-        return forest._oob_score(metric, y[is_scored], predictions[is_scored], state.classes)
+        predictions = forest._point_predictions(state, replace(routes, X=table))
+        return score_rows(measure, y, predictions, state.classes, state.sample_weight)
 
     baseline, features = score(routes.X), _used_features(state)
     random = check_random_state(random_state)
@@ -86,17 +84,10 @@ def oob_permutation_importance(
     )
 
 
-def _predictor(state: Fitted, y: NDArray, n_threads: int) -> Callable[[Routes], NDArray]:
-    if not isinstance(state.leaf, Distribution):
-        return state.leaf.predict
-    responses, neighbours = Responses(y), training_neighbours(state.ensemble, n_threads)
-    return lambda routes: responses.quantiles(neighbours, routes, np.array([0.5]))[..., 0]
-
-
 def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
     return (
-        y.shape[1] == state.ensemble.trees[0].n_outputs
-        and state.ensemble.fitted_trees[-1].sampler.y_checksum == checksum(y)
+        y.shape[1] == state.n_outputs
+        and state.sampler.y_checksum == checksum(y)
         and all(map(np.array_equal, classes or (), state.classes or ()))
     )
 

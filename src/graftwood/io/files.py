@@ -3,24 +3,20 @@
 import os
 import shutil
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_classifier
-
-from graftwood.codec.archive import Reader, reading, require
-from graftwood.codec.leaves import users_leaf
-from graftwood.codec.values import decode_value
+from graftwood.codec.archive import Reader, reading
 from graftwood.estimators import gradient, quantile, random_forests, trees
-from graftwood.estimators.pickling import decode_fitted, encode_model
-from graftwood.leaves import Custom
+from graftwood.estimators.pickling import check_readable, decode_model, encode_model
 
 ESTIMATORS = {
     cls.__name__: cls
     for cls in (
         trees.DecisionTreeClassifier,
         trees.DecisionTreeRegressor,
+        trees.ExtraTreeClassifier,
+        trees.ExtraTreeRegressor,
         random_forests.RandomForestClassifier,
         random_forests.RandomForestRegressor,
         random_forests.ExtraTreesClassifier,
@@ -57,6 +53,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"A model file cannot hold labels of type {', '.join(kinds)}. Fit on strings or "
             "numbers, or use pickle."
         )
+    check_readable(type(model), content)
     _write_atomically(Path(path).resolve(), content)
 
 
@@ -82,17 +79,8 @@ def load(path: str | os.PathLike[str], **parameters: Any) -> Any:
     content = Path(path).read_bytes()
     with reading():
         reader = Reader(content)
-        header = reader.header
-        saved = {name: decode_value(each, reader) for name, each in header["parameters"].items()}
-        model = ESTIMATORS[header["estimator"]](**saved)
-        fitted = None if header["fitted"] is None else decode_fitted(reader, {})
-        require(not fitted or is_classifier(model) == bool(fitted.classes), "its task is unclear")
-    model.set_params(**parameters)
-    if fitted is not None:
-        if isinstance(fitted.leaf, Custom):
-            fitted = replace(fitted, leaf=users_leaf(fitted.leaf.leaf, parameters.get("leaf")))
-        model._fitted = fitted
-    return model
+        cls = ESTIMATORS[reader.header["estimator"]]
+    return decode_model(cls, reader, parameters)
 
 
 def _write_atomically(path: Path, content: bytes) -> None:

@@ -1,0 +1,88 @@
+"""Standard errors by the bootstrap of little bags (Athey, Tibshirani and Wager, 2019).
+
+The two trees of a bag draw from the same half of the rows. So the mean of a bag varies for two
+reasons: with its half, by as much as the whole forest would vary with new training rows; and with
+the trees' own randomness, which the difference between the two measures.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import erfcx
+
+from graftwood.ensemble.bag_moments import LeafTables
+from graftwood.ensemble.ensemble import Ensemble
+from graftwood.ensemble.sampling import Floats
+from graftwood.leaves import LeafModel
+from graftwood.leaves.base import BLOCK_PAIRS
+from graftwood.tree import Routes
+
+#: With fewer bags, an error would say more about the trees' randomness than about the data.
+MIN_BAGS = 15
+ADVICE = (
+    "Fit a forest with honest='tree', bootstrap=False, max_samples=0.5 and n_estimators=1000 or so."
+)
+
+
+class LittleBags:
+    """The bags of an ensemble. Any number of threads may use them at once."""
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        samplers = ensemble.samplers
+        if not all(sampler.is_paired for sampler in samplers):
+            raise ValueError(
+                "Standard errors need honest trees, each grown on a bootstrap sample or on at most "
+                f"half of the rows, whose leaves were not refitted. {ADVICE}"
+            )
+        schemes = {(each.table, each.n_draws, each.replace) for each in samplers}
+        if len(schemes) > 1:
+            raise ValueError(f"Standard errors need trees sampled alike from one table. {ADVICE}")
+        self._bags = _complete_bags(ensemble)
+        if len(self._bags) < MIN_BAGS:
+            raise ValueError(
+                f"Standard errors need {2 * MIN_BAGS} trees or more, in the pairs that they were "
+                f"grown in; this forest has too few, {2 * len(self._bags)}. {ADVICE}"
+            )
+        # A bootstrap of m draws from n units varies n / m times as much as the data do.
+        sampler = samplers[0]
+        self._scale = (sampler.n_draws or 0) / sampler.n_units if sampler.replace else 1.0
+        self._tables = LeafTables([tree.leaf_values for tree in ensemble.trees])
+
+    def predict(self, leaf: LeafModel, routes: Routes) -> tuple[Floats, Floats]:
+        """What `leaf.predict` gives, and its standard errors in the same shape."""
+
+        def block(rows: slice) -> tuple[Floats, Floats]:
+            leaves = np.ascontiguousarray(routes.leaves(rows).T)
+            means, gradient = self._tables.means(leaves), None
+            if not leaf.is_constant:
+                shaped = means.reshape(-1, *routes.trees[0].leaf_values.shape[1:])
+                gradient = leaf.gradient(shaped, routes.X[rows])  # type: ignore[attr-defined]
+            moments = self._tables.bag_moments(leaves, self._bags, means, gradient)
+            return means, np.sqrt(self._variance(*moments))
+
+        parts = zip(*routes.map(block, BLOCK_PAIRS // len(routes.trees)), strict=True)
+        means, errors = map(np.concatenate, parts)
+        return means if leaf.is_constant else leaf.predict(routes), errors
+
+    def _variance(self, n_bags: Floats, sums: Floats, squares: Floats, gaps: Floats) -> Floats:
+        n_bags = np.where(n_bags > 1, n_bags, np.nan)
+        between = np.maximum(squares - sums * (sums / n_bags), 0) / (n_bags - 1)
+        within = gaps / n_bags
+        uncertainty = np.hypot(between, within) * np.sqrt(2 / n_bags)
+        # The second term is what a forest of this size differs by from an endless one.
+        return self._scale * _positive_mean(between - within, uncertainty) + between / n_bags
+
+
+def _complete_bags(ensemble: Ensemble) -> NDArray[np.intp]:
+    """The positions of the two trees in each bag that still has both."""
+    bags: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
+    for position, each in enumerate(ensemble.fitted_trees):
+        bags[each.sampler.division_seed, each.seed // 2][each.seed] = position
+    return np.array([list(bag.values()) for bag in bags.values() if len(bag) == 2], np.intp)
+
+
+def _positive_mean(estimate: Floats, error: Floats) -> Floats:
+    """The posterior mean of a variance, from a normal estimate and a flat prior on [0, ∞)."""
+    z = np.divide(estimate, error, out=np.zeros_like(error), where=error > 0)
+    return np.maximum(estimate + error * np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2)), 0)
