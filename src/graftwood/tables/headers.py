@@ -21,7 +21,7 @@ class Header(NamedTuple):
         return cls(texts)
 
 
-def check_header(fitted: Header, given: Header) -> None:
+def check_header(fitted: Header, given: Header, warns: bool) -> None:
     if fitted == given:
         return
     old, new = fitted.names or fitted.labels, given.names or given.labels
@@ -33,7 +33,7 @@ def check_header(fitted: Header, given: Header) -> None:
             are_comparable and not (_are_positions(fitted) or _are_positions(given))
         ):
             raise ValueError(_name_mismatch(old, new))
-    if fitted.names or given.names:
+    if warns and (fitted.names or given.names):
         # The wording is scikit-learn's, which its checks and users' warning filters look for.
         warnings.warn(
             "X has feature names, but the model was fitted without feature names"

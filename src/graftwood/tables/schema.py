@@ -34,12 +34,15 @@ class Schema:
         The kind and levels of each column that does not hold plain numbers, by its index.
     labels : tuple of str, or None
         The labels of a frame's columns, as text, if none was a string and so there are no names.
+    warns_of_names : bool
+        Whether to warn when only one of two tables has names. It is not saved.
     """
 
     n_features: int
     names: tuple[str, ...] | None = None
     encodings: dict[int, Encoding] = field(default_factory=dict)
     labels: tuple[str, ...] | None = field(default=None, compare=False)
+    warns_of_names: bool = field(default=True, compare=False)
 
     def read(self, X: Any) -> Matrix:
         """Validate a table for prediction, and convert it as the training table was.
@@ -68,7 +71,7 @@ class Schema:
 
     def check_columns(self, n_features: int, header: Header, is_sparse: bool = False) -> None:
         """Refuse a table that does not have the training table's columns."""
-        check_header(self.header, header)
+        check_header(self.header, header, self.warns_of_names)
         if n_features != self.n_features:
             raise ValueError(
                 f"X has {n_features} features, but graftwood is expecting {self.n_features} "
