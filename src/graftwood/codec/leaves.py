@@ -1,13 +1,13 @@
 """The kinds of leaf, and what each of them needs of the trees."""
 
 import copy
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.codec.archive import Json, Reader, Writer, require, whole
+from graftwood.codec.archive import Json, Reader, Writer, require
 from graftwood.codec.placeholders import Placeholder, describe
 from graftwood.codec.values import decode_value, encode_value
 from graftwood.leaves import (
@@ -21,6 +21,7 @@ from graftwood.leaves import (
     Median,
     Polynomial,
 )
+from graftwood.leaves.choosing import default_leaf
 from graftwood.tables import Schema
 from graftwood.tree import Tree
 
@@ -45,25 +46,26 @@ def decode_leaf(entry: Json, reader: Reader) -> LeafModel:
 
 def check_leaf(leaf: LeafModel, tree: Tree, schema: Schema, n_classes: list[int]) -> None:
     """`n_classes` has an entry for each output of a classifier, and none for a regressor."""
-    _, n_outputs, width = tree.leaf_values.shape
-    require(isinstance(leaf, ClassShares) == bool(n_classes), "its leaves are for another task")
-    match leaf:
-        case ClassShares():
-            fits = (n_outputs, width) == (len(n_classes), max(n_classes))
-        case Polynomial():
-            whole(leaf.feature, "the polynomials' feature", 0, schema.n_features - 1)
-            degree = whole(leaf.degree, "the polynomials' degree", 1, 2)
-            fits = width == degree + 3 + isinstance(leaf, BlendedPolynomial)
-        case _:
-            fits = width == 1 or isinstance(leaf, Custom)
-    require(fits, "its leaves store the wrong number of values")
+    fits = leaf.could_store(tree.leaf_values.shape[1:], schema.n_features, n_classes)
+    require(fits, "its leaves do not suit its task, its features or their stored values")
 
 
 def check_extras(leaf: LeafModel, tree: Tree, extras: dict[str, NDArray]) -> None:
     require(all(array.dtype.kind in "biuf" for array in extras.values()), "a result is no number")
-    if isinstance(leaf, Distribution):
+    if leaf.needs_y:
         y = extras["y"]
         require(y.dtype == np.float64 and y.shape[1:] == (tree.n_outputs,), "its y is amiss")
+
+
+def restore_leaf(leaf: LeafModel, model: Any) -> LeafModel:
+    """Put the model's leaf, or its criterion's, in the place of a placeholder."""
+    if not isinstance(leaf, Custom):
+        return leaf
+    given = getattr(model, "leaf", None)
+    if given is None:
+        given = default_leaf(model._criterion())
+    restored = users_leaf(leaf.leaf, None if isinstance(given, Placeholder) else given)
+    return replace(leaf, leaf=restored.leaf)
 
 
 def users_leaf(saved: Any, given: Any) -> Custom:

@@ -3,16 +3,17 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic
 from graftwood.estimators import checks
+from graftwood.estimators.outputs import without_single_output
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
-from graftwood.estimators.regressor import Regressor, polynomial_column, without_single_output
+from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial
+from graftwood.leaves.choosing import BEST_SPLIT_SMOOTHING, polynomial_column
 from graftwood.tables import Schema
 
 
@@ -27,7 +28,9 @@ class GradientRegressor(Regressor):
     leaf: ClassVar[None] = None  # type: ignore[misc]
     monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
 
-    def predict(self, X: Any, order: Any = 0, *, oob: bool = False) -> NDArray[np.float64]:
+    def predict(
+        self, X: Any, order: Any = 0, *, oob: bool = False, return_std: bool = False
+    ) -> Any:
         """Estimate the regression function, or its derivatives in `feature`.
 
         Parameters
@@ -37,20 +40,26 @@ class GradientRegressor(Regressor):
             0 is the function, 1 its slope and 2 its second derivative. At most `degree`.
         oob : bool, default=False
             X is the training table, and each row is given only the trees that did not see it.
+        return_std : bool, default=False
+            Polynomial leaves give no standard errors, so True is refused.
 
         Returns
         -------
         array of shape (n_rows,), or (n_rows, n_orders) for a list
             With several outputs, they are the second axis.
         """
-        leaf = self._state.leaf
+        state = self._state
+        leaf = state.leaf
         assert isinstance(leaf, Polynomial)
         orders = np.asarray(order)
         is_known = orders.dtype.kind in "iu" and ((orders >= 0) & (orders <= leaf.degree)).all()
         if not is_known or orders.ndim > 1:
             expected = f"an integer from 0 to the degree, {leaf.degree}, or a list of them"
             checks.refuse("order", order, expected)
-        values = leaf.derivatives(self._checked_routes(X, oob)).take(orders, axis=2)
+        routes = state.routes(X, self.n_jobs, oob)
+        if checks.flag("return_std", return_std):
+            raise ValueError(leaf.why_no_errors)
+        values = leaf.derivatives(routes).take(orders, axis=2)
         return without_single_output(values)
 
     def _criterion(self) -> Criteria:
@@ -61,7 +70,7 @@ class GradientRegressor(Regressor):
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
         column, degree = polynomial_column(self.feature, schema), int(self.degree)
         if smoothing := checks.number("smoothing", self.smoothing, 0):
-            return BlendedPolynomial(column, degree, smoothing)
+            return BlendedPolynomial(column, degree, smoothing, has_limits=True)
         return Polynomial(column, degree)
 
     def __sklearn_tags__(self) -> Tags:
@@ -88,7 +97,7 @@ class GradientTreeRegressor(GradientRegressor, DecisionTreeRegressor):
     min_samples_leaf : int or float, default=20
     """
 
-    smoothing: float = 5.0
+    smoothing: float = BEST_SPLIT_SMOOTHING
     min_samples_leaf: int | float = 20
 
 
@@ -111,8 +120,8 @@ class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
     splitter : {"random", "best"}, default="random"
         The best split tends to cut off a few rows with a steep slope by chance.
     min_samples_split : int or float, default=12
-        Raise this rather than `min_samples_leaf`: on a skewed feature, random thresholds would
-        seldom leave enough rows on both sides, and the trees would stop early.
+        Raise this rather than `min_samples_leaf`: random thresholds would seldom leave enough rows
+        on both sides, and the trees would stop early.
     """
 
     splitter: str = "random"
@@ -120,7 +129,3 @@ class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
     bootstrap: bool = False
 
     _tree_class = GradientTreeRegressor
-
-    @property
-    def _splitter(self) -> str:  # type: ignore[override]
-        return checks.option("splitter", self.splitter, ("best", "random"))

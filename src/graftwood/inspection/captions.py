@@ -1,22 +1,23 @@
 """What a node predicts, in words and as a colour, for each kind of leaf."""
 
 import colorsys
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graftwood.ensemble import FittedTree
 from graftwood.estimators.fitted import Fitted
 from graftwood.inspection.wording import Wording, printable, spread_of
-from graftwood.leaves import Custom, Distribution, Polynomial
+from graftwood.leaves.base import ShownNode, node_ranges
 
 WHITE = "#ffffff"
 # Light enough for black text. The first ones stay distinct with the common colour blindnesses.
 PALETTE = ("#74b3e3", "#f5a95c", "#6cc7a5", "#dc9cc4", "#e6d85c", "#a9a0e0", "#ee8a80", "#b5b5b5")
 
-MAX_SHARES, N_LIKELIEST, MAX_STORED = 4, 3, 6
+MAX_SHARES, N_LIKELIEST = 4, 3
 
 
 class Caption(NamedTuple):
@@ -49,30 +50,47 @@ def captions(
 ) -> list[Caption]:
     tree, leaf = state.ensemble.trees[0], state.leaf
     values = tree.value[nodes]
-    if labels:
+    if leaf.stores_class_shares:
         # A split's shares are averaged from its leaves', whose rounding must not break a tie.
         values = np.where(tree.is_split[nodes, None, None], values.round(12), values)
         return [_classes(shares, labels, wording) for shares in values]
 
     spreads = [spread_of(column) for column in values[:, :, 0].T]
-    if isinstance(leaf, Custom):  # only the leaves' numbers have a meaning, and it is the user's
-        return [
-            Caption([] if is_split else [_stored(each, wording) for each in value], [], WHITE)
-            for value, is_split in zip(values, tree.is_split[nodes], strict=True)
-        ]
+    rows_in = _node_rows(state.ensemble.fitted_trees[0])
+    colours = _colours(np.array([leaf.shade(value) for value in values], float))
+    result = []
+    for node, value, colour in zip(nodes, values, colours, strict=True):
+        is_leaf, rows = not tree.is_split[node], partial(rows_in, node)
+        lines = leaf.caption(ShownNode(value, is_leaf, state.extras, wording, rows, spreads))
+        result.append(Caption(list(map(printable, lines)), [], colour))
+    return result
 
-    def headline(stored: NDArray, spread: float) -> str:
-        if isinstance(leaf, Polynomial):
-            return _formula(leaf, stored, spread, wording)
-        # A quantile tree stores the mean, which is not what it predicts.
-        return "mean " * isinstance(leaf, Distribution) + wording.number(stored[0], spread)
 
-    heights = values[:, 0, 0] / 2
-    strengths = (heights - heights.min()) / (spreads[0] or np.inf)
-    return [
-        Caption(list(map(headline, value, spreads)), [], _tint(PALETTE[0], strength))
-        for value, strength in zip(values, strengths, strict=True)
-    ]
+def _node_rows(fitted_tree: FittedTree) -> Callable[[int], tuple[NDArray, NDArray]]:
+    """A function for the indices and weights of the rows that filled a node."""
+
+    @cache
+    def by_leaf() -> tuple[NDArray, NDArray, NDArray]:
+        is_split, n_leaves = fitted_tree.tree.is_split, fitted_tree.tree.n_leaves
+        weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
+        rows = np.flatnonzero(weights)[np.argsort(fitted_tree.leaves, kind="stable")]
+        sizes = np.bincount(fitted_tree.leaves.astype(np.intp), minlength=n_leaves)
+        return rows, weights[rows], node_ranges(is_split, sizes.astype(np.int32))
+
+    def rows_in(node: int) -> tuple[NDArray, NDArray]:
+        rows, weights, ranges = by_leaf()
+        span = slice(*ranges[:, node])
+        return rows[span], weights[span]
+
+    return rows_in
+
+
+def _colours(shades: NDArray) -> list[str]:
+    known = shades[np.isfinite(shades)]
+    if not len(known):
+        return [WHITE] * len(shades)
+    strengths = (shades / 2 - known.min() / 2) / (spread_of(known) or np.inf)
+    return [_tint(PALETTE[0], each) if np.isfinite(each) else WHITE for each in strengths]
 
 
 def _classes(values: NDArray, labels: list[list[str]], wording: Wording) -> Caption:
@@ -89,35 +107,6 @@ def _classes(values: NDArray, labels: list[list[str]], wording: Wording) -> Capt
     strength = (values[0].max() - chance) / (1 - chance)
     colour = _tint(class_colour(int(values[0].argmax())), strength)
     return Caption(["; ".join(headlines)], details, colour)
-
-
-def _stored(values: NDArray, wording: Wording) -> str:
-    more = [wording.symbol("…")] if len(values) > MAX_STORED else []
-    return ", ".join([*map(wording.number, values[:MAX_STORED]), *more])
-
-
-def _formula(leaf: Polynomial, stored: NDArray, spread: float, wording: Wording) -> str:
-    """Far from x = 0, rounded coefficients would cancel; so expand about a round number nearby."""
-    minus, x = wording.symbol("−"), wording.name(leaf.feature)
-    centre, scale = stored[leaf.degree + 1 : leaf.degree + 3].tolist()
-    origin = 0.0
-    if abs(centre) > 10 * scale:
-        origin = round(centre, -math.floor(math.log10(scale)))
-        x = f"({x} {minus if origin > 0 else '+'} {abs(origin):.16g})"
-    shifted = stored.copy()
-    shifted[leaf.degree + 1] -= origin
-    terms = leaf.coefficients(shifted)
-
-    sizes = np.abs(terms)
-    for k in range(1, len(terms)):  # a factor at a time, since a power of x could overflow
-        sizes[k:] *= abs(centre - origin) + scale
-    terms[sizes < 1e-13 * sizes.max()] = 0  # rounding error
-    text = wording.number(terms[0], spread) if terms[0] or not terms.any() else ""
-    for term, power in zip(terms[1:], (x, x + wording.symbol("²")), strict=False):
-        if term:
-            sign = f" {minus if term < 0 else '+'} " if text else minus * bool(term < 0)
-            text += f"{sign}{wording.number(abs(term))}{wording.symbol('·')}{power}"
-    return text
 
 
 def _tint(colour: str, strength: float) -> str:

@@ -90,7 +90,7 @@ def outline(
         n_hidden = int(n_leaves[node]) if tree.is_split[node] and node not in splits else 0
         depth = int(tree.node_depths[node])
         nodes[node] = Node(depth, caption, facts(node), splits.get(node), n_hidden)
-    return Outline(nodes, labels[0] if labels else [])
+    return Outline(nodes, labels[0] if state.leaf.stores_class_shares else [])
 
 
 def _single_tree(model: Any) -> Fitted:

@@ -13,6 +13,10 @@ from graftwood.tree import Routes
 
 @dataclass(frozen=True)
 class Mean(LeafModel):
+    @property
+    def has_errors(self) -> bool:
+        return True
+
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
         return summaries.means(data, groups)
 
@@ -27,6 +31,14 @@ class Median(LeafModel):
 
 @dataclass(frozen=True)
 class ClassShares(LeafModel):
+    @property
+    def stores_class_shares(self) -> bool:
+        return True
+
+    @property
+    def has_errors(self) -> bool:
+        return True
+
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
         return summaries.class_shares(data, groups)
 
@@ -37,3 +49,6 @@ class ClassShares(LeafModel):
     def clip(self, values: NDArray[np.float64], bounds: NDArray[np.float64]) -> None:
         super().clip(values[:, :, 1:], bounds)
         values[:, 0, 0] = 1 - values[:, 0, 1]
+
+    def could_store(self, shape: tuple[int, ...], n_features: int, n_classes: list[int]) -> bool:
+        return bool(n_classes) and shape == (len(n_classes), max(n_classes))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.criteria import TrainingData
-from graftwood.leaves.base import Groups, LeafModel
+from graftwood.leaves.base import Groups, LeafModel, ShownNode
 from graftwood.leaves.constant import Mean
 
 
@@ -17,7 +17,15 @@ class Distribution(LeafModel):
     The model keeps the responses once, and finds each leaf's share from its forest weights.
     """
 
-    is_constant = False
+    needs_y = True
+    why_no_errors = "Quantiles have no standard errors. For the spread of y, use predict_interval."
+
+    @property
+    def is_constant(self) -> bool:
+        return False
 
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
         return Mean().fill(data, groups)
+
+    def caption(self, node: ShownNode) -> list[str]:
+        return [f"mean {line}" for line in super().caption(node)]

@@ -126,7 +126,7 @@ def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1
     """Orders 0 to 2, of shape (n_rows, n_outputs, 3), over the trees whose leaf is not −1.
 
     `tables` are the trees' leaf values, and `leaves` has a row for each tree. Leaves that store
-    a weight count by it.
+    a weight count by it, and those that store limits are flat beyond them.
     """
     cdef Py_ssize_t tree, row, k, n_outputs = tables[0].shape[1], width = tables[0].shape[2]
     result, totals = np.zeros((x.shape[0], n_outputs, 3)), np.zeros((x.shape[0], n_outputs))
@@ -135,7 +135,7 @@ def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1
     cdef const double* table
     cdef const double* a
     cdef double* mean
-    cdef double u, scale, curve, weight, share
+    cdef double u, scale, value, slope, curve, weight, share
     for tree in range(leaves.shape[0]):
         table = <const double*>data_of(tables[tree])
         with nogil:
@@ -146,12 +146,16 @@ def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1
                     a = table + (leaves[tree, row] * n_outputs + k) * width
                     scale, curve = a[degree + 2], a[2] if degree == 2 else 0
                     u = (x[row] - a[degree + 1]) / scale
+                    value, slope = a[0] + (a[1] + curve * u) * u, a[1] + 2 * curve * u
+                    if width > degree + 4 and not a[degree + 4] <= value <= a[degree + 5]:
+                        value = a[degree + 4] if value < a[degree + 4] else a[degree + 5]
+                        slope = curve = 0
                     weight = a[degree + 3] if width > degree + 3 else 1
                     total[row, k] += weight
                     # A running mean returns equal values exactly.
                     share, mean = weight / total[row, k], &means[row, k, 0]
-                    mean[0] += share * (a[0] + (a[1] + curve * u) * u - mean[0])
-                    mean[1] += share * ((a[1] + 2 * curve * u) / scale - mean[1])
+                    mean[0] += share * (value - mean[0])
+                    mean[1] += share * (slope / scale - mean[1])
                     mean[2] += share * (2 * curve / scale / scale - mean[2])
     result[totals == 0] = np.nan
     return result

@@ -1,5 +1,6 @@
 """Leaves that predict with a line or a parabola in one feature."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,9 @@ from scipy.sparse import issparse
 
 from graftwood.criteria import TrainingData
 from graftwood.leaves import least_squares
-from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel
-from graftwood.leaves.blending import Blender
+from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel, ShownNode, Words, node_ranges
+from graftwood.leaves.blending import blend
+from graftwood.leaves.node_fits import NodeFits
 from graftwood.tree import Routes, Tree, topology
 
 
@@ -33,7 +35,19 @@ class Polynomial(LeafModel):
     degree: int
 
     averages_upward = False
-    is_constant = False
+
+    @property
+    def is_constant(self) -> bool:
+        return False
+
+    @property
+    def reads_X(self) -> bool:
+        return True
+
+    @property
+    def width(self) -> int:
+        """How many numbers a node stores for each output."""
+        return self.degree + 3
 
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
         return least_squares.fit(self._x(data.X), data.y, data.sample_weight, *groups, self.degree)
@@ -66,6 +80,38 @@ class Polynomial(LeafModel):
         )
         return np.stack(terms[: self.degree + 1], axis=-1)
 
+    def could_store(self, shape: tuple[int, ...], n_features: int, n_classes: list[int]) -> bool:
+        is_whole = type(self.feature) is type(self.degree) is int
+        is_known = is_whole and 0 <= self.feature < n_features and self.degree in (1, 2)
+        return is_known and not n_classes and shape[1] == self.width
+
+    def caption(self, node: ShownNode) -> list[str]:
+        outputs = zip(node.value, node.spreads, strict=True)
+        return [self._formula(stored, spread, node.words) for stored, spread in outputs]
+
+    def _formula(self, stored: NDArray, spread: float, words: Words) -> str:
+        """Far from x = 0, rounded coefficients would cancel, so expand about a round number."""
+        minus, x = words.symbol("−"), words.name(self.feature)
+        centre, scale = stored[self.degree + 1 : self.degree + 3].tolist()
+        origin = 0.0
+        if abs(centre) > 10 * scale:
+            origin = round(centre, -math.floor(math.log10(scale)))
+            x = f"({x} {minus if origin > 0 else '+'} {abs(origin):.16g})"
+        shifted = stored.copy()
+        shifted[self.degree + 1] -= origin
+        terms = self.coefficients(shifted)
+
+        sizes = np.abs(terms)
+        for k in range(1, len(terms)):  # a factor at a time, since a power of x could overflow
+            sizes[k:] *= abs(centre - origin) + scale
+        terms[sizes < 1e-13 * sizes.max()] = 0  # rounding error
+        text = words.number(terms[0], spread) if terms[0] or not terms.any() else ""
+        for term, power in zip(terms[1:], (x, x + words.symbol("²")), strict=False):
+            if term:
+                sign = f" {minus if term < 0 else '+'} " if text else minus * bool(term < 0)
+                text += f"{sign}{words.number(abs(term))}{words.symbol('·')}{power}"
+        return text
+
     def _x(self, X: Any) -> NDArray[np.float64]:
         column = X[:, [self.feature]].toarray() if issparse(X) else X[:, self.feature]
         x = np.ascontiguousarray(column).ravel()
@@ -81,29 +127,40 @@ class Polynomial(LeafModel):
 class BlendedPolynomial(Polynomial):
     """A leaf's polynomial blended with its ancestors'; a forest takes their weighted mean.
 
-    A node stores what a `Polynomial` does, and then its weight. A split's polynomial is not
-    blended. blending.pyx describes the method.
+    A node stores what a `Polynomial` does, then its weight, and then the lowest and highest value
+    that it may predict. A split's polynomial is not blended. blending.pyx describes the method.
 
     Attributes
     ----------
     smoothing : float
         What the log-likelihood of a fit is divided by. More favours larger nodes.
+    has_limits : bool
+        False in models of format 1, whose nodes store no lowest and highest value.
+    trees_count_alike : bool
+        Every weight is 1, so that a forest predicts the plain mean of its trees.
     """
 
     smoothing: float
+    has_limits: bool = False
+    trees_count_alike: bool = False
+
+    @property
+    def width(self) -> int:
+        return super().width + 1 + 2 * self.has_limits
 
     def fill_tree(
         self, tree: Tree, data: TrainingData, rows: NDArray[np.int32], sizes: NDArray[np.int32]
     ) -> Tree:
-        is_split = tree.is_split
-        ranges = np.empty((2, tree.node_count), np.int32)
-        ranges[:, ~is_split], ranges[:, is_split] = topology.row_ranges(is_split, sizes)
+        is_split, ranges = tree.is_split, node_ranges(tree.is_split, sizes)
         is_empty = topology.subtree_sums(is_split, sizes) == 0
         nodes = ranges[0], ranges[1], tree.children_right, is_empty, tree.feature != self.feature
         x, weights = self._x(data.X), data.sample_weight
         outputs = [
-            Blender(x, y, weights, rows, *nodes, self.degree, self.smoothing).blend()
+            blend(NodeFits(x, y, weights, rows, *nodes, self.degree, self.smoothing))
             for y in data.y.T
         ]
-        values = np.stack(outputs, axis=1).take([*range(self.degree + 1), 3, 4, 5], axis=2)
+        kept = [*range(self.degree + 1), *range(3, 8)][: self.width]
+        values = np.stack(outputs, axis=1).take(kept, axis=2)
+        if self.trees_count_alike:
+            values[:, :, self.degree + 3] = 1
         return tree.with_values(values[~is_split], values[is_split])
