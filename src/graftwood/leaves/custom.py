@@ -41,8 +41,7 @@ class Custom(LeafModel):
 
     @property
     def has_errors(self) -> bool:
-        is_mean = isinstance(self.leaf, MeanLeaf) and not self._defines("solve", "combine")
-        return is_mean or self._defines("estimating_equation")
+        return self._defines("estimating_equation") or not self._defines("solve", "combine")
 
     def prepare(self, data: TrainingData) -> LeafModel:
         if not isinstance(self.leaf, MeanLeaf):
