@@ -12,7 +12,7 @@ from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.membership import leaves_of_rows, rows_by_leaf
 from graftwood.ensemble.sampling import Floats, Sampler
 from graftwood.growth import Grower
-from graftwood.leaves import LeafModel, fill_leaves
+from graftwood.leaves import LeafModel
 from graftwood.tree import Router, Tree
 
 
@@ -36,13 +36,17 @@ class LeafFitter:
     def X_by_row(self) -> Any:
         return self.data.X.tocsr() if sparse.issparse(self.data.X) else self.data.X
 
+    @cached_property
+    def prepared_leaf(self) -> LeafModel:
+        return self.leaf.prepare(self.data)
+
     def _weighted(self, weights: Floats) -> TrainingData:
         return TrainingData(self.data.X, self.data.y, weights, *self.data[3:])
 
     def _fitted_tree(
         self, tree: Tree, seed: int, data: TrainingData, rows: np.ndarray, sizes: np.ndarray
     ) -> FittedTree:
-        tree = fill_leaves(tree, self.leaf, data, rows, sizes)
+        tree = self.prepared_leaf.fill_tree(tree, data, rows, sizes)
         return FittedTree(tree, self.sampler, seed, leaves_of_rows(rows, sizes, len(data.y)))
 
 
