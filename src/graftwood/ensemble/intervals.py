@@ -75,7 +75,7 @@ def calibrate(
     pool = np.flatnonzero(weights)
     trials = _trials(ensemble, leaf_fitter, responses, weights, n_jobs)
     rows, n_voters, *quantiles = map(np.concatenate, zip(*trials, strict=True))
-    unheard = 1 - n_voters.mean() / len(ensemble.trees)
+    unheard = 1 - np.average(n_voters, weights=weights[rows]) / len(ensemble.trees)
     ordered = np.sort(y[pool], axis=0)
     outputs = []
     for k, (truth, known) in enumerate(zip(y[rows].T, ordered.T, strict=True)):
@@ -163,8 +163,9 @@ def _needed(quantiles: Floats, y: Floats, typical_width: float) -> Floats:
 def _reaches(needed: Floats, weights: Floats) -> Floats:
     """The reach that gives each coverage, counting the row to come as one that is never held."""
     order = needed.argsort()[: np.count_nonzero(~np.isnan(needed))]
-    held = np.cumsum(weights[order] / weights.max())
-    total = held[-1] * (1 + 1 / len(held)) if len(held) else 1
+    shares = weights[order] / weights.max()
+    held = np.cumsum(shares)
+    total = held[-1] + np.average(shares, weights=shares) if len(held) else 1
     return np.r_[needed[order], np.inf][held.searchsorted(COVERAGES * total)]
 
 

@@ -4,7 +4,6 @@ What is drawn is a *unit*: a group of rows, or a row if there are no groups. Row
 belong to no unit, so they change no draw.
 """
 
-import math
 import zlib
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -21,8 +20,8 @@ Indices = NDArray[np.intp]
 # What a draw is for; each purpose has a random stream of its own.
 GROWING, FILLING, DIVIDING, HALVING_GROWING, HALVING_FILLING = range(5)
 
-#: A unit that is drawn this often on average is out of bag for a third of the trees.
-MAX_MEAN_DRAWS = math.log(3)
+#: The greatest share of the trees that a weighted bootstrap puts a unit in.
+MAX_IN_BAG = 2 / 3
 #: However much weight a few units have, a sample keeps this many draws, plus this share of them.
 MIN_DRAWS, MIN_DRAW_SHARE = 10, 0.1
 #: Weights below this share of the greatest count as this, so that their ratios fit in float32.
@@ -204,11 +203,13 @@ class Sampler:
         units = rows if self.units is None else self.units[rows]
         weights = np.maximum(weights / weights.max(), MIN_RELATIVE_WEIGHT)
         means = np.bincount(units, weights) / np.bincount(units)
-        scale, chances = _capped_chances(means, self.n_draws)
+        chances = _capped_chances(means, self.n_draws)
+        scale = self.n_draws / means.sum()
         draw_weights = np.zeros(self.n_rows)
-        # Rounded, so that weights in other units give the very same trees.
+        # A row's mean weight stays in proportion. Rounding lets weights
+        # in other units give the very same trees.
         draw_weights[rows] = (scale * weights / chances[units]).astype(np.float32)
-        return Bootstrap(round(chances.sum()), chances, draw_weights)
+        return Bootstrap(max(1, round(chances.sum())), chances, draw_weights)
 
     def _spread(self, units: Indices | None, counts: Floats) -> Floats:
         if units is None:
@@ -228,15 +229,23 @@ class Sampler:
         return weights
 
 
-def _capped_chances(weights: Floats, n_draws: int) -> tuple[float, Floats]:
-    """How often each unit is drawn on average: its weight times a scale, up to a cap."""
-    cap = MAX_MEAN_DRAWS * max(1, n_draws / len(weights))
-    fewest = min(n_draws, MIN_DRAWS + MIN_DRAW_SHARE * n_draws)
-    # With the k heaviest at the cap, the others must make up the rest of the fewest draws.
+def _capped_chances(weights: Floats, n_draws: int) -> Floats:
+    """How often each unit is drawn on average.
+
+    Drawn in proportion to their weights, heavy units would be in every sample. Capping their
+    chances alone would undo the weights, since a deep tree gives a leaf to any row that it sees.
+    So all chances of being in a sample fall together, and the cap deals with what is left.
+    """
+    repeats = max(1, n_draws / len(weights))
+    n_wanted = n_draws / repeats
+    fewest = min(n_wanted, MIN_DRAWS + MIN_DRAW_SHARE * n_wanted)
+    # If the k heaviest are drawn once each, the others must make up the rest of the fewest draws.
     weight_of_others = np.cumsum(np.sort(weights))[::-1]
-    needed = (fewest - cap * np.arange(len(weights))) / weight_of_others
-    scale = max(n_draws / weight_of_others[0], needed.max())
-    return scale, np.minimum(scale * weights, cap)
+    needed = (fewest - np.arange(len(weights))) / weight_of_others
+    rates = weights * max(n_wanted / weight_of_others[0], needed.max())
+    typical = -np.expm1(-np.average(rates, weights=weights))
+    in_bag = -np.expm1(-rates) * min(1, MAX_IN_BAG / typical)
+    return -np.log1p(-np.minimum(in_bag, MAX_IN_BAG)) * repeats
 
 
 def checksum(y: Floats) -> int:
