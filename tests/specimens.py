@@ -87,6 +87,8 @@ RECIPES = {
         Y,
         None,
     ),
+    "extra_tree_classifier": (gw.ExtraTreeClassifier(max_depth=3), LABELS, None),
+    "extra_tree_regressor": (gw.ExtraTreeRegressor(max_depth=3), Y, None),
     "quantile_tree": (gw.QuantileTreeRegressor(min_samples_leaf=8), Y, WEIGHTS),
     "quantile_forest": (gw.QuantileForestRegressor(4, min_samples_leaf=5), Y, None),
     "gradient_tree": (gw.GradientTreeRegressor(degree=1, min_samples_leaf=10), Y, WEIGHTS),

@@ -11,7 +11,12 @@ from graftwood.estimators.random_forests import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from graftwood.estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 from graftwood.inspection import export_graphviz, export_text, oob_permutation_importance, plot_tree
 from graftwood.io.files import load, save
 from graftwood.io.onnx import to_onnx
@@ -23,6 +28,8 @@ __version__ = "0.1.0"
 __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "GradientForestRegressor",

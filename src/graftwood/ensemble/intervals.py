@@ -6,9 +6,10 @@ highest fifth, and stretch it by a reach t that is the same for all rows:
 
     t = −1      the median alone
     t = 0       the base
-    t > 0       the base, plus t × (its width + a typical width) on each side
+    t > 0       the base, plus t × (its width + a margin) on each side
 
-The typical width keeps a row whose neighbours agree by chance from getting too narrow an interval.
+The margin lets a row whose neighbours all agree be stretched too. It is kept small: rows with
+little noise would gain the most from it, and noisy ones would then be covered too seldom.
 """
 
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ COVERAGES = np.linspace(0, 1, 1001)
 
 MAX_ROWS = 6000  # these pin a 90% coverage down to 0.4%
 ALLOWANCE = 0.7  # measured on forests of 20 to 100 trees
+MARGIN = 0.05  # as a share of the mean width
 N_FOLDS, MAX_FOLD_TREES = 5, 20
 
 
@@ -42,7 +44,7 @@ class Calibration(NamedTuple):
 
     reaches: Floats  # for each of COVERAGES; infinite where there were too few rows to tell
     measured_reaches: Floats  # the same, for only as many trees as speak out of bag
-    typical_widths: Floats
+    typical_widths: Floats  # the margins
     limits: Floats  # the least and the greatest response, which no interval passes
 
     def intervals(self, quantiles: Floats, coverage: float, oob: bool) -> Floats:
@@ -80,15 +82,15 @@ def calibrate(
     outputs = []
     for k, (truth, known) in enumerate(zip(y[rows].T, ordered.T, strict=True)):
         by_all, by_half = (each[:, k] for each in quantiles)
-        width = _typical_width(by_all, truth)
+        margin = _margin(by_all, truth)
         # An extreme row lies outside the limits that the other rows would set.
         is_beyond = (truth < known[min(1, len(pool) - 1)]) | (truth > known[max(-2, -len(pool))])
         whole, half = (
-            _reaches(np.where(is_beyond, np.inf, _needed(each, truth, width)), weights[rows])
+            _reaches(np.where(is_beyond, np.inf, _needed(each, truth, margin)), weights[rows])
             for each in (by_all, by_half)
         )
         reaches = _extrapolate(whole, half, unheard)
-        outputs.append((reaches, whole, width, known[[0, -1]]))
+        outputs.append((reaches, whole, margin, known[[0, -1]]))
     return Calibration(*map(np.array, zip(*outputs, strict=True)))
 
 
@@ -144,18 +146,18 @@ def _base(quantiles: Floats) -> tuple[Floats, Floats, Floats]:
     return median + below.mean(axis=-1), median, median + above.mean(axis=-1)
 
 
-def _typical_width(quantiles: Floats, y: Floats) -> float:
+def _margin(quantiles: Floats, y: Floats) -> float:
     low, median, high = _base(quantiles)
     widths = np.maximum(high - low, np.abs(y - median))[~np.isnan(median)]
-    return float(widths.mean() if widths.any() else np.finfo(float).tiny)
+    return float(MARGIN * widths.mean() if widths.any() else np.finfo(float).tiny)
 
 
-def _needed(quantiles: Floats, y: Floats, typical_width: float) -> Floats:
+def _needed(quantiles: Floats, y: Floats, margin: float) -> Floats:
     """The least reach at which each row's interval holds its response."""
     low, median, high = _base(quantiles)
     excess = np.where(y < median, low - y, y - high)
     side = np.where(y < median, median - low, high - median)
-    unit = np.where(excess > 0, high - low + typical_width, side)
+    unit = np.where(excess > 0, high - low + margin, side)
     with np.errstate(over="ignore"):
         return np.divide(excess, unit, out=np.full(len(y), -1.0), where=unit != 0)
 
@@ -172,8 +174,15 @@ def _reaches(needed: Floats, weights: Floats) -> Floats:
 def _extrapolate(whole: Floats, half: Floats, unheard: float) -> Floats:
     """Allow for the full forest being steadier than the trees that spoke for each row.
 
-    Half of the trees show how much noise is left, if it falls as 1 / (the number of trees). Among
-    few trees it falls faster, so only a part of that allowance is made.
+    At each reach, halving the trees multiplies the misses by some factor, and more trees divide
+    them by a power of it. Among few trees the noise falls faster, so only part of that is allowed.
     """
-    noise = np.subtract(half, whole, out=np.zeros(len(whole)), where=np.isfinite(half + whole))
-    return np.sort(np.maximum(whole - ALLOWANCE * unheard * noise, -1))
+    missed, missed_by_half = (
+        1 - COVERAGES[np.maximum(reaches.searchsorted(whole, "right") - 1, 0)]
+        for reaches in (whole, half)
+    )
+    ratio = np.divide(
+        missed, missed_by_half, out=np.ones(len(whole)), where=missed_by_half > missed
+    )
+    coverages = np.maximum.accumulate(1 - missed * ratio ** (ALLOWANCE * unheard))
+    return whole[coverages.searchsorted(COVERAGES - 1e-12)]

@@ -52,18 +52,17 @@ class LittleBags:
     def predict(self, leaf: LeafModel, routes: Routes) -> tuple[Floats, Floats]:
         """What `leaf.predict` gives, and its standard errors in the same shape."""
 
-        def block(rows: slice) -> tuple[Floats, Floats]:
-            leaves = np.ascontiguousarray(routes.leaves(rows).T)
-            means, gradient = self._tables.means(leaves), None
-            if not leaf.is_constant:
-                shaped = means.reshape(-1, *routes.trees[0].leaf_values.shape[1:])
-                gradient = leaf.gradient(shaped, routes.X[rows])  # type: ignore[attr-defined]
+        def block(rows: slice) -> tuple[Floats | None, Floats]:
+            leaves, X = np.ascontiguousarray(routes.leaves(rows).T), routes.X[rows]
+            means = self._tables.means(leaves)
+            by_output = means.reshape(-1, *routes.trees[0].leaf_values.shape[1:])
+            gradient = leaf.gradient(by_output, X)
             moments = self._tables.bag_moments(leaves, self._bags, means, gradient)
-            return means, np.sqrt(self._variance(*moments))
+            return leaf.solve(by_output, X), np.sqrt(self._variance(*moments))
 
-        parts = zip(*routes.map(block, BLOCK_PAIRS // len(routes.trees)), strict=True)
-        means, errors = map(np.concatenate, parts)
-        return means if leaf.is_constant else leaf.predict(routes), errors
+        solved, errors = zip(*routes.map(block, BLOCK_PAIRS // len(routes.trees)), strict=True)
+        predictions = leaf.predict(routes) if solved[0] is None else np.concatenate(solved)
+        return predictions, np.concatenate(errors)
 
     def _variance(self, n_bags: Floats, sums: Floats, squares: Floats, gaps: Floats) -> Floats:
         n_bags = np.where(n_bags > 1, n_bags, np.nan)

@@ -14,7 +14,6 @@ from graftwood.criteria import PartialPolynomial, names
 from graftwood.ensemble import lazy_pickling
 from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.training import Trainer
-from graftwood.leaves import ClassShares, Distribution, Mean, Median
 from graftwood.parallel import spans
 from graftwood.tree import Tree
 
@@ -63,7 +62,7 @@ def _lightened(trainer: Trainer) -> Trainer:
     if (
         type(criterion) in names.BUILT_IN.values()
         and not isinstance(criterion, PartialPolynomial)
-        and type(trainer.leaf) in (ClassShares, Mean, Median, Distribution)
+        and not trainer.leaf.reads_X
         and trainer.sampler.honest is None
     ):
         return replace(trainer, data=trainer.data._replace(X=np.empty((len(trainer.data.y), 0))))

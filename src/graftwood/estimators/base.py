@@ -23,7 +23,6 @@ from graftwood.growth import Grower, code_table
 from graftwood.leaves import LeafModel
 from graftwood.parallel import count_threads
 from graftwood.tables import Schema, read_training, read_weights
-from graftwood.tree import Routes
 
 
 @parameters
@@ -95,7 +94,7 @@ class Model(
         if earlier is not None:
             earlier.check_compatible(classes, leaf, y.shape[1])
         sampler = self._sampler(rows, data, seed, earlier)
-        if getattr(leaf, "has_errors", leaf.is_constant) and sampler.can_pair:
+        if leaf.has_errors and sampler.can_pair:
             sampler = replace(sampler, is_paired=True)
         used = remembered({each.name: getattr(self, each.name) for each in fields(self)})
 
@@ -159,9 +158,6 @@ class Model(
     def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
         """Add the extras, while the table that filled the leaves is at hand."""
         return fitted
-
-    def _checked_routes(self, X: Any, oob: bool = False) -> Routes:
-        return self._state.routes(X, self.n_jobs, oob)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

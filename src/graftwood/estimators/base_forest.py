@@ -104,12 +104,14 @@ class Forest(SamplingParameters, Model):
         return decision_paths(self._state.routes(X, self.n_jobs))
 
     def _trees_of(self, state: Fitted) -> Iterator[SingleTree]:
+        # scikit-learn's forests give their trees arrays, so programs do the same.
+        shared = replace(state, schema=replace(state.schema, warns_of_names=False))
         templates: dict[int, SingleTree] = {}
         for fitted_tree in state.ensemble.fitted_trees:
             if (key := id(fitted_tree.parameters)) not in templates:
                 templates[key] = self._unfitted_tree(fitted_tree.parameters)
             tree = copy(templates[key])
-            tree.random_state, tree._fitted = fitted_tree.seed, state.with_trees([fitted_tree])
+            tree.random_state, tree._fitted = fitted_tree.seed, shared.with_trees([fitted_tree])
             yield tree
 
     def _unfitted_tree(self, used: Mapping[str, Any]) -> SingleTree:

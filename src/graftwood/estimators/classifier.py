@@ -13,7 +13,7 @@ from graftwood.estimators.base import Model
 from graftwood.estimators.fitted import fitted_attribute
 from graftwood.estimators.outputs import by_output, labels_of, one_or_all
 from graftwood.estimators.parameters import parameters
-from graftwood.leaves import ClassShares, LeafModel
+from graftwood.leaves import Leaf, LeafModel, choose_leaf
 from graftwood.tables import Schema, read_labels, read_weights
 
 
@@ -21,6 +21,7 @@ from graftwood.tables import Schema, read_labels, read_weights
 class Classifier(ClassifierMixin, Model):
     criterion: Any = "gini"
     class_weight: Any = None
+    leaf: Leaf | None = None
 
     _task = "classification"
     _oob_name = "oob_decision_function_"
@@ -54,7 +55,7 @@ class Classifier(ClassifierMixin, Model):
         return read_labels(y, n_rows)
 
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
-        return ClassShares()
+        return choose_leaf(self.leaf, criterion, schema, self._task)
 
     def _weigh(self, weights: NDArray | None, y: NDArray, classes: Any) -> NDArray | None:
         if self.class_weight is None:

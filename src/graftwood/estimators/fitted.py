@@ -55,8 +55,8 @@ class Fitted:
 
     def predict_with_std(self, routes: Routes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Predictions and their standard errors, each of shape (n_rows, n_columns)."""
-        if not getattr(self.leaf, "has_errors", self.leaf.is_constant):
-            raise ValueError(getattr(self.leaf, "why_no_errors", "No standard errors."))
+        if not self.leaf.has_errors:
+            raise ValueError(self.leaf.why_no_errors)
         return self._little_bags.predict(self.leaf, routes)
 
     @cached_property

@@ -10,11 +10,10 @@ from sklearn.base import is_classifier
 from graftwood.codec.archive import Json, ModelFileError, Reader, Writer, reading, require, whole
 from graftwood.codec.criterion_pickling import pickle_apart
 from graftwood.codec.ensembles import decode_ensemble, encode_ensemble
-from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf, users_leaf
+from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf, restore_leaf
 from graftwood.codec.migration import RETIRED_PARAMETERS, migrate
 from graftwood.codec.values import decode_value, encode_value
 from graftwood.estimators.fitted import Fitted, remembered
-from graftwood.leaves import Custom
 from graftwood.tables import Schema
 
 
@@ -99,9 +98,7 @@ def decode_model(cls: Any, reader: Reader, given: dict[str, Any]) -> Any:
         require(not fitted or is_classifier(model) == bool(fitted.classes), "its task is unclear")
     model.set_params(**given)
     if fitted is not None:
-        if isinstance(fitted.leaf, Custom):
-            fitted = replace(fitted, leaf=users_leaf(fitted.leaf.leaf, given.get("leaf")))
-        model._fitted = fitted
+        model._fitted = replace(fitted, leaf=restore_leaf(fitted.leaf, model))
     return model
 
 

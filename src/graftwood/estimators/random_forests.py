@@ -16,7 +16,12 @@ from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import by_output, labels_of, without_single_output
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.regressor import Regressor
-from graftwood.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from graftwood.estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 
 @parameters
@@ -117,7 +122,7 @@ class ExtraTreesClassifier(RandomForestClassifier):
     splitter: Literal["best", "random"] = "random"
     bootstrap: bool = False
 
-    _tree_class = DecisionTreeClassifier
+    _tree_class = ExtraTreeClassifier
 
 
 @parameters
@@ -130,4 +135,4 @@ class ExtraTreesRegressor(RandomForestRegressor):
     splitter: Literal["best", "random"] = "random"
     bootstrap: bool = False
 
-    _tree_class = DecisionTreeRegressor
+    _tree_class = ExtraTreeRegressor

@@ -15,7 +15,6 @@ from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.scoring import r2, resolve_score, score_rows
-from graftwood.leaves import Custom, Polynomial
 
 
 def oob_permutation_importance(
@@ -94,7 +93,7 @@ def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
 
 def _used_features(state: Fitted) -> NDArray[np.intp]:
     """Those in a split; or all, if the leaves read the row too."""
-    is_used = np.full(state.schema.n_features, isinstance(state.leaf, Polynomial | Custom))
+    is_used = np.full(state.schema.n_features, state.leaf.reads_X)
     for tree in state.ensemble.trees:
         is_used[tree.rules["feature"]] = True
     return np.flatnonzero(is_used)
