@@ -217,3 +217,15 @@ def test_scikit_learns_checks(model):
     # As in scikit-learn's forests, a bootstrap draws weighted and repeated rows differently.
     is_random = isinstance(model, QuantileForestRegressor)
     assert not {name for name in failed if not (is_random and "weight_equivalence" in name)}
+
+
+def test_calibration_does_not_lower_the_coverage_of_a_noisy_region():
+    rng = np.random.default_rng(0)
+    table = rng.uniform(size=(12000, 5))
+    is_noisy = table[:, 0] > 0.8
+    truth = 2 * table[:, 1] + rng.normal(size=12000) * np.where(is_noisy, 1, 0.1)
+    forest = QuantileForestRegressor(random_state=0).fit(table[:2000], truth[:2000])
+    rows = 2000 + np.flatnonzero(is_noisy[2000:])
+    ends = np.array([forest.predict_interval(table[rows], calibrate=c).T for c in (False, True)])
+    plain, calibrated = ((ends[:, 0] <= truth[rows]) & (truth[rows] <= ends[:, 1])).mean(axis=1)
+    assert calibrated > plain + 0.01

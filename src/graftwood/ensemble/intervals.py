@@ -123,20 +123,20 @@ def _trials(
     pool = np.random.default_rng(ensemble.fitted_trees[0].seed).permutation(np.flatnonzero(weights))
     rows = pool[:MAX_ROWS]
     in_bag = np.array([each.sampler.in_bag(each.seed)[rows] for each in ensemble.fitted_trees])
-    if in_bag.mean() < 0.98 or len(pool) == 1:
+    if in_bag.mean() < 0.98 or leaf_fitter.sampler.n_units == 1:
         yield trial(ensemble, rows, in_bag)
         return
     fitted_trees = ensemble.fitted_trees[:MAX_FOLD_TREES]
-    for fold in np.array_split(rows, min(len(rows), -(-N_FOLDS * len(rows) // len(pool)))):
-        others = weights.copy()
-        others[fold] = 0
+    folds = leaf_fitter.sampler.folds(N_FOLDS, fitted_trees[0].seed)
+    for is_held_out in folds[: -(-len(folds) * len(rows) // len(pool))]:
+        others = np.where(is_held_out, 0, weights)
         sampler = replace(leaf_fitter.sampler, weights=others, n_draws=None, replace=False)
         stand_in = replace(leaf_fitter, sampler=sampler)
         if isinstance(stand_in, Trainer):
             trees = thread_map(stand_in.train, [each.seed for each in fitted_trees], n_threads)
         else:
             trees = refill(stand_in, fitted_trees, n_threads)
-        yield trial(Ensemble(trees), fold, None)
+        yield trial(Ensemble(trees), pool[is_held_out[pool]][:MAX_ROWS], None)
 
 
 def _base(quantiles: Floats) -> tuple[Floats, Floats, Floats]:

@@ -122,6 +122,13 @@ class Sampler:
             return is_seen
         return np.bincount(self.groups, is_seen)[self.groups] > 0
 
+    def folds(self, n_folds: int, seed: int) -> list[NDArray[np.bool_]]:
+        """Masks that divide the rows with weight for cross-validation, keeping groups whole."""
+        n_folds = min(n_folds, self.n_units)
+        order = np.random.default_rng(seed).permutation(self.n_units)
+        folds = self._by_row((order % n_folds + 1).astype(np.float64))
+        return [folds == fold + 1 for fold in range(n_folds)]
+
     @property
     def table(self) -> tuple[int, int]:
         """What identifies the training table."""
