@@ -36,7 +36,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="written by `python -m benchmarks --json`")
     parser.add_argument("image", type=Path)
-    parser.add_argument("--suite", default="forests")
+    parser.add_argument("--suite", default="held_out")
     arguments = parser.parse_args()
     draw(json.loads(arguments.results.read_text())["suites"][arguments.suite]).savefig(
         arguments.image, dpi=150

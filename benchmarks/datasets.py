@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 from benchmarks.harness import Options
 
@@ -22,21 +22,25 @@ class Dataset:
     @property
     def size(self) -> str:
         task = f"{self.n_classes} classes" if self.n_classes else "regression"
-        return f"{self.X.shape[0]:,} × {self.X.shape[1]:,}, {task}"
+        outputs = f", {self.y.shape[1]} outputs" if self.y.ndim > 1 else ""
+        return f"{self.X.shape[0]:,} × {self.X.shape[1]:,}, {task}{outputs}"
 
     def map(self, convert: Any) -> "Dataset":
         return replace(self, X=convert(self.X), X_test=convert(self.X_test))
 
     def score(self, model: Any) -> float | None:
         """R², accuracy, or ROC AUC where one of two classes has under 5% of the rows."""
-        if self.n_classes == 2 and 0 < np.bincount(self.y_test).min() < 0.05 * len(self.y_test):
+        is_binary = self.n_classes == 2 and self.y.ndim == 1
+        if is_binary and 0 < np.bincount(self.y_test).min() < 0.05 * len(self.y_test):
             if not hasattr(model, "predict_proba"):
                 return None
             return roc_auc_score(self.y_test, model.predict_proba(self.X_test)[:, 1])
         return self.score_predictions(model.predict(self.X_test))
 
     def score_predictions(self, predictions: Any) -> float:
-        return (accuracy_score if self.n_classes else r2_score)(self.y_test, predictions)
+        if self.n_classes:  # over all the outputs
+            return np.mean(self.y_test == predictions)
+        return r2_score(self.y_test, predictions)
 
 
 def generate(

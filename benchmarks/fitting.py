@@ -9,13 +9,13 @@ from typing import Any
 
 from benchmarks.datasets import Dataset
 from benchmarks.harness import SUBJECT, Case, Job, Options
-from benchmarks.libraries import ADAXT, INTELEX, SKLEARN, YDF, make
+from benchmarks.libraries import ADAXT, INTELEX, LIGHTGBM, SKLEARN, XGBOOST, YDF, make
 
 FOREST_PEERS = (SKLEARN, INTELEX, YDF)
 
-#: adaXT would otherwise take most of a run's time. Cases that it does not finish are left out
-#: of its geometric mean, which is in its favour.
-ADAXT_SECONDS = 10
+#: Seconds for the peers that would otherwise take most of a run's time. Cases that one does not
+#: finish are left out of its geometric mean, which is in its favour.
+TIME_LIMITS = dict.fromkeys([ADAXT, LIGHTGBM, XGBOOST], 10)
 
 
 def count_trees(data: Dataset, options: Options) -> int:
@@ -48,7 +48,7 @@ def fitting(
         # A small fit first, so that loading code is not timed.
         rows = slice(None, None, max(2, len(data.y) // 100))
         y = data.y[rows].copy()
-        y[:2] = data.y.min(), data.y.max()
+        y[0], y[1] = data.y.min(axis=0), data.y.max(axis=0)
         with warnings.catch_warnings(action="ignore"):
             fit(data.X[rows], y, **({"n_estimators": 1} if "n_estimators" in settings else {}))
         return Job(lambda: fit(data.X, data.y), data.score, settings.get("n_jobs", 1), time_limit)
@@ -58,9 +58,7 @@ def fitting(
 
 def fit_case(name: str, family: str, data: Dataset, peers: Iterable[str], **settings: Any) -> Case:
     entrants = {
-        library: fitting(
-            library, family, data, time_limit=ADAXT_SECONDS * (library == ADAXT), **settings
-        )
+        library: fitting(library, family, data, time_limit=TIME_LIMITS.get(library, 0), **settings)
         for library in (SUBJECT, *peers)
     }
     trees = {"trees": settings["n_estimators"]} if "n_estimators" in settings else {}

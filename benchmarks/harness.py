@@ -17,8 +17,8 @@ from weakref import WeakKeyDictionary
 
 SUBJECT = "graftwood"
 
-#: A call is repeated until this many seconds are spent, and its best time counts.
-REPEAT_SECONDS = 0.5
+#: A timing of a shorter call is the mean of as many calls as fill this time.
+MIN_TIMING_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Options:
     trees: int | None = None
     match: str = ""
     peers: str = ""
+    repeats: int = 3  #: timings of each entrant, of which the best counts
+
+    def wants(self, name: str) -> bool:
+        """A suite may ask, so as not to make the tables of cases that will not run."""
+        return bool(re.search(self.match, name))
 
     def rows(self, n_rows: int) -> int:
         """The size of a table, which is far smaller in quick mode."""
@@ -41,10 +46,11 @@ class Options:
 class Job:
     """A call that is ready to be timed."""
 
-    run: Callable[[], Any]
+    run: Callable[..., Any]
     score: Callable[[Any], float | None] | None = None  #: given what `run` returned; not timed
     n_threads: int = 1
     time_limit: int = 0  #: seconds, or 0 for none
+    set_up: Callable[[], Any] | None = None  #: makes a fresh argument for each call; not timed
 
 
 @dataclass
@@ -70,13 +76,13 @@ def run_cases(cases: Iterable[Case], options: Options) -> list[dict]:
     rows = []
     measured: WeakKeyDictionary = WeakKeyDictionary()
     for case in cases:
-        if not re.search(options.match, case.name):
+        if not options.wants(case.name):
             continue
         start, results = time.perf_counter(), {}
         for label, prepare in case.entrants.items():
             if label.startswith(SUBJECT) or re.search(options.peers, label):
                 if prepare not in measured:
-                    measured[prepare] = measure(prepare, 0.02 if options.quick else REPEAT_SECONDS)
+                    measured[prepare] = measure(prepare, options.repeats)
                 results[label] = measured[prepare]
         print(f"{case.name}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
         rows.append(
@@ -91,11 +97,11 @@ def run_cases(cases: Iterable[Case], options: Options) -> list[dict]:
     return rows
 
 
-def measure(prepare: Callable[[], Job], repeat_seconds: float) -> dict:
+def measure(prepare: Callable[[], Job], repeats: int) -> dict:
     """Measure in a forked process, so that no entrant inherits another's heap or threads."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_report, args=(sender, prepare, repeat_seconds))
+    process = context.Process(target=_report, args=(sender, prepare, repeats))
     process.start()
     sender.close()
     result = {"note": "failed"}
@@ -110,11 +116,11 @@ def measure(prepare: Callable[[], Job], repeat_seconds: float) -> dict:
     return result
 
 
-def _report(sender: Connection, prepare: Callable[[], Job], repeat_seconds: float) -> None:
+def _report(sender: Connection, prepare: Callable[[], Job], repeats: int) -> None:
     try:
         job = prepare()
         sender.send({"note": f"> {job.time_limit} s"})
-        result = _time(job, repeat_seconds)
+        result = _time(job, repeats)
     except ModuleNotFoundError as error:
         result = {"note": "failed" if SUBJECT in str(error.name) else "absent"}
     except Unavailable as reason:
@@ -125,21 +131,26 @@ def _report(sender: Connection, prepare: Callable[[], Job], repeat_seconds: floa
     sender.send(result)
 
 
-def _time(job: Job, repeat_seconds: float) -> dict:
+def _time(job: Job, repeats: int) -> dict:
     gc.freeze()  # or a collection would copy the parent's pages, and be charged to the entrant
+    arguments = (job.set_up(),) if job.set_up else ()
     baseline = _reset_peak_memory()
     signal.alarm(job.time_limit)
     first, first_cpu = time.perf_counter(), time.process_time()
-    output = job.run()
+    output = job.run(*arguments)
     best = time.perf_counter() - first
     signal.alarm(0)
     peak = baseline and _memory("VmHWM") - baseline
 
-    while time.perf_counter() - first < repeat_seconds:
-        del output
-        start = time.perf_counter()
-        output = job.run()
-        best = min(best, time.perf_counter() - start)
+    for _ in range(repeats - 1):
+        end, seconds = time.perf_counter() + MIN_TIMING_SECONDS, []
+        while not seconds or time.perf_counter() < end:
+            del output, arguments
+            arguments = (job.set_up(),) if job.set_up else ()
+            start = time.perf_counter()
+            output = job.run(*arguments)
+            seconds.append(time.perf_counter() - start)
+        best = min(best, sum(seconds) / len(seconds))
     wall, cpu = time.perf_counter() - first, time.process_time() - first_cpu
     if cpu > 1.2 * job.n_threads * wall + 0.02:
         raise Unavailable(f"used {cpu / wall:.1f} threads")

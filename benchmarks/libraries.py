@@ -15,9 +15,13 @@ import graftwood
 from benchmarks.harness import SUBJECT, Unavailable
 
 SKLEARN, INTELEX, ADAXT, YDF = "scikit-learn", "intelex (binned)", "adaXT", "ydf"
+LIGHTGBM, XGBOOST = "LightGBM (binned)", "XGBoost (binned)"
+
+#: The share of distinct rows in a bootstrap sample, for peers that draw without replacement.
+BOOTSTRAP_SHARE = 1 - math.exp(-1)
 
 # Loaded once here rather than in each forked process. An absent one is reported where it is used.
-for _module in "sklearnex.ensemble", "adaXT.random_forest", "ydf":
+for _module in "sklearnex.ensemble", "adaXT.random_forest", "ydf", "lightgbm", "xgboost":
     with suppress(ModuleNotFoundError):
         importlib.import_module(_module)
 
@@ -34,6 +38,8 @@ def make(library: str, family: str, classify: bool, **settings: Any) -> Any:
         return getattr(module, name)(random_state=0, **settings)
     if library == INTELEX:
         return Intelex(name, settings)
+    if library in (LIGHTGBM, XGBOOST):
+        return Booster(library, classify, **settings)
     return {ADAXT: AdaXT, YDF: Ydf}[library](family, classify, **settings)
 
 
@@ -62,6 +68,54 @@ class Intelex:
             return result
 
         return confirmed
+
+
+class Booster:
+    """LightGBM's or XGBoost's forest mode, with trees as deep and as random as scikit-learn's.
+
+    Both fit gradients, with a tree for each class where there are more than two.
+    """
+
+    def __init__(self, library: str, classify: bool, n_estimators: int, n_jobs: int) -> None:
+        self.library, self.classify, self.n_trees = library, classify, n_estimators
+        self.settings = {"subsample": BOOTSTRAP_SHARE, "n_jobs": n_jobs, "random_state": 0}
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        n_rows, n_features = X.shape
+        share_tried = math.isqrt(n_features) / n_features if self.classify else 1.0
+        if self.library == LIGHTGBM:
+            import lightgbm
+
+            model = (lightgbm.LGBMClassifier if self.classify else lightgbm.LGBMRegressor)(
+                boosting_type="rf",
+                n_estimators=self.n_trees,
+                num_leaves=min(n_rows, 2**17),  # its limit
+                min_child_samples=1,
+                subsample_freq=1,
+                feature_fraction_bynode=share_tried,
+                verbose=-1,
+                **self.settings,
+            )
+        else:
+            import xgboost
+
+            model = (xgboost.XGBClassifier if self.classify else xgboost.XGBRegressor)(
+                n_estimators=1,
+                num_parallel_tree=self.n_trees,
+                learning_rate=1,
+                reg_lambda=1e-5,
+                max_depth=0,
+                min_child_weight=0,
+                colsample_bynode=share_tried,
+                **self.settings,
+            )
+        self.model = model.fit(X, np.unique(y, return_inverse=True)[1] if self.classify else y)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.model.predict(X)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.model.predict_proba(X)
 
 
 class AdaXT:

@@ -15,6 +15,8 @@ from benchmarks.harness import SUBJECT
 PEERS = (
     "scikit-learn",
     "scikit-learn-intelex",
+    "lightgbm",
+    "xgboost",
     "adaxt",
     "ydf",
     "onnxruntime",
@@ -26,7 +28,9 @@ PEERS = (
 def describe_machine() -> str:
     info = Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
-    installed = {d.name.lower().replace("_", "-"): d.version for d in distributions()}
+    installed = {
+        d.name.lower().replace("_", "-").removesuffix("-cpu"): d.version for d in distributions()
+    }
     return (
         f"{models[0] if models else platform.machine()}, {os.cpu_count()} cores, "
         f"{platform.system()}, Python {platform.python_version()}, "
@@ -55,7 +59,7 @@ def format_suite(name: str, description: str | None, rows: list[dict]) -> str:
     for group in dict.fromkeys(row["group"] for row in rows):
         means = [_mean([row for row in rows if row["group"] == group], x) for x in labels]
         times.append([f"**geometric mean** {group}".strip(), *[""] * len(details), *means])
-    parts += [_markdown(times), *_growth(rows)]
+    parts += [_markdown(times), *_against_the_fastest(rows), *_growth(rows)]
     parts += _figures("held-out score", rows, labels, "score", "{:.4f}".format)
     parts += _figures("peak memory, MB", rows, labels, "peak_bytes", lambda n: f"{n / 1e6:,.1f}")
     return "\n\n".join(parts) + "\n"
@@ -80,6 +84,20 @@ def _mean(rows: list[dict], label: str) -> str:
         return ""
     coverage = f" on {len(ratios)} of {len(rows)}" if len(ratios) < len(rows) else ""
     return f"**{_short(geometric_mean(ratios))}×**{coverage}, least {_short(min(ratios))}×"
+
+
+def _against_the_fastest(rows: list[dict]) -> list[str]:
+    groups: dict[str, list[float]] = {}
+    for row in rows:
+        peers = [label for label in row["results"] if not label.startswith(SUBJECT)]
+        ratios = [times for label in peers if (times := ratio(row, label))]
+        if len(peers) > 1 and ratios:
+            groups.setdefault(row["group"], []).append(min(ratios))
+    return [
+        f"Against each case's fastest peer, the geometric mean {group}".strip()
+        + f" is {_short(geometric_mean(ratios))}×, and the least {_short(min(ratios))}×."
+        for group, ratios in groups.items()
+    ]
 
 
 def _growth(rows: list[dict]) -> list[str]:

@@ -26,5 +26,11 @@ def test_a_quick_run_and_its_chart(tmp_path):
     (row,) = json.loads(results.read_text())["suites"]["forests"]
     assert list(row["results"]) == ["graftwood", "scikit-learn"]
     assert all(result["score"] > 0.7 for result in row["results"].values())
-    run("benchmarks.chart", results, chart)
+    run("benchmarks.chart", results, chart, "--suite", "forests")
     assert "scikit-learn" in chart.read_text()
+
+
+def test_one_hard_case_at_both_sizes():
+    output = run("benchmarks", "hard_fits", "hard_predictions", "--quick", "--match", "^50,000")
+    assert output.count('"50,000 words, 10x" takes graftwood') == 2
+    assert "failed" not in output

@@ -28,7 +28,7 @@ def cases(options: Options) -> Iterator[Case]:
         with TemporaryDirectory() as folder:
             ours, theirs = Path(folder, SUBJECT), Path(folder, SKLEARN)
             for path in ours, theirs:  # in processes of their own, whose heaps no load inherits
-                measure(partial(writing, path, data, n_trees), 0)
+                measure(partial(writing, path, data, n_trees), 1)
             size = ours.stat().st_size
             yield Case(
                 name,

@@ -3,21 +3,16 @@
 Each library runs the forest that it fitted itself, and onnxruntime runs graftwood's.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import numpy as np
-
-import graftwood
-from benchmarks.datasets import Dataset, generate
-from benchmarks.fitting import FOREST_PEERS, fit_or_load
-from benchmarks.harness import SUBJECT, Case, Job, Options
-from benchmarks.libraries import SKLEARN, make
-
-ONNX = "onnxruntime"
+from benchmarks.datasets import generate
+from benchmarks.fitting import FOREST_PEERS
+from benchmarks.harness import SUBJECT, Case, Options
+from benchmarks.libraries import SKLEARN
+from benchmarks.predicting import ONNX, fitted_once, prepare
 
 
 def cases(options: Options) -> Iterator[Case]:
@@ -48,30 +43,3 @@ def cases(options: Options) -> Iterator[Case]:
                     if peers is everyone
                     else "of routing",
                 )
-
-
-def fitted_once(folder: Path, data: Dataset, n_trees: int, library: str) -> Any:
-    model = make(library, "RandomForest", data.n_classes > 0, n_estimators=n_trees)
-    return fit_or_load(folder / library, model, data)
-
-
-def prepare(library: str, load: Callable, method: str, X: np.ndarray, data: Dataset) -> Job:
-    if library == ONNX:
-        call = onnx_call(load(SUBJECT), method)
-    else:
-        getattr(model := load(library), method)(X[:1])
-        call = getattr(model, method)
-    call(X[:1])  # anything that is built on first use
-    if method != "predict" or len(X) == 1:
-        return Job(partial(call, X))
-    return Job(partial(call, X), lambda _: data.score_predictions(call(data.X_test)))
-
-
-def onnx_call(model: Any, method: str) -> Callable:
-    import onnxruntime
-
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = settings.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graftwood.to_onnx(model).SerializeToString(), settings)
-    outputs = [session.get_outputs()[method == "predict_proba"].name]
-    return lambda X: session.run(outputs, {"X": X})[0]

@@ -35,7 +35,9 @@ def cases(options: Options) -> Iterator[Case]:
     for task, n_classes in ("regression", 0), ("two classes", 2):
         data = generate(options.rows(3000), 10, n_classes)
         data = data.map(lambda X: pd.DataFrame(X).add_prefix("x"))
-        noisy = data.map(lambda X: X.assign(noise=rng.integers(1000, size=len(X)).astype(str)))
+        noisy = data.map(
+            lambda X: X.assign(noise=[f"L{k}" for k in rng.integers(1000, size=len(X))])
+        )
         yield raw_case(f"no noise, {task}", data, options, ["ordinal"], n_trees=50)
         yield raw_case(f"noise, {task}", noisy, options, ["ordinal"], n_trees=50)
 

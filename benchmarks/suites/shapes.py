@@ -21,6 +21,10 @@ SHAPES = {
     "one-hot": (20_000, 200, 2, "one-hot"),
     "sorted": (30_000, 20, 2, "sorted"),
     "99:1": (50_000, 20, 2, "99:1"),
+    "small and wide": (400, 300, 0),
+    "heavy-tailed, 5 classes": (25_000, 40, 5, "heavy-tailed"),
+    "one-hot regression": (6000, 80, 0, "one-hot"),
+    "low-cardinality, 40 classes": (15_000, 12, 40, "low-cardinality"),
 }
 
 
