@@ -105,9 +105,9 @@ def test_each_order_is_the_derivative_of_the_one_before(model):
     assert_array_equal(model.predict(NEW, order=[2, 0]), middle[:, [2, 0]])
 
 
-def test_without_smoothing_it_is_a_tree_with_a_partial_criterion():
+def test_it_is_a_tree_with_a_partial_criterion():
     settings = {"min_samples_leaf": 15, "random_state": 0}
-    tree = GradientTreeRegressor(degree=1, smoothing=0, **settings).fit(X, y)
+    tree = GradientTreeRegressor(degree=1, **settings).fit(X, y)
     plain = DecisionTreeRegressor(criterion="partial_linear", **settings).fit(X, y)
     assert_array_equal(tree.predict(NEW), plain.predict(NEW))
 

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from graftwood import DecisionTreeRegressor, RandomForestRegressor
-from graftwood.criteria import PartialLinear, PartialQuadratic
+from graftwood import DecisionTreeRegressor, GradientTreeRegressor, RandomForestRegressor
+from graftwood.criteria import PartialLinear
 
 
 def one_leaf(criterion, x, y, weights=None):
@@ -17,11 +17,11 @@ def coefficients(tree):
     return tree._state.leaf.coefficients(tree.tree_.value)
 
 
-@pytest.mark.parametrize(("criterion", "degree"), [(PartialLinear, 1), (PartialQuadratic, 2)])
-def test_every_node_holds_the_weighted_least_squares_fit(criterion, degree):
+@pytest.mark.parametrize("degree", [1, 2])
+def test_without_smoothing_every_node_holds_the_weighted_least_squares_fit(degree):
     rng = np.random.default_rng(0)
     X, Y, weights = rng.normal(size=(300, 3)), rng.normal(size=(300, 2)), rng.uniform(0.1, 3, 300)
-    tree = DecisionTreeRegressor(criterion=criterion(feature=1), min_samples_leaf=12)
+    tree = GradientTreeRegressor(feature=1, degree=degree, smoothing=0, min_samples_leaf=12)
     tree.fit(X, Y, weights)
     predictions = tree.predict(X)
     for node, rows in enumerate(tree.decision_path(X).toarray().T.astype(bool)):

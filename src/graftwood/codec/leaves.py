@@ -64,21 +64,17 @@ def restore_leaf(leaf: LeafModel, model: Any) -> LeafModel:
     given = getattr(model, "leaf", None)
     if given is None:
         given = default_leaf(model._criterion())
-    restored = users_leaf(leaf.leaf, None if isinstance(given, Placeholder) else given)
-    return replace(leaf, leaf=restored.leaf)
-
-
-def users_leaf(saved: Any, given: Any) -> Custom:
-    """Take `given` for the leaf that the placeholder `saved` stands for. It may have moved."""
-    if not isinstance(given, Leaf) or _identity(describe(given)) != _identity(saved):
+    if not isinstance(given, Leaf) or _identity(describe(given)) != _identity(describe(leaf.leaf)):
         raise ValueError(
-            f"This model predicts with your own leaf, {saved.call}, and model files hold no code. "
-            f"Pass that leaf, as load(path, leaf=...). Got leaf={given!r}."
+            f"This model predicts with your own leaf, {describe(leaf.leaf).call}, and model files "
+            "hold no code. Pass that leaf, as load(path, leaf=...). "
+            f"Got leaf={None if isinstance(given, Placeholder) else given!r}."
         )
-    return Custom(copy.deepcopy(given))
+    return replace(leaf, leaf=copy.deepcopy(given))
 
 
 def _identity(leaf: Placeholder) -> bytes:
+    """The class's name without its module, since it may have moved, and its parameters."""
     writer = Writer()
     parameters = encode_value(leaf.parameters, writer, [])
     return writer.finish({"leaf": [leaf.name.rpartition(".")[2], parameters]})

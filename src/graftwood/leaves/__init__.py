@@ -5,7 +5,6 @@ from graftwood.leaves.choosing import choose_leaf
 from graftwood.leaves.constant import ClassShares, Mean, Median
 from graftwood.leaves.custom import Custom
 from graftwood.leaves.distribution import Distribution
-from graftwood.leaves.filling import fill_leaves
 from graftwood.leaves.polynomial import BlendedPolynomial, Polynomial
 from graftwood.leaves.public import Leaf, MeanLeaf, Rows
 
@@ -24,5 +23,4 @@ __all__ = [
     "Rows",
     "ShownNode",
     "choose_leaf",
-    "fill_leaves",
 ]
