@@ -41,7 +41,7 @@ def test_prediction_routes_the_training_rows_as_growth_did(missing, splitter, cr
     rng = np.random.default_rng(0)
     common = rng.normal(size=(1500, 1))
     X = (common + rng.normal(size=(1500, 6)) * 0.6) * [1, -1, 1, 2, 9, 1]
-    X[:, 3:] = X[:, 3:].round()
+    X[:, 3:] = X[:, 3:].round().clip(-7, 7)  # more levels would be ranked out of fold
     X[rng.random(X.shape) < 0.25] = np.nan
     model = DecisionTreeClassifier(criterion=criterion, missing=missing, splitter=splitter)
     model.set_params(categorical_features=[3, 4], random_state=0, ccp_alpha=3e-4)

@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 from graftwood.criteria.base import Criteria
 
 class Probe:
+    table: NDArray[np.float64]
     can_prune: bool
     def __init__(self, criterion: Criteria, rows: NDArray[np.intp]) -> None: ...
     def impurity(

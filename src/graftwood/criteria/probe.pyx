@@ -13,7 +13,7 @@ cdef class Probe:
 
     cdef Criteria criterion
     cdef object rows
-    cdef object table  # for each row: its weight, then its weighted statistics
+    cdef readonly object table  # for each row: its weight, then its weighted statistics
     cdef readonly bint can_prune
 
     def __init__(self, Criteria criterion not None, rows):

@@ -59,7 +59,9 @@ class Trainer(LeafFitter):
     def train(self, seed: int, n_threads: int = 1) -> FittedTree:
         growing, filling = self.sampler.sample(seed)
         data = self._weighted(growing)
-        tree, rows = self.grower.grow(data, seed, n_threads)
+        tree, rows = self.grower.grow(
+            data, seed, n_threads, self.sampler.weights, self.sampler.groups
+        )
         if filling is not growing:
             return self.fill(tree, seed, filling)
         return self._fitted_tree(tree, seed, data, rows, tree.leaf_sizes)

@@ -1,7 +1,7 @@
 """Grow the splits of trees from one coded table."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from graftwood.criteria import (
 )
 from graftwood.growth.builder import Builder
 from graftwood.growth.data.ranked_matrix import RankedMatrix
+from graftwood.growth.levels import MAX_EXACT_LEVELS, order_levels
 from graftwood.growth.pruning import prune
 from graftwood.growth.scoring.node import Method
 from graftwood.growth.settings import Settings
@@ -51,9 +52,35 @@ class Grower:
         return Grower, (self.table, self.criterion, self.settings, self.n_outputs)
 
     def grow(
-        self, data: TrainingData, seed: int, n_threads: int = 1
+        self,
+        data: TrainingData,
+        seed: int,
+        n_threads: int = 1,
+        row_weights: NDArray[np.float64] | None = None,
+        groups: NDArray[np.int32] | None = None,
     ) -> tuple[Tree, NDArray[np.int32]]:
-        """Return a tree with unfilled leaves, and the rows that have weight, in order of leaf."""
+        """Return a tree with unfilled leaves, and the rows that have weight, in order of leaf.
+
+        `row_weights`, as they were before resampling, and `groups` serve to order many levels.
+        """
+        ordered = None
+        if self._has_many_levels:
+            order = partial(order_levels, self.table, data, row_weights, groups, seed)
+            ordered = order(None) if type(self.criterion) in INLINED else self._run(data, order)
+        if ordered is None:
+            return self._grow(data, seed, n_threads)
+        settings = ordered.settings(self.settings, self.table.n_features)
+        grower = Grower(ordered.table, self.criterion, settings, self.n_outputs)
+        tree, rows = grower._grow(data, seed, n_threads)
+        return ordered.restore(tree, self.table.n_features), rows
+
+    @cached_property
+    def _has_many_levels(self) -> bool:
+        return self.table.n_levels.max() > MAX_EXACT_LEVELS
+
+    def _grow(
+        self, data: TrainingData, seed: int, n_threads: int
+    ) -> tuple[Tree, NDArray[np.int32]]:
         builder = self._builder(data)
         if self._run(data, lambda bound: builder.start(data.sample_weight, seed, bound, n_threads)):
             helpers = [partial(self._builder(data).assist, builder) for _ in range(n_threads)]

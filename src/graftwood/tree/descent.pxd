@@ -1,7 +1,7 @@
 # Take pairs of a tree and a row down to their leaves.
 #
 # Both sides of a comparison are rounded to 32 bits. Rounding keeps order, so unequal results settle
-# the matter. Equal ones, surrogates and long lists of levels take the exact rule instead.
+# the matter. Equal ones, surrogates and lists of high levels take the exact rule instead.
 
 from libc.stdint cimport int32_t, uint32_t
 

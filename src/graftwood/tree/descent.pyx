@@ -5,7 +5,8 @@ from libc.string cimport memcpy
 
 from graftwood.simd cimport by_order
 from graftwood.tree.packed cimport (
-    ASK_SURROGATES, IS_MASK, LAST_BIT, UNKNOWN, PackedNode, PackedTree, Source, node_at, rounded,
+    ASK_SURROGATES, IS_MASK, IS_RANKED, LAST_BIT, UNKNOWN, PackedNode, PackedTree, RankTable,
+    Source, node_at, rounded,
 )
 
 cdef extern from * nogil:
@@ -23,15 +24,22 @@ cdef struct WithMissing:
     # Of missing values and categories.
     const uint8_t* missing_sides
 
+cdef struct WithRanks:
+    const uint8_t* missing_sides
+    const RankTable* tables
+
 ctypedef fused Routing:
     Plain
     WithMissing
+    WithRanks
 
 
 cdef void find_exits(
     PackedTrees packed, Matrix X, const Block* block, Batch* batch
 ) noexcept nogil:
-    if block.has_unknowns or packed.has_subsets:
+    if packed.n_rank_tables > 1:
+        descend(WithRanks(packed.missing_sides, packed.rank_tables), packed, X, block, batch)
+    elif block.has_unknowns or packed.has_subsets:
         descend(WithMissing(packed.missing_sides), packed, X, block, batch)
     else:
         descend(Plain(0), packed, X, block, batch)
@@ -94,20 +102,28 @@ cdef inline uint32_t side_at(
 ) noexcept nogil:
     """0 for left, 1 for right, or at least UNSURE."""
     cdef const PackedNode* node = node_at(nodes, handle)
-    cdef int32_t value, side, is_mask, threshold = node.threshold
+    cdef int32_t value, side, is_mask, is_ranked, level, compared, threshold = node.threshold
+    cdef const RankTable* table
     if Routing is Plain:
         value = row[node.feature]
         return UNSURE if unlikely(value == threshold) else value > threshold
     else:
-        value, is_mask = row[node.feature & (IS_MASK - 1)], node.feature >= IS_MASK
-        side = is_mask & threshold >> bit_of(value) | ~is_mask & (value > threshold)
+        value, is_mask = row[node.feature & (IS_RANKED - 1)], node.feature >= IS_MASK
+        if Routing is WithRanks:
+            is_ranked = -(node.feature & IS_RANKED != 0)  # all ones, or none
+            table = &routing.tables[(threshold & is_ranked) >> 16]
+            level = level_of(value, table.unseen)
+            compared = is_ranked & (threshold & ~0xFFFF | table.ranks[level]) | ~is_ranked & value
+        else:
+            level, compared = level_of(value, rounded(LAST_BIT)), value
+        side = is_mask & threshold >> (level & LAST_BIT) | ~is_mask & (compared > threshold)
         side |= UNSURE * ((value == threshold) | (threshold == UNKNOWN))
         return by_order(value, UNKNOWN, side, routing.missing_sides[handle >> 1], 0)
 
 
-cdef inline int bit_of(int32_t value) noexcept nogil:
-    """Undo the rounding of a level's code."""
-    cdef uint32_t bits = min(<uint32_t>value, <uint32_t>rounded(LAST_BIT))
+cdef inline int level_of(int32_t value, uint32_t highest) noexcept nogil:
+    """Undo the rounding of a level's code. Unseen levels, which are negative, get the highest."""
+    cdef uint32_t bits = min(<uint32_t>value, highest)
     cdef float level
     memcpy(&level, &bits, 4)
     return <int>level

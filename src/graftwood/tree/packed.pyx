@@ -1,14 +1,14 @@
 """Trees packed for prediction, in 16 bytes for each split that rows pass on their way down."""
 
 cimport cython
-from libc.stdint cimport uint32_t
 
-from graftwood.memory cimport data_of
-from graftwood.tree.rules cimport MISSING_LEFT, RANKED, REVERSED
+from graftwood.memory cimport data_of, reserve
+from graftwood.tree.rules cimport MISSING_LEFT, RANKED, REVERSED, RankTest, ranks_of
 
 import numpy as np
 
 MAX_NODES = 2**30
+NO_RANKS = np.zeros(LAST_BIT + 1, np.uint16)
 
 
 @cython.final
@@ -27,6 +27,8 @@ cdef class PackedTrees:
         self.n_trees, self.n_features = len(trees), trees[0].n_features
         self.value_shape = trees[0].leaf_values.shape[1:]
         self.width = self.value_shape[0] * self.value_shape[1]
+        self.rank_table_buffer = Buffer()
+        add_rank_table(self, <const uint16_t*>data_of(NO_RANKS), LAST_BIT)
         cdef Py_ssize_t i
         for i in range(self.n_trees):
             self.pack(trees[i], &self.trees[i])
@@ -72,6 +74,31 @@ cdef inline void set_test(
         node.threshold = listed if rule.flags & REVERSED else ~listed
 
 
+cdef int add_rank_table(PackedTrees self, const uint16_t* ranks, Py_ssize_t n_levels) except -1:
+    self.n_rank_tables += 1
+    self.rank_tables = <RankTable*>reserve(
+        self.rank_table_buffer, self.n_rank_tables * sizeof(RankTable)
+    )
+    self.rank_tables[self.n_rank_tables - 1] = RankTable(ranks, rounded(n_levels))
+    return 0
+
+
+cdef int set_rank_test(
+    PackedTrees self, PackedNode* node, const Rule* rule, const RankTest* test, Py_ssize_t first
+) except -1:
+    """The tree's own tables start at `first`. Nodes that do not fit are left to the exact rule."""
+    cdef const uint16_t* ranks = ranks_of(test)
+    cdef Py_ssize_t number = first
+    while number < self.n_rank_tables and self.rank_tables[number].ranks != ranks:
+        number += 1
+    cdef bint low_goes_left = (ranks[test.n_levels] <= test.cut) == (rule.flags & REVERSED != 0)
+    if number < MAX_RANK_TABLES and low_goes_left:
+        if number == self.n_rank_tables:
+            add_rank_table(self, ranks, test.n_levels)
+        node.feature, node.threshold = rule.feature | IS_RANKED, number << 16 | test.cut
+    return 0
+
+
 cdef int link_nodes(PackedTrees self, const uint8_t[::1] is_split, PackedTree* tree) except -1:
     cdef PackedNode* nodes = self.nodes + self.n_nodes
     cdef uint8_t vote
@@ -79,14 +106,17 @@ cdef int link_nodes(PackedTrees self, const uint8_t[::1] is_split, PackedTree* t
     cdef int32_t i, n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0
     cdef Source source = Source(0, 0)
     cdef const Rule* rule
-    cdef Py_ssize_t node
+    cdef const uint16_t* levels
+    cdef Py_ssize_t node, first_table = self.n_rank_tables
     # The root is first written as its own left child. For a lone leaf, every row goes left.
     nodes[0].threshold, nodes[0].feature, nodes[0].child[1] = INT32_MAX - 1, 0, tree.root
     for node in range(is_split.shape[0]):
         nodes[parent].child[side] = tree.root + 2 * (split if is_split[node] else parent)
         if is_split[node]:
-            rule = &tree.rules[source.rule]
-            set_test(&nodes[split], rule, tree.levels + source.levels)
+            rule, levels = &tree.rules[source.rule], tree.levels + source.levels
+            set_test(&nodes[split], rule, levels)
+            if rule.flags & RANKED:
+                set_rank_test(self, &nodes[split], rule, <const RankTest*>levels, first_table)
             self.missing_sides[self.n_nodes + split] = (
                 ASK_SURROGATES if rule.n_surrogates else not rule.flags & MISSING_LEFT
             )

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.tree.tree import REVERSED, Tree
+from graftwood.tree.tree import RANKED, REVERSED, Tree
 
-RANKED = 4
 N_ENTRIES = 4  # of a RankTest
 
 Levels = NDArray[np.uint16]
@@ -24,7 +23,9 @@ def rank_rules(
     A table has the rank of each level, and then that of unseen ones. Rules with table -1 are kept.
     """
     is_ranked = table_of_rule >= 0
-    used, table = np.unique(table_of_rule[is_ranked], return_inverse=True)
+    is_used = np.bincount(table_of_rule[is_ranked]) > 0
+    used = np.flatnonzero(is_used).tolist()
+    table = (np.cumsum(is_used) - 1)[table_of_rule[is_ranked]]
     sizes = np.array([len(tables[i]) for i in used], np.intp)
     rules["n_levels"][is_ranked] = N_ENTRIES
     is_test = np.repeat(is_ranked, rules["n_levels"])

@@ -20,7 +20,7 @@ RULE = np.dtype(
         ("n_surrogates", "u1"),
     ]
 )
-MISSING_LEFT, REVERSED = 1, 2
+MISSING_LEFT, REVERSED, RANKED = 1, 2, 4
 
 NO_CHILD, UNDEFINED = -1, -2
 UNFILLED = np.empty((0, 0, 0))
@@ -48,7 +48,7 @@ class Tree:
     rules : structured array
         Each split's rule, followed by its surrogates.
     levels : uint16 array
-        The category codes that the rules list, one rule after another.
+        What the categorical rules test. Read it with `rule_levels`.
     leaf_sizes, leaf_weights : arrays of shape (n_leaves,)
         The number and the weight of the rows that the leaf was grown on.
     leaf_bounds : array of shape (n_leaves, 2) or None
@@ -167,8 +167,13 @@ class Tree:
         return tree
 
     def rule_levels(self, rule: int) -> NDArray[np.uint16]:
-        """The category codes that `rules[rule]` lists. They go left unless it is reversed."""
-        return self.levels[self._level_offsets[rule] : self._level_offsets[rule + 1]]
+        """The category codes that pass `rules[rule]`'s test. They go left unless it is reversed."""
+        start, stop = self._level_offsets[rule : rule + 2]
+        if not self.rules["flags"][rule] & RANKED:
+            return self.levels[start:stop]
+        cut, n_levels, low, high = self.levels[start:stop].tolist()
+        is_low = self.levels[start + low + (high << 16) :][: n_levels + 1] <= cut
+        return np.flatnonzero(is_low != is_low[-1]).astype(np.uint16)
 
     def impurity_decreases(self) -> NDArray[np.float64]:
         """The fall in impurity that each feature's splits bring, per unit of the root's weight.

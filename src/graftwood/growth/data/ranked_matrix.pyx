@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 from graftwood.growth.data.sorting cimport range_of
 from graftwood.memory cimport data_of, reserve
+from graftwood.simd cimport bit_length
 
 import numpy as np
 
@@ -50,6 +51,64 @@ cdef class RankedMatrix:
 
     def __reduce__(self):
         return RankedMatrix, self.arrays
+
+    @property
+    def n_levels(self):
+        """For each feature; 0 if it is not categorical."""
+        return self.arrays[1]
+
+    def levels(self, Py_ssize_t feature):
+        """The level that each code of a categorical column stands for, but the missing code."""
+        cdef const Column* column = &self.columns[feature]
+        if column.missing_code == 0:
+            return np.empty(0, np.intp)
+        return np.asarray(<const double[:column.missing_code]>column.values).astype(np.intp)
+
+    def codes(self, Py_ssize_t feature, const Py_ssize_t[:] rows):
+        """Those of some rows of a dense table."""
+        result = np.empty(rows.shape[0], np.uint32)
+        cdef uint32_t* out = <uint32_t*>data_of(result)
+        cdef Column column = self.columns[feature]
+        cdef Py_ssize_t i
+        for i in range(rows.shape[0]):
+            out[i] = code_at(&column, rows[i])
+        return result
+
+    def with_ranks(self, features, const Py_ssize_t[::1] rows, dict ranks):
+        """A view of some features of a dense table, in which some categories become numbers.
+
+        `ranks` maps a column of the view to new codes for `rows`, each standing for itself. They
+        are no higher than the feature's missing code, which keeps its meaning.
+        """
+        cdef RankedMatrix view = RankedMatrix.__new__(RankedMatrix)
+        view.n_rows, view.n_features, view.storage = self.n_rows, len(features), Buffer()
+        view.columns = <Column*>reserve(view.storage, view.n_features * sizeof(Column))
+        cdef Py_ssize_t i, j, width, stride = self.columns[0].code_stride, n_used = stride
+        cdef const uint32_t[::1] codes
+        cdef Column* column
+        cdef char* out
+        arrays = [self]
+        for j in range(view.n_features):
+            column = &view.columns[j]
+            column[0] = self.columns[features[j]]
+            if j in ranks:
+                # All columns have one stride, so new ones lie side by side as far as it allows.
+                codes, width = ranks[j], (bit_length(column.code_mask) + 7) // 8
+                if n_used + width > stride:
+                    block, n_used = np.zeros(self.n_rows * stride + sizeof(uint32_t), np.uint8), 0
+                out, n_used = <char*>data_of(block) + n_used, n_used + width
+                for i in range(rows.shape[0]):
+                    out[rows[i] * stride] = codes[i]
+                for i in range(rows.shape[0] if width > 1 else 0):
+                    out[rows[i] * stride + 1] = codes[i] >> 8
+                values = np.append(np.arange(column.missing_code), np.nan)
+                arrays += [block, values]
+                column.codes, column.values = out, <const double*>data_of(values)
+                column.cells, column.is_categorical = <const char*>column.values, False
+            view.has_categories |= column.is_categorical
+            view.n_incomplete += column.has_missing
+        view.arrays = tuple(arrays)
+        return view
 
 
 cdef void gather(
