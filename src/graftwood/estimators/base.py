@@ -55,23 +55,10 @@ class Model(
     ) -> Self:
         """Grow the model. If this fails or is interrupted, an earlier fit stays as it was.
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
-            It may have missing values and categorical columns.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            The responses or labels.
-        sample_weight : array-like of shape (n_rows,), optional
-            Only their ratios matter. A row of weight 0 is left out.
-        groups : array-like of shape (n_rows,), optional
-            A label for each row, such as its patient. A group's rows stay together in samples,
-            honest halves, out-of-bag results and cross-validation folds.
-        sample_data : array-like of shape (n_rows,) or (n_rows, n_columns), optional
-            Extra data about each row, for a criterion or a leaf of your own.
-
         Returns
         -------
         self
+            The fitted estimator.
         """
         earlier = self._earlier_fit()
         known = None if earlier is None else earlier.schema

@@ -96,11 +96,25 @@ class Forest(SamplingParameters, Model):
         return iter(self.estimators_)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """The node number of the leaf that each row reaches, of shape (n_rows, n_trees)."""
+        """Find the leaf that each row reaches in each tree.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_trees)
+            Node numbers, which index the arrays of each `tree_`.
+        """
         return end_nodes(self._state.routes(X, self.n_jobs))
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.intp]]:
-        """The trees' decision paths side by side, and the column at which each tree starts."""
+        """Find the nodes that each row visits in each tree.
+
+        Returns
+        -------
+        visits : sparse matrix of shape (n_rows, n_nodes)
+            The trees side by side, with a 1 for each visit.
+        starts : ndarray of shape (n_trees + 1,)
+            The column at which each tree starts.
+        """
         return decision_paths(self._state.routes(X, self.n_jobs))
 
     def _trees_of(self, state: Fitted) -> Iterator[SingleTree]:

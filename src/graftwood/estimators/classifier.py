@@ -37,18 +37,36 @@ class Classifier(ClassifierMixin, Model):
         return one_or_all([len(labels) for labels in self._state.classes or ()])
 
     def predict(self, X: Any) -> NDArray:
-        """The likeliest class of each row, of shape (n_rows,) or (n_rows, n_outputs)."""
+        """The likeliest class of each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The labels.
+        """
         state = self._state
         shares = state.leaf.predict(state.routes(X, self.n_jobs))
         return labels_of(shares.argmax(axis=2), state.classes)
 
     def predict_proba(self, X: Any) -> NDArray | list[NDArray]:
-        """Probabilities of shape (n_rows, n_classes); with several outputs, a list of them."""
+        """The probability of each class.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. With several outputs, a list of arrays.
+        """
         state = self._state
         return by_output(state.leaf.predict(state.routes(X, self.n_jobs)), state.classes)
 
     def predict_log_proba(self, X: Any) -> NDArray | list[NDArray]:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            With several outputs, a list of arrays.
+        """
         return logarithm(self.predict_proba(X))
 
     def _read_y(self, y: Any, n_rows: int) -> tuple[NDArray[np.float64], list[NDArray]]:

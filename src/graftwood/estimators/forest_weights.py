@@ -26,12 +26,6 @@ class ForestWeightMethods(FittedAttributes):
         weights in its sample, and a forest averages its trees. So with mean leaves,
         `predict_weights(X) @ y` equals `predict(X)`.
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
-        oob : bool, default=False
-            X is the training table, and each row is given only the trees that did not see it.
-
         Returns
         -------
         csr_array of shape (n_rows, n_training_rows)
@@ -47,12 +41,15 @@ class ForestWeightMethods(FittedAttributes):
 
         Parameters
         ----------
-        X0, X1 : array-like, data frame or sparse matrix with the training table's columns
-            X1 is X0 by default.
+        X0 : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+            Any rows with the training table's columns.
+        X1 : array-like, data frame or sparse matrix of shape (n_other_rows, n_features)
+            The rows to compare them with. None means X0.
 
         Returns
         -------
-        csr_array of shape (len(X0), len(X1))
+        csr_array of shape (n_rows, n_other_rows)
+            Shares from 0 to 1.
         """
         state = self._state
         routes = state.routes(X0, self.n_jobs)
@@ -72,7 +69,12 @@ class ForestWeightMethods(FittedAttributes):
 
         They become the training table of `predict_weights` and of quantiles. A leaf that none of
         them reaches uses the rows of its nearest ancestor that has some. Out-of-bag results are
-        dropped. The parameters are those of `fit`; a classifier keeps its classes.
+        dropped. A classifier keeps its classes.
+
+        Returns
+        -------
+        self
+            The refitted estimator.
         """
         state = self._state
         matrix = state.schema.read(X)

@@ -13,6 +13,7 @@ from graftwood.ensemble.quantiles import Responses
 from graftwood.ensemble.sampling import checksum
 from graftwood.ensemble.weights import training_neighbours
 from graftwood.estimators import checks
+from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import without_single_output
 from graftwood.estimators.parameters import parameters
@@ -42,12 +43,8 @@ class QuantileRegressor(Regressor):
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
         quantiles : float or list of float, default=0.5
             Levels from 0 to 1. Each gives the least response whose cumulative weight reaches it.
-        oob : bool, default=False
-            X is the training table, and each row is given only the trees that did not see it.
-            A row that all have seen gets NaN.
         return_std : bool, default=False
             Quantiles have no standard errors, so True is refused with advice.
 
@@ -75,18 +72,16 @@ class QuantileRegressor(Regressor):
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
         coverage : float, default=0.9
             The share of new rows whose response should be in their interval, ends included.
         calibrate : bool, default=True
             Scale the intervals so that they reached this coverage out of bag. If False, return
             the quantiles (1 ± coverage) / 2, whose coverage may be far from it.
-        oob : bool, default=False
-            As in `predict`.
 
         Returns
         -------
         array of shape (n_rows, 2), or (n_rows, n_outputs, 2)
+            The lower and upper ends.
         """
         coverage = checks.number("coverage", coverage, 0, 1, "()")
         if not checks.flag("calibrate", calibrate):
@@ -119,27 +114,46 @@ class QuantileRegressor(Regressor):
         return replace(fitted, extras=fitted.extras | extras)
 
 
+@documented
 @parameters
 class QuantileTreeRegressor(QuantileRegressor, DecisionTreeRegressor):
     """A regression tree that predicts quantiles, and intervals calibrated by cross-validation.
 
-    It takes the parameters of `DecisionTreeRegressor`, but for `leaf` and `monotonic_cst`.
-    `min_samples_leaf` is 20 by default, so that a leaf has a distribution to speak of.
+    Its leaves are large by default, so that each has a distribution to speak of.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import QuantileTreeRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> tree = QuantileTreeRegressor(random_state=0).fit(X, y)
+    >>> tree.predict(X[:5], quantiles=[0.25, 0.5, 0.75]).shape
+    (5, 3)
     """
 
     min_samples_leaf: int | float = 20
 
 
+@documented
 @parameters
 class QuantileForestRegressor(QuantileRegressor, RandomForestRegressor):
     """A quantile regression forest, with intervals that are calibrated out of bag.
 
-    It takes the parameters of `RandomForestRegressor`, but for `leaf` and `monotonic_cst`.
-    `min_samples_leaf` is 3 by default. `oob_prediction_` holds medians, as `predict` gives.
+    Fit once, and choose the quantiles when you predict. `oob_prediction_` holds medians.
 
     References
     ----------
     Meinshausen (2006), Quantile regression forests, Journal of Machine Learning Research 7.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import QuantileForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = QuantileForestRegressor(random_state=0).fit(X[:300], y[:300])
+    >>> lower, upper = forest.predict_interval(X[300:], coverage=0.9).T
+    >>> float(((lower <= y[300:]) & (y[300:] <= upper)).mean().round(1))
+    0.9
     """
 
     min_samples_leaf: int | float = 3

@@ -12,6 +12,7 @@ from graftwood.estimators import checks
 from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.class_weights import class_factors
 from graftwood.estimators.classifier import Classifier, logarithm
+from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import by_output, labels_of, without_single_output
 from graftwood.estimators.parameters import parameters
@@ -24,13 +25,25 @@ from graftwood.estimators.trees import (
 )
 
 
+@documented
 @parameters
 class RandomForestClassifier(Classifier, Forest):
     """A random forest of classification trees with exact splits.
 
-    It takes the parameters of scikit-learn's `RandomForestClassifier`, with the same meanings and
-    defaults, and `missing`, `categorical_features`, `category_penalty`, `honest` and
-    `honest_fraction`. The manual's page on parameters describes them all.
+    Each tree is grown on a sample of the rows, and the forest averages their probabilities. It
+    takes the parameters of scikit-learn's class of this name, with the same meanings. X may hold
+    text, categories, dates and missing values.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from graftwood import RandomForestClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> forest = RandomForestClassifier(oob_score="roc_auc", random_state=0).fit(X, y)
+    >>> forest.oob_score_ > 0.98
+    True
+    >>> forest.predict_proba(X[:3]).shape
+    (3, 2)
     """
 
     max_features: int | float | str | None = "sqrt"
@@ -44,6 +57,13 @@ class RandomForestClassifier(Classifier, Forest):
         return self._oob_extra(self._oob_name)
 
     def predict(self, X: Any, *, oob: bool = False) -> NDArray:
+        """The class with the highest mean probability over the trees.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The labels.
+        """
         state = self._state
         shares = state.leaf.predict(state.routes(X, self.n_jobs, oob))
         if oob and (n_unseen := np.isnan(shares[:, 0, 0]).sum()):
@@ -54,6 +74,15 @@ class RandomForestClassifier(Classifier, Forest):
         return labels_of(shares.argmax(axis=2), state.classes)
 
     def predict_proba(self, X: Any, *, oob: bool = False, return_std: bool = False) -> Any:
+        """The probability of each class, averaged over the trees.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. With several outputs, a list of arrays.
+        std : ndarray of shape (n_rows, n_classes)
+            Their standard errors, only if `return_std` is True.
+        """
         state = self._state
         routes = state.routes(X, self.n_jobs, oob)
         if not checks.flag("return_std", return_std):
@@ -85,13 +114,28 @@ class RandomForestClassifier(Classifier, Forest):
         return replace(sampler, classes=data.y.astype(np.min_scalar_type(data.n_classes)))
 
 
+@documented
 @parameters
 class RandomForestRegressor(Regressor, Forest):
     """A random forest of regression trees with exact splits.
 
-    It takes the parameters of scikit-learn's `RandomForestRegressor`, with the same meanings and
-    defaults, and `missing`, `categorical_features`, `category_penalty`, `honest` and
-    `honest_fraction`. The manual's page on parameters describes them all.
+    Each tree is grown on a sample of the rows, and the forest averages their predictions. It takes
+    the parameters of scikit-learn's class of this name, with the same meanings. X may hold text,
+    categories, dates and missing values.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import RandomForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
+    >>> round(forest.oob_score_, 1)
+    0.4
+
+    An honest forest gives standard errors too.
+
+    >>> forest = RandomForestRegressor(1000, honest="tree", bootstrap=False, max_samples=0.5)
+    >>> predictions, errors = forest.fit(X, y).predict(X[:3], return_std=True)
     """
 
     max_features: int | float | str | None = 1.0
@@ -105,6 +149,15 @@ class RandomForestRegressor(Regressor, Forest):
         return self._oob_extra(self._oob_name)
 
     def predict(self, X: Any, *, oob: bool = False, return_std: bool = False) -> Any:
+        """Predict each row, from the leaves that it reaches in all the trees.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            By default, the mean of the trees' predictions.
+        std : ndarray of the same shape
+            Their standard errors, only if `return_std` is True.
+        """
         state = self._state
         routes = state.routes(X, self.n_jobs, oob)
         if not checks.flag("return_std", return_std):
@@ -112,11 +165,20 @@ class RandomForestRegressor(Regressor, Forest):
         return tuple(map(without_single_output, state.predict_with_std(routes)))
 
 
+@documented
 @parameters
 class ExtraTreesClassifier(RandomForestClassifier):
-    """A `RandomForestClassifier` that draws one random split for each candidate feature.
+    """A forest of classification trees that draw one random split for each candidate feature.
 
-    By default every tree sees every row.
+    By default every tree sees every row. It is otherwise a `RandomForestClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from graftwood import ExtraTreesClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ExtraTreesClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     splitter: Literal["best", "random"] = "random"
@@ -125,11 +187,20 @@ class ExtraTreesClassifier(RandomForestClassifier):
     _tree_class = ExtraTreeClassifier
 
 
+@documented
 @parameters
 class ExtraTreesRegressor(RandomForestRegressor):
-    """A `RandomForestRegressor` that draws one random split for each candidate feature.
+    """A forest of regression trees that draw one random split for each candidate feature.
 
-    By default every tree sees every row.
+    By default every tree sees every row. It is otherwise a `RandomForestRegressor`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import ExtraTreesRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ExtraTreesRegressor(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.4
+    True
     """
 
     splitter: Literal["best", "random"] = "random"

@@ -22,7 +22,13 @@ class Regressor(RegressorMixin, Model):
     _oob_name = "oob_prediction_"
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Predictions of shape (n_rows,), or (n_rows, n_outputs) with several outputs."""
+        """Predict each row from the leaf that it reaches.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The predictions.
+        """
         state = self._state
         return without_single_output(state.leaf.predict(state.routes(X, self.n_jobs)))
 

@@ -13,6 +13,7 @@ from graftwood.ensemble import FittedTree, Trainer
 from graftwood.estimators.base import Model
 from graftwood.estimators.class_weights import class_factors
 from graftwood.estimators.classifier import Classifier
+from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.paths import decision_paths, end_nodes
@@ -60,11 +61,23 @@ class SingleTree(Model):
         return self.tree_.n_leaves
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
-        """The node number of the leaf that each row reaches."""
+        """Find the leaf that each row reaches.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Node numbers, which index the arrays of `tree_`.
+        """
         return end_nodes(self._state.routes(X, self.n_jobs))[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
-        """A matrix of shape (n_rows, n_nodes), with a 1 for each node that a row visits."""
+        """Find the nodes that each row visits.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            It has a 1 for each visit.
+        """
         return decision_paths(self._state.routes(X, self.n_jobs))[0]
 
     def cost_complexity_pruning_path(
@@ -87,13 +100,24 @@ class SingleTree(Model):
         return [trainer.train(seed, count_threads(self.n_jobs))]
 
 
+@documented
 @parameters
 class DecisionTreeClassifier(Classifier, SingleTree):
     """A classification tree with exact splits.
 
-    It takes the parameters of scikit-learn's `DecisionTreeClassifier`, with the same meanings and
-    defaults, and `missing`, `categorical_features`, `category_penalty` and `n_jobs`. `criterion`
-    may also be a `graftwood.criteria.Criteria`. The manual's page on parameters describes them all.
+    It takes the parameters of scikit-learn's class of this name, with the same meanings. X may
+    hold text, categories, dates and missing values.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from graftwood import DecisionTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = DecisionTreeClassifier(max_depth=2, random_state=0).fit(X, y)
+    >>> tree.get_n_leaves()
+    3
+    >>> tree.predict(X[[0, 50, 100]])
+    array([0, 1, 2])
     """
 
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
@@ -112,30 +136,63 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         return class_factors(self.class_weight, ("balanced",), counts, codes, classes)
 
 
+@documented
 @parameters
 class DecisionTreeRegressor(Regressor, SingleTree):
     """A regression tree with exact splits.
 
-    It takes the parameters of scikit-learn's `DecisionTreeRegressor`, with the same meanings and
-    defaults, and `missing`, `categorical_features`, `category_penalty` and `n_jobs`. `criterion`
-    may also be a `graftwood.criteria.Criteria`. The manual's page on parameters describes them all.
+    It takes the parameters of scikit-learn's class of this name, with the same meanings. X may
+    hold text, categories, dates and missing values.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import DecisionTreeRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> tree = DecisionTreeRegressor(max_depth=2, random_state=0).fit(X, y)
+    >>> tree.predict(X[:2]).round()
+    array([226.,  96.])
     """
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         return super().predict(X)
 
 
+@documented
 @parameters
 class ExtraTreeClassifier(DecisionTreeClassifier):
-    """A classification tree that draws one random split for each candidate feature."""
+    """A classification tree that draws one random split for each candidate feature.
+
+    It is meant for ensembles, such as `ExtraTreesClassifier` or scikit-learn's bagging.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from graftwood import ExtraTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ExtraTreeClassifier(random_state=0).fit(X, y).predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    """
 
     splitter: Literal["best", "random"] = "random"
     max_features: int | float | str | None = "sqrt"
 
 
+@documented
 @parameters
 class ExtraTreeRegressor(DecisionTreeRegressor):
-    """A regression tree that draws one random split for each candidate feature."""
+    """A regression tree that draws one random split for each candidate feature.
+
+    It is meant for ensembles, such as `ExtraTreesRegressor` or scikit-learn's bagging.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import ExtraTreeRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ExtraTreeRegressor(random_state=0).fit(X, y).predict(X[:2])
+    array([151.,  75.])
+    """
 
     splitter: Literal["best", "random"] = "random"
     max_features: int | float | str | None = 1.0
