@@ -1,6 +1,7 @@
 """Columns with many levels, against forests behind scikit-learn's TargetEncoder."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from graftwood import (
 )
 from graftwood.criteria import NumpyCriteria
 from graftwood.tree import REVERSED
+from graftwood.tree.ranks import kept_levels
 
 N = 3000  # training rows, followed by as many held out
 LEVELS = {"categorical_features": [0], "random_state": 0}
@@ -187,6 +189,19 @@ def test_splits_are_the_subsets_that_they_list(missing, n_rows):
         while tree.is_split[node]:
             node = node + 1 if goes_left(tree.node_rules[node], row) else tree.children_right[node]
         assert node == leaf
+
+
+@pytest.mark.parametrize("share_kept", [0, 0.02, 0.5])
+def test_rules_keep_their_levels_when_others_go(share_kept):
+    X, effects, rng = table(100, 3)
+    X[:, 1] = rng.integers(5, size=2 * N)
+    model = DecisionTreeRegressor(min_samples_leaf=20, categorical_features=[0, 1], random_state=0)
+    tree = model.fit(X, effects.T + X[:, 1:] % 2).tree_
+    is_kept = rng.random(len(tree.rules)) < share_kept
+    fewer = replace(tree, rules=tree.rules[is_kept], levels=kept_levels(tree, is_kept))
+    assert len(fewer.levels) <= 200 * is_kept.sum()
+    for new, old in enumerate(np.flatnonzero(is_kept)):
+        assert_array_equal(fewer.rule_levels(new), tree.rule_levels(old))
 
 
 def test_a_model_is_not_much_larger_than_on_numbers():

@@ -38,8 +38,10 @@ class Interactions:
     ) -> None:
         self.table, self.rows, self.weights, self.Z = table, rows, weights, Z
         few = rows[rng.integers(len(rows), size=N_PIVOT_ROWS)]
+        if len(features) > MAX_PARTNERS:
+            features = rng.choice(features, MAX_PARTNERS, replace=False)
         self.partners = []
-        for feature in rng.permutation(features)[:MAX_PARTNERS].tolist():
+        for feature in features.tolist():
             codes, is_categorical = table.codes(feature, few).tolist(), table.n_levels[feature] > 0
             pivot = codes[0] if is_categorical else sorted(codes)[N_PIVOT_ROWS // 2]
             self.partners.append(Partner(feature, pivot, is_categorical))

@@ -72,6 +72,7 @@ def order_levels(
     if not columns:
         return None
     rng = np.random.default_rng(seed)
+    fold_seed = int(rng.integers(2**63))
     weights = np.ones(len(rows)) if row_weights is None else _evened(row_weights[rows])
     groups = None if groups is None else groups[rows]
     probe = None if criterion is None else Probe(criterion, rows)
@@ -88,7 +89,7 @@ def order_levels(
     features, ranks, row_ranks = list(range(table.n_features)), {}, {}
     for column in columns:
         levels, n_codes = column.codes, len(column.levels) + 1
-        folds = deal_folds(levels, groups, N_FOLDS, int(rng.integers(2**63)))
+        folds = deal_folds(levels, groups, N_FOLDS, fold_seed)
         cells = folds * np.uint32(n_codes) + levels
         effects_on = partial(level_effects, levels, cells, n_codes, weights)
         effects = effects_on(Z)
