@@ -22,6 +22,7 @@ nav:
       - explanations.md
       - saving.md
       - onnx.md
+      - other-tools.md
   - Reference:
       - api.md
       - performance.md
