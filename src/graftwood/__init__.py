@@ -18,10 +18,14 @@ from graftwood.estimators.trees import (
     ExtraTreeRegressor,
 )
 from graftwood.inspection import export_graphviz, export_text, oob_permutation_importance, plot_tree
+from graftwood.io.files import ESTIMATORS as _ESTIMATORS
 from graftwood.io.files import load, save
+from graftwood.io.onnx import register_with_skl2onnx as _register_with_skl2onnx
 from graftwood.io.onnx import to_onnx
+from graftwood.io.scikit_learn import to_sklearn
 
 moved.register()
+_register_with_skl2onnx(_ESTIMATORS.values())
 
 __version__ = "0.1.0"
 
@@ -48,4 +52,5 @@ __all__ = [
     "plot_tree",
     "save",
     "to_onnx",
+    "to_sklearn",
 ]

@@ -153,3 +153,53 @@ def test_refusals_name_the_cause():
         gw.to_onnx(gw.DecisionTreeRegressor())
     with pytest.raises(TypeError, match="Expected a graftwood model"):
         gw.to_onnx(X)
+
+
+def test_a_tree_too_deep_for_the_runtime_is_refused():
+    X = np.arange(5100.0)[:, None]
+    with pytest.raises(ValueError, match="depth of 5,099"):
+        gw.to_onnx(gw.DecisionTreeClassifier().fit(X, np.arange(5100) % 2))
+
+
+def test_a_model_over_two_gigabytes_is_refused_before_it_is_built():
+    rng = np.random.default_rng(0)
+    forest = gw.RandomForestRegressor(1).fit(rng.random((2000, 1)), rng.random((2000, 100)))
+    forest.estimators_ = forest.estimators_ * 1000
+    with pytest.raises(ValueError, match="2 GB"):
+        gw.to_onnx(forest)
+
+
+def raw_table(seed, n=600):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "label": rng.choice(["Paris", "Rome", "Zürich", "NA", None], n),
+            "x": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
+            "size": pd.Categorical(rng.choice(["S", "M", "L", None], n), ["S", "M", "L"], True),
+            "dose": pd.Categorical(rng.choice([0.1, 0.2, np.nan], n)),
+            "account": pd.Categorical(2**40 + rng.integers(3, size=n)),
+            "shop": [f"shop {i}" if i else None for i in rng.integers(150, size=n)],
+        }
+    )
+    effects = [X[name].astype("category").cat.codes * 7 % 5 for name in X.columns.drop("x")]
+    return X, sum(effects) + X["x"].fillna(2)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS + REGRESSORS)
+def test_columns_are_given_by_name_as_the_user_holds_them(kind):
+    X, y = raw_table(0)
+    model = make(kind).fit(X, y > y.median() if kind in CLASSIFIERS else y)
+    graph = gw.to_onnx(model, inputs="columns")
+    onnx.checker.check_model(graph, full_check=True)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+
+    X = raw_table(1)[0].astype({"size": object, "dose": np.float32, "account": float})
+    X.loc[:39, "label"] = ["paris", "ROME", "Oslo", ""] * 10
+    X.loc[40:79, ["size", "dose", "account", "shop"]] = "XL", 0.5, 7, "shop 999"
+    feeds = {
+        each.name: X[each.name].to_numpy(object if "string" in each.type else float)
+        for each in session.get_inputs()
+    }
+    assert list(feeds) == list(X.columns)
+    expected = model.predict_proba(X) if kind in CLASSIFIERS else model.predict(X)
+    np.testing.assert_allclose(session.run(None, feeds)[-1], expected, rtol=1e-14)

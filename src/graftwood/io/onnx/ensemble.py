@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.tree import MISSING_LEFT, REVERSED, RULE, Tree, topology
+from graftwood.io.onnx.graph import Graph
+from graftwood.tree import MISSING_LEFT, REVERSED, Tree, topology
 
 AT_MOST, MEMBER = 0, 6  # the operator's BRANCH_LEQ and BRANCH_MEMBER
 
@@ -23,11 +24,37 @@ N_SPARE_LEAVES = 2
 # successive small sets, which it does even where they lead to different targets.
 SET_END = [2**31 - 1, np.nan]
 
+#: The most bytes that a split and its leaf take in the file.
+SPLIT_BYTES = 42
+
 Attributes = dict[str, NDArray]
 
 
-def ensemble_attributes(trees: Sequence[Tree]) -> Attributes:
-    """Attributes under which the operator sums the trees' flattened leaf values."""
+def add_ensemble(graph: Graph, table: str, trees: Sequence[Tree], n_targets: int) -> str:
+    """Add the sums of the trees' flattened leaf values."""
+    for tree in trees:
+        graph.reserve(_n_bytes(tree))
+    return graph.add_ml("TreeEnsemble", table, _attributes(trees), n_targets=n_targets)
+
+
+def _n_bytes(tree: Tree) -> int:
+    n_values = np.count_nonzero(tree.leaf_values.reshape(tree.n_leaves, -1), axis=1)
+    n_levels = tree.rules["n_levels"].astype(np.intp)
+    sizes = SPLIT_BYTES + 8 * np.where(n_levels, n_levels + len(SET_END), 0)
+    # Layers are alike until one more leaf runs out of numbers.
+    counts = np.unique(n_values[n_values > 0])
+    return SPLIT_BYTES * (1 + int(n_values.max())) + sum(
+        int(n_layers * sizes[_leads_to(tree, n_values >= count)[tree.is_split]].sum())
+        for count, n_layers in zip(counts, np.diff(counts, prepend=0), strict=True)
+    )
+
+
+def _leads_to(tree: Tree, is_wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which nodes are splits above one of the wanted leaves."""
+    return tree.is_split & (topology.subtree_sums(tree.is_split, 1.0 * is_wanted) > 0)
+
+
+def _attributes(trees: Sequence[Tree]) -> Attributes:
     parts: dict[str, list[NDArray]] = defaultdict(list)
     parts["leaf_targetids"].append(np.zeros(N_SPARE_LEAVES, np.intp))
     parts["leaf_weights"].append(np.zeros(N_SPARE_LEAVES))
@@ -53,15 +80,14 @@ def _layers(tree: Tree) -> Iterator[Attributes]:
 
 
 def _layer(tree: Tree, targets: NDArray, weights: NDArray) -> Attributes:
-    is_kept = tree.is_split & (topology.subtree_sums(tree.is_split, 1.0 * (weights != 0)) > 0)
+    is_kept = _leads_to(tree, weights != 0)
     nodes = np.flatnonzero(is_kept)
+    if not len(nodes):
+        return _lone_leaf(targets[0], weights[0])
     left, right = nodes + 1, topology.right_children(tree.is_split)[nodes]
     n_leaves_before: NDArray[np.intp] = np.cumsum(~tree.is_split) - ~tree.is_split
     splits = nodes - n_leaves_before[nodes]
     rules = tree.rules[splits]
-    if not len(nodes):  # a lone leaf is written as a split with that leaf on both sides
-        left = right = splits = np.zeros(1, np.intp)
-        rules = np.zeros(1, RULE)
 
     # A subtree that is left out becomes its first leaf, whose weight is 0.
     children = np.union1d(left, right)
@@ -85,4 +111,20 @@ def _layer(tree: Tree, targets: NDArray, weights: NDArray) -> Attributes:
         "membership_values": np.concatenate([np.empty(0), *sets]),
         "leaf_targetids": targets[n_leaves_before[ends]],
         "leaf_weights": weights[n_leaves_before[ends]],
+    }
+
+
+def _lone_leaf(target: int, weight: float) -> Attributes:
+    """A split with a copy of the leaf on each side. Some runtimes misread one leaf used twice."""
+    return {
+        "nodes_featureids": np.array([0]),
+        "nodes_splits": np.array([0.0]),
+        "nodes_modes": np.array([AT_MOST], np.uint8),
+        "nodes_missing_value_tracks_true": np.array([False]),
+        "nodes_truenodeids": np.array([0]),
+        "nodes_trueleafs": np.array([True]),
+        "nodes_falsenodeids": np.array([1]),
+        "nodes_falseleafs": np.array([True]),
+        "leaf_targetids": np.full(2, target),
+        "leaf_weights": np.full(2, weight),
     }
