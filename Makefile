@@ -5,7 +5,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 COMPILED := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
-.PHONY: demo test lint sanitize docs bench
+.PHONY: demo test lint sanitize scikit-learn docs bench
 
 demo: $(VENV)/built $(VENV)/group-demo
 	$(BIN)/python benchmarks/demo.py
@@ -28,6 +28,10 @@ sanitize: $(VENV)/built $(VENV)/group-test
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
 		PYTHONPATH=$(CURDIR)/build/sanitized/lib \
 		$(PYTEST) --capture=sys
+
+# scikit-learn's own tests of trees and forests, run on our estimators.
+scikit-learn: $(VENV)/built $(VENV)/group-test
+	$(BIN)/python tests/scikit_learn_suite.py
 
 docs: $(VENV)/built $(VENV)/group-docs
 	$(BIN)/mkdocs build --strict

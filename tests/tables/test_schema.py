@@ -123,3 +123,14 @@ def test_round_trips():
 def test_malformed_json(change):
     with pytest.raises(ValueError, match=r"schema|Column"):
         Schema.from_json(SCHEMA.to_json() | change)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "i2", "u2", "i1", "u1", "?"])
+def test_arrays_can_be_taken_as_they_are(dtype):
+    for X in np.ones((4, 2), dtype), np.ones((4, 4), dtype)[::-1, ::2]:
+        assert Schema(2).read(X, as_is=True) is X
+        assert Schema(2).read(X).dtype == np.float64
+        if X.dtype.kind == "f":
+            X[1:3, 1] = np.nan, -np.inf
+            with pytest.raises(ValueError, match=r"Column 1 .* infinity"):
+                Schema(2).read(X, as_is=True)

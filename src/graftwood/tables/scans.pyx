@@ -1,6 +1,7 @@
 """Passes over every cell that NumPy cannot make, or not without a temporary and microseconds."""
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cython cimport floating
 from libc.float cimport DBL_MANT_DIG
 from libc.math cimport INFINITY, NAN, fabs
 
@@ -8,29 +9,49 @@ import numpy as np
 
 cdef object NDARRAY = np.ndarray, FLOAT64 = np.dtype(np.float64)
 
+# The types that trees can read where they lie.
+cdef frozenset ROUTABLE = frozenset(map(np.dtype, "f8 f4 i4 i2 u2 i1 u1 ?".split()))
+
 
 cpdef bint reaches(array, double limit) except -1:
-    """Whether a contiguous, aligned float64 array has a magnitude of `limit` or more."""
+    """Whether a contiguous, aligned array of floats has a magnitude of `limit` or more."""
     cdef Py_buffer buffer
     PyObject_GetBuffer(array, &buffer, PyBUF_ANY_CONTIGUOUS)
-    cdef const double* values = <const double*>buffer.buf
-    cdef double found = 0  # a double, set without a branch, lets the loop vectorise
-    cdef Py_ssize_t i
-    for i in range(buffer.len // <Py_ssize_t>sizeof(double)):
-        found = 1 if fabs(values[i]) >= limit else found
+    cdef Py_ssize_t size = buffer.len // buffer.itemsize
+    cdef bint found
+    if buffer.itemsize == sizeof(float):
+        found = any_reaches(<float*>buffer.buf, size, <float>limit)
+    else:
+        found = any_reaches(<double*>buffer.buf, size, limit)
     PyBuffer_Release(&buffer)
+    return found
+
+
+cdef inline bint any_reaches(floating* values, Py_ssize_t size, floating limit) noexcept:
+    cdef floating magnitude, found = 0  # a float, set without a branch, lets the loop vectorise
+    cdef Py_ssize_t i
+    for i in range(size):
+        magnitude = <floating>fabs(values[i])
+        found = 1 if magnitude >= limit else found
     return found != 0
 
 
-def is_ready(X, Py_ssize_t n_features, Py_ssize_t max_rows):
-    """Whether X is already a valid matrix of that width."""
-    if type(X) is not NDARRAY or X.dtype != FLOAT64:
+def is_ready(X, Py_ssize_t n_features, Py_ssize_t max_rows, bint as_is):
+    """Whether X is a valid matrix of that width: contiguous float64, unless it is taken as is."""
+    if type(X) is not NDARRAY and type(X) is not np.memmap:
+        return False
+    dtype = X.dtype
+    if not (dtype in ROUTABLE if as_is else dtype == FLOAT64):
         return False
     cdef tuple shape = X.shape
+    flags = X.flags
     if len(shape) != 2 or shape[1] != n_features or not 0 < shape[0] <= max_rows:
         return False
-    flags = X.flags
-    return flags.forc and flags.aligned and not reaches(X, INFINITY)
+    if not flags.aligned:
+        return False
+    if flags.forc:
+        return dtype.kind != "f" or not reaches(X, INFINITY)
+    return as_is and not np.isinf([np.fmin.reduce(X, None), np.fmax.reduce(X, None)]).any()
 
 
 def factorize(list cells):

@@ -44,16 +44,18 @@ class Schema:
     labels: tuple[str, ...] | None = field(default=None, compare=False)
     warns_of_names: bool = field(default=True, compare=False)
 
-    def read(self, X: Any) -> Matrix:
+    def read(self, X: Any, as_is: bool = False) -> Matrix:
         """Validate a table for prediction, and convert it as the training table was.
 
         The result is a float64 array, or a `csr_array` for sparse input. It may share memory
-        with `X`. An unseen level becomes -1, or NaN in an ordered column.
+        with `X`. An unseen level becomes -1, or NaN in an ordered column. With `as_is`, an array
+        of small integers or of floats is not copied, whatever its strides, and a sparse matrix
+        stays float32 if it is.
         """
-        if self._is_plain and is_ready(X, self.n_features, MAX_ROWS):
-            return X
+        if self._is_plain and is_ready(X, self.n_features, MAX_ROWS, as_is):
+            return np.asarray(X)
         if found := as_sparse(X, frames=not self._encoded):
-            matrix = read_sparse(*found, training=False)
+            matrix = read_sparse(*found, training=False, as_is=as_is)
             self.check_columns(matrix.shape[1], found[1], is_sparse=True)
             return matrix
 
@@ -183,7 +185,7 @@ class Schema:
 
     @cached_property
     def _is_plain(self) -> bool:
-        return self.names is None and not self._encoded
+        return (self.names is None or not self.warns_of_names) and not self._encoded
 
 
 def check_finite(matrix: NDArray, names: tuple[str, ...] | None) -> None:

@@ -23,7 +23,9 @@ def as_sparse(X: Any, *, frames: bool) -> tuple[Any, Header] | None:
     return None if matrix is None else (matrix, Header.of(X.columns.tolist()))
 
 
-def read_sparse(X: Any, header: Header, *, training: bool) -> sparse.csc_array | sparse.csr_array:
+def read_sparse(
+    X: Any, header: Header, *, training: bool, as_is: bool = False
+) -> sparse.csc_array | sparse.csr_array:
     """Return canonical float64 CSC for training, or CSR for prediction, with int32 indices."""
     check_shape(X.shape)
     if X.dtype.kind == "c":
@@ -40,7 +42,8 @@ def read_sparse(X: Any, header: Header, *, training: bool) -> sparse.csc_array |
         matrix.sum_duplicates()
 
     exact = matrix.data
-    matrix.data = np.require(exact, np.float64, ["C", "A"])
+    is_kept = as_is and exact.dtype == np.float32
+    matrix.data = np.require(exact, exact.dtype if is_kept else np.float64, ["C", "A"])
     matrix.indices = np.require(matrix.indices, np.int32, ["C", "A"])
     matrix.indptr = np.require(matrix.indptr, np.int32, ["C", "A"])
     if reaches(matrix.data, np.inf):
