@@ -71,7 +71,7 @@ def public_calls(model, y):
         given = {key: value for key, value in (ARGUMENTS | {"y": y}).items() if key in parameters}
         for option in {}, *({key: value} for key, value in OPTIONS.items() if key in parameters):
             yield name, partial(getattr(model, name), **given, **option)
-    for function in gw.export_text, gw.export_graphviz, gw.to_onnx:
+    for function in gw.export_text, gw.export_rules, gw.to_sklearn, gw.export_graphviz, gw.to_onnx:
         yield function.__name__, partial(function, model)
     yield "importance", partial(gw.oob_permutation_importance, model, X, y, n_repeats=1)
 

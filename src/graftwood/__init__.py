@@ -17,7 +17,14 @@ from graftwood.estimators.trees import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
-from graftwood.inspection import export_graphviz, export_text, oob_permutation_importance, plot_tree
+from graftwood.inspection import (
+    export_graphviz,
+    export_rules,
+    export_text,
+    oob_permutation_importance,
+    plot_pruning,
+    plot_tree,
+)
 from graftwood.io.files import ESTIMATORS as _ESTIMATORS
 from graftwood.io.files import load, save
 from graftwood.io.onnx import register_with_skl2onnx as _register_with_skl2onnx
@@ -46,9 +53,11 @@ __all__ = [
     "check_criteria",
     "compile_criteria",
     "export_graphviz",
+    "export_rules",
     "export_text",
     "load",
     "oob_permutation_importance",
+    "plot_pruning",
     "plot_tree",
     "save",
     "to_onnx",

@@ -70,12 +70,8 @@ class Model(
         settings = self._settings(schema, n_rows, self._has_random_splits())
         criterion, seed = self._criterion(), self._seed()
         leaf = self._leaf_model(criterion, schema)
-        if settings.directions is not None and (
-            y.shape[1] > 1 or data.n_classes > 2 or not leaf.is_constant
-        ):
-            raise ValueError(
-                "monotonic_cst needs constant leaves, and either two classes or one numeric output."
-            )
+        if settings.directions is not None:
+            _check_can_be_monotonic(data, leaf)
         if data.n_classes == 1:  # there is no second class to constrain
             settings = replace(settings, directions=None)
         if earlier is not None:
@@ -83,16 +79,22 @@ class Model(
         sampler = self._sampler(rows, data, seed, earlier)
         if leaf.has_errors and sampler.can_pair:
             sampler = replace(sampler, is_paired=True)
-        used = remembered({each.name: getattr(self, each.name) for each in fields(self)})
+        used = self._remembered()
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
         table = code_table(matrix, schema.n_levels, settings.needs_values, n_threads)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings, y.shape[1]))
+        trainer, tuning = self._tune(trainer, seed)
         trees = [] if earlier is None else list(earlier.ensemble.fitted_trees)
         trees += [each._replace(parameters=used) for each in self._grow(trainer, seed, earlier)]
-        fitted = Fitted(schema, classes, leaf, Ensemble(trees), settings.max_features, extras)
+        fitted = Fitted(
+            schema, classes, leaf, Ensemble(trees), settings.max_features, extras | tuning
+        )
         self._fitted = self._finish(fitted, trainer)
         return self
+
+    def _remembered(self) -> dict[str, Any]:
+        return remembered({each.name: getattr(self, each.name) for each in fields(self)})
 
     def _read_rows(
         self, y: NDArray, classes: Any, sample_weight: Any, groups: Any
@@ -138,6 +140,10 @@ class Model(
     ) -> Sampler:
         return rows
 
+    def _tune(self, trainer: Trainer, seed: int) -> tuple[Trainer, dict[str, NDArray]]:
+        """Settle what is chosen from the data, and give the extras that record how."""
+        return trainer, {}
+
     @abstractmethod
     def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
         """The new trees."""
@@ -150,3 +156,17 @@ class Model(
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _check_can_be_monotonic(data: TrainingData, leaf: LeafModel) -> None:
+    obstacles = {
+        "multiple outputs": data.y.shape[1] > 1,
+        "multiclass classification": data.n_classes > 2,
+        "leaves that are not constant": not leaf.is_constant,
+    }
+    for obstacle, is_present in obstacles.items():
+        if is_present:
+            raise ValueError(
+                f"Monotonicity constraints are not supported with {obstacle}: monotonic_cst needs "
+                "constant leaves, and either two classes or one numeric output."
+            )

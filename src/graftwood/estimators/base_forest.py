@@ -19,13 +19,13 @@ from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Traine
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base import Model
-from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.fitted import Fitted, fitted_attribute
 from graftwood.estimators.forest_samples import SamplingParameters
 from graftwood.estimators.parameters import parameters
-from graftwood.estimators.paths import decision_paths, end_nodes
 from graftwood.estimators.scoring import Score, accuracy_or_r2, resolve_score, score_rows
 from graftwood.estimators.trees import SingleTree
 from graftwood.tree import Routes
+from graftwood.tree.paths import decision_paths, end_nodes
 
 MAX_TREES = 10_000_000
 
@@ -42,6 +42,11 @@ class Forest(SamplingParameters, Model):
 
     _tree_class: ClassVar[type[SingleTree]]
     _oob_name: ClassVar[str]
+
+    @fitted_attribute
+    def estimator(self) -> SingleTree:
+        """An unfitted tree with the forest's present parameters."""
+        return self._unfitted_tree(self._remembered())
 
     @property
     def estimator_(self) -> SingleTree:

@@ -25,14 +25,21 @@ def integer(name: str, value: Any, least: int, alternatives: str = "") -> int:
     return min(int(value), UNLIMITED)
 
 
-def number(name: str, value: Any, low: float, high: float = np.inf, ends: str = "[)") -> float:
+def number(
+    name: str,
+    value: Any,
+    low: float,
+    high: float = np.inf,
+    ends: str = "[)",
+    alternatives: str = "",
+) -> float:
     """`ends` says which ends belong to the interval."""
     if not isinstance(value, Real) or not (
         low < float(value) < high
         or (ends[0] == "[" and value == low)
         or (ends[1] == "]" and value == high)
     ):
-        refuse(name, value, f"a number in the range {ends[0]}{low}, {high}{ends[1]}")
+        refuse(name, value, f"a number in the range {ends[0]}{low}, {high}{ends[1]}{alternatives}")
     return float(value)
 
 

@@ -23,10 +23,15 @@ def class_factors(
     if isinstance(class_weight, str) and class_weight == "balanced":
         return np.prod([balancing_weights(column, weights) for column in codes], axis=0)
     tables = class_weight if isinstance(class_weight, list) else [class_weight]
-    if len(tables) != len(classes) or not all(map(_is_table, tables)):
+    if not all(map(_is_table, tables)):
         expected = f"None, {', '.join(map(repr, presets))}, or a dict from label to weight"
         checks.refuse(
             "class_weight", class_weight, f"{expected} (a list of them, one for each output)"
+        )
+    if len(tables) != len(classes):
+        raise ValueError(
+            "The number of elements in class_weight should match number of outputs. It needs a "
+            f"dict for each of {len(classes)}, and has {len(tables)}."
         )
     outputs = zip(tables, classes, codes, strict=True)
     return np.prod([_look_up(table, labels)[column] for table, labels, column in outputs], axis=0)

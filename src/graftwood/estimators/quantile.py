@@ -90,8 +90,8 @@ class QuantileRegressor(Regressor):
         extras = state.extras
         if CALIBRATION_EXTRAS[0] not in extras:
             raise ValueError(
-                "The calibration belongs to the forest that these trees were fitted in. Fit "
-                "again, or pass calibrate=False."
+                "The calibration was for the trees as they were fitted, before any were taken out "
+                "or pruned. Fit again, or pass calibrate=False."
             )
         calibration = intervals.Calibration(*(extras[name] for name in CALIBRATION_EXTRAS))
         quantiles = self._quantiles(state, X, intervals.LEVELS, oob)

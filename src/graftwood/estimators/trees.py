@@ -5,33 +5,34 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
-from sklearn.base import clone
-from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from graftwood.ensemble import FittedTree, Trainer
-from graftwood.estimators.base import Model
 from graftwood.estimators.class_weights import class_factors
 from graftwood.estimators.classifier import Classifier
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.parameters import parameters
-from graftwood.estimators.paths import decision_paths, end_nodes
 from graftwood.estimators.regressor import Regressor
-from graftwood.growth import pruning_path
+from graftwood.estimators.tree_pruning import TreePruning
 from graftwood.parallel import count_threads
 from graftwood.tree import Tree
+from graftwood.tree.paths import decision_paths, end_nodes
 
 
 @parameters
-class SingleTree(Model):
+class SingleTree(TreePruning):
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
     @property
     def tree_(self) -> Tree:
         """The fitted tree's read-only arrays."""
-        return self._state.ensemble.trees[0]
+        state = self._state
+        tree = state.ensemble.trees[0]
+        if state.classes is not None and len(state.classes) > 1:  # which the tree cannot know
+            vars(tree)["n_classes"] = np.array([len(labels) for labels in state.classes])
+        return tree
 
     @property
     def max_features_(self) -> int:
@@ -79,22 +80,6 @@ class SingleTree(Model):
             It has a 1 for each visit.
         """
         return decision_paths(self._state.routes(X, self.n_jobs))[0]
-
-    def cost_complexity_pruning_path(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_data: Any = None
-    ) -> Bunch:
-        """Grow an unpruned copy, and find the values of `ccp_alpha` at which it would shrink.
-
-        Returns
-        -------
-        Bunch
-            `ccp_alphas` in rising order, and `impurities`: the leaves' total at each of them.
-        """
-        full = clone(self).set_params(ccp_alpha=0.0)
-        alphas, impurities = pruning_path(
-            full.fit(X, y, sample_weight, sample_data=sample_data).tree_
-        )
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
         return [trainer.train(seed, count_threads(self.n_jobs))]

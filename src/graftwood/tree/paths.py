@@ -1,14 +1,19 @@
 """Where rows go in trees, in scikit-learn's node numbers."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, csr_matrix, get_index_dtype
 from sklearn import get_config
 
-from graftwood.tree import Routes, topology
+from graftwood.tree import topology
+
+if TYPE_CHECKING:
+    from graftwood.tree import Routes
 
 
-def end_nodes(routes: Routes) -> NDArray[np.intp]:
+def end_nodes(routes: "Routes") -> NDArray[np.intp]:
     """The node that each row ends in, of shape (n_rows, n_trees)."""
     nodes = np.empty((len(routes.trees), routes.X.shape[0]), np.intp)
     leaf_nodes = [tree.leaf_nodes for tree in routes.trees]
@@ -21,7 +26,7 @@ def end_nodes(routes: Routes) -> NDArray[np.intp]:
     return nodes.T
 
 
-def decision_paths(routes: Routes) -> tuple[csr_matrix, NDArray[np.intp]]:
+def decision_paths(routes: "Routes") -> tuple[csr_matrix, NDArray[np.intp]]:
     """The nodes that each row visits, and the column at which each tree starts."""
     trees, ends = routes.trees, end_nodes(routes).T
     columns = np.cumsum([0] + [tree.node_count for tree in trees])
