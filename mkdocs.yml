@@ -19,6 +19,7 @@ nav:
       - derivatives.md
   - Fitted models:
       - plots.md
+      - pruning.md
       - explanations.md
       - saving.md
       - onnx.md

@@ -189,3 +189,78 @@ def test_refusals_name_the_cause():
         _ = model.expected_value_
     with pytest.raises(ValueError, match="QuantileTreeRegressor has Distribution leaves"):
         gw.QuantileTreeRegressor().fit(X, y).shap_values(X)
+
+
+def brute_force_interactions(tree, row):
+    """The Shapley interaction index, halved. The diagonal is left at 0."""
+    p = len(row)
+    subsets = [frozenset(c) for size in range(p + 1) for c in combinations(range(p), size)]
+    worth = {subset: expectation(tree, row, subset) for subset in subsets}
+    result = np.zeros((p, p, *tree.value.shape[1:]))
+    for s in subsets:
+        for i, j in combinations(sorted(set(range(p)) - s), 2):
+            gain = worth[s | {i, j}] - worth[s | {i}] - worth[s | {j}] + worth[s]
+            result[i, j] += gain / (2 * (p - 1) * math.comb(p - 2, len(s)))
+    return result + result.swapaxes(0, 1)
+
+
+@pytest.mark.parametrize("missing", ["learn", "surrogate"])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_interactions_equal_brute_force(n_classes, missing):
+    X, y = table(p=5)
+    kind = gw.DecisionTreeClassifier if n_classes else gw.DecisionTreeRegressor
+    y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
+    model = kind(categorical_features=[4], missing=missing).fit(X, y)
+    pairs = model.shap_interaction_values(X)
+    np.testing.assert_allclose(pairs.sum(axis=2), model.shap_values(X), atol=1e-13)
+    pairs[:, range(5), range(5)] = 0
+    for row in 0, 1, 79:
+        expected = brute_force_interactions(model.tree_, X[row])
+        np.testing.assert_allclose(pairs[row], expected.reshape(pairs[row].shape), atol=1e-13)
+
+
+def test_interactions_equal_shaps_on_paths_of_many_features():
+    import shap
+
+    X = np.random.default_rng(0).normal(size=(400, 24)).astype(np.float32)
+    model = gw.ExtraTreesRegressor(2, max_features=1, random_state=0).fit(X, X.prod(axis=1))
+    expected = shap.TreeExplainer(gw.to_sklearn(model)).shap_interaction_values(X[:3])
+    np.testing.assert_allclose(model.shap_interaction_values(X[:3]), expected, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_explanation_of_a_raw_table_can_be_plotted():
+    import matplotlib
+    import shap
+
+    matplotlib.use("agg")
+    X, y = table()
+    raw = pd.DataFrame(X[:, :2], columns=["a", "b"]).assign(
+        town=pd.Series(X[:, 3]).map({0: "Paris", 1: "Rome", 2: "Oslo", 3: "Bern"}),
+        day=np.datetime64("2024-01-01") + np.arange(80).astype("m8[D]"),
+    )
+    model = gw.RandomForestClassifier(5, random_state=0).fit(raw, np.where(y > 0, "yes", "no"))
+    raw.loc[0, "town"] = "unseen"
+    explanation = model.explain(raw)
+    assert explanation.feature_names == ["a", "b", "town", "day"]
+    assert explanation.data[0, 2:].tolist() == ["unseen", "2024-01-01"]
+    np.testing.assert_array_equal(explanation.data[:, 2] == "nan", raw["town"].isna())
+    total = explanation.base_values + explanation.values.sum(axis=1)
+    np.testing.assert_allclose(total, model.predict_proba(raw), atol=1e-13)
+    np.testing.assert_array_equal(explanation[:, :, "yes"].values, model.shap_values(raw)[..., 1])
+    yes = explanation[:, :, 1]
+    shap.plots.beeswarm(yes, show=False)
+    shap.plots.waterfall(yes[0], show=False)
+    for name in "a", "town":
+        shap.plots.scatter(yes[:, name], show=False)
+    matplotlib.pyplot.close("all")
+
+
+def test_explanations_have_the_shapes_of_predictions():
+    X, y = table()
+    one = gw.DecisionTreeRegressor().fit(X, y).explain(sparse.csr_array(X))
+    assert one.base_values.shape == (80,)
+    np.testing.assert_array_equal(one.data, X)
+    assert gw.DecisionTreeRegressor().fit(X, np.c_[y, y]).explain(X).base_values.shape == (80, 2)
+    several = gw.DecisionTreeClassifier().fit(X, np.c_[y > 0, np.digitize(y, [0, 1])]).explain(X)
+    assert [each.shape for each in several] == [(80, 4, 2), (80, 4, 3)]

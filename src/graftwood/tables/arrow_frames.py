@@ -14,13 +14,26 @@ from graftwood.tables.table import Table, table_from_frame
 
 def table_from_narwhals(frame: nw.DataFrame) -> Table:
     check_shape(frame.shape)
-    names = frame.columns
-    dtypes = [type(dtype) for dtype in frame.collect_schema().values()]
-    roles = {dtype: _role(dtype) for dtype in set(dtypes)}
+    names, native = frame.columns, frame.to_native()
+    is_arrow = frame.implementation.is_pyarrow()
+    # A wide frame has few distinct types, and narwhals takes microseconds to translate each.
+    if frame.implementation.is_polars():
+        keys: list = list(map(type, native.dtypes))
+    else:
+        keys = [each.id for each in native.schema.types] if is_arrow else names
+    examples = dict(zip(keys, names, strict=True))
+    role_of = {key: _role(frame.get_column(name).dtype) for key, name in examples.items()}
+    roles = [role_of[key] for key in keys]
+
+    def numbers(plain: list[int] | None) -> NDArray:
+        if not is_arrow:
+            return select(plain).to_numpy()
+        columns = native.columns if plain is None else map(native.column, plain)
+        return np.array([column.to_numpy() for column in columns], np.float64).T
 
     def cells() -> NDArray:
         objects = np.empty(frame.shape, dtype=object)
-        simple = [j for j, dtype in enumerate(dtypes) if roles[dtype] != "other"]
+        simple = [j for j, role in enumerate(roles) if role != "other"]
         objects[:, simple] = select(simple).rows()
         return objects
 
@@ -28,18 +41,9 @@ def table_from_narwhals(frame: nw.DataFrame) -> Table:
         return frame if columns is None or len(columns) == len(names) else frame[:, columns]
 
     def column(j: int) -> Column:
-        if frame.implementation.is_pyarrow():
-            return arrow_column(frame.to_native().column(j))
-        return _column(frame.get_column(names[j]))
+        return arrow_column(native.column(j)) if is_arrow else _column(frame.get_column(names[j]))
 
-    return table_from_frame(
-        frame.shape,
-        names,
-        [roles[dtype] for dtype in dtypes],
-        lambda plain: select(plain).to_numpy(),
-        cells,
-        column,
-    )
+    return table_from_frame(frame.shape, names, roles, numbers, cells, column)
 
 
 def decoded(array: Any) -> Any:

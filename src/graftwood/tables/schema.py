@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from graftwood.tables.columns import naming
+from graftwood.tables.columns import distinct_cells, naming
 from graftwood.tables.containers import as_table
 from graftwood.tables.encoding import NUMBER, Encoding
 from graftwood.tables.headers import Header, check_header
-from graftwood.tables.levels import Level
+from graftwood.tables.levels import Level, as_level
 from graftwood.tables.limits import MAX_FEATURES, MAX_ROWS
 from graftwood.tables.scans import is_ready, reaches
 from graftwood.tables.sparse import as_sparse, read_sparse
@@ -70,6 +70,27 @@ class Schema:
                 matrix[:, j] = np.nan if encoding.is_unused else encoding.encode(table.column(j))
         check_finite(matrix, self.names)
         return matrix
+
+    def cells(self, X: Any, matrix: Matrix) -> NDArray:
+        """The user's own values in X, given what `read` made of it.
+
+        Times become text, in UTC. Among text, a missing value is "nan", so that plots can sort it.
+        """
+        dense = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.toarray()
+        shown = [j for j, encoding in self.encodings.items() if encoding.kind != "empty"]
+        if not shown or not isinstance(matrix, np.ndarray):
+            return dense
+        table, cells = as_table(X, self.header), dense.astype(object)
+        for j in shown:
+            if self.kind(j) in ("datetime", "duration"):
+                times, codes = np.unique(dense[:, j], return_inverse=True)
+                values: list = [self.describe_value(j, x) for x in times.tolist()]
+            else:
+                codes, distinct = distinct_cells(table.column(j))
+                values = [np.nan if level is None else level for level in map(as_level, distinct)]
+            is_text = any(isinstance(value, str) for value in values)
+            cells[:, j] = np.array([*map(str, values)] if is_text else values, dtype=object)[codes]
+        return cells
 
     def check_columns(self, n_features: int, header: Header, is_sparse: bool = False) -> None:
         """Refuse a table that does not have the training table's columns."""

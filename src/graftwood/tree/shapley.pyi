@@ -13,4 +13,5 @@ def shapley_sums(
     X: Any,
     start: int,
     stop: int,
+    with_pairs: bool,
 ) -> NDArray[np.float64]: ...

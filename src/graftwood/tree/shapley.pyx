@@ -14,6 +14,9 @@ integrate it exactly. Each edge changes one feature's g and h. It is credited wi
 times the sum of value * reach below it, and these changes add up to each leaf's own h. A row thus
 costs O(nodes * d), not O(leaves * d^2), and reaches are products of numbers in [0, 1], so depth
 brings no loss of precision. All that depends on the edge alone is shared by a block of rows.
+
+The interaction of two features is the same integral with both of their h. So an edge's credit,
+times the h that another feature has on the path above, is its part in that pair.
 """
 
 cimport cython
@@ -54,13 +57,18 @@ cdef struct Step:
     uint8_t* has_sum            # [column]; most nodes have few classes below them
 
 
-def shapley_sums(trees, columns, bint is_centred, X, Py_ssize_t start, Py_ssize_t stop):
-    """These rows' values, summed over the trees, of shape (n_features, n_columns, n_rows).
+def shapley_sums(
+    trees, columns, bint is_centred, X, Py_ssize_t start, Py_ssize_t stop, bint with_pairs
+):
+    """These rows' values, summed over the trees, of shape (n_features, 1, n_columns, n_rows).
 
     `columns` are positions in a leaf's flattened values. An offset in the values changes no result
     but costs digits; `is_centred` takes it out. Otherwise zeros stay zeros, and are skipped.
+
+    `with_pairs` adds n_features to the second axis: [j, 1 + i] is the part of the interaction of
+    i and j that is credited to j's edges.
     """
-    sums = np.zeros((X.shape[1], len(columns), stop - start))
+    sums = np.zeros((X.shape[1], 1 + with_pairs * X.shape[1], len(columns), stop - start))
     cdef Walk walk = Walk(columns, is_centred, Matrix(X), start, sums)
     for tree in trees:
         if tree.n_features != X.shape[1]:
@@ -82,7 +90,7 @@ cdef class Walk:
     """Takes blocks of rows through every node of a tree, in preorder."""
 
     cdef Matrix X
-    cdef double[:, :, ::1] out
+    cdef double[:, :, :, ::1] out
     cdef const Py_ssize_t[::1] columns
     cdef bint is_centred
     cdef Py_ssize_t start, n_columns
@@ -157,12 +165,12 @@ cdef class Walk:
     cdef int integrate(self) except -1:
         cdef Py_ssize_t n_steps = self.depth + 1, row_size = (1 + self.n_columns) * self.n_points
         cdef Py_ssize_t block_rows = MAX_SCRATCH_BYTES // (8 * n_steps * row_size)
-        block_rows = max(1, min(block_rows, MAX_ROWS, self.out.shape[2]))
+        block_rows = max(1, min(block_rows, MAX_ROWS, self.out.shape[3]))
         self.lay_out(n_steps, block_rows)
         self.first_row = 0
         with nogil:
-            while self.first_row < self.out.shape[2]:
-                self.n_rows = min(block_rows, self.out.shape[2] - self.first_row)
+            while self.first_row < self.out.shape[3]:
+                self.n_rows = min(block_rows, self.out.shape[3] - self.first_row)
                 self.visit_nodes()
                 self.first_row += self.n_rows
         return 0
@@ -288,8 +296,10 @@ cdef class Walk:
         cdef Step* parent = step - 1
         cdef Py_ssize_t point, row, n = self.n_rows
         cdef double* above = parent.sums + column * self.n_points * n
-        cdef double* out = &self.out[step.feature, column, self.first_row]
+        cdef double* out = &self.out[step.feature, 0, column, self.first_row]
         cdef double follows, leaves, amount
+        if self.out.shape[1] > 1:
+            self.credit_pairs(step, column, sums, scale, if_follows, if_leaves)
         if not parent.has_sum[column]:
             parent.has_sum[column] = True
             memset(above, 0, self.n_points * n * sizeof(double))
@@ -300,3 +310,37 @@ cdef class Walk:
                 above[row] += amount
                 out[row] += amount * (follows * step.follows[row] + leaves * step.leaves_here[row])
             sums, above = sums + n, above + n
+
+    cdef void credit_pairs(
+        self, const Step* step, Py_ssize_t column, const double* sums, double scale,
+        const double* if_follows, const double* if_leaves,
+    ) noexcept nogil:
+        cdef double credits[MAX_POINTS][MAX_ROWS]
+        cdef double off_path[MAX_ROWS]  # the result for a feature whose s is 0
+        cdef Py_ssize_t point, row, depth, n = self.n_rows
+        cdef double follows, leaves, h
+        memset(off_path, 0, n * sizeof(double))
+        for point in range(self.n_points):
+            follows, leaves = scale * if_follows[point], scale * if_leaves[point]
+            h = self.h_off_path[point]
+            for row in range(n):
+                credits[point][row] = sums[point * n + row] * (
+                    follows * step.follows[row] + leaves * step.leaves_here[row]
+                )
+                off_path[row] += credits[point][row] * h
+
+        cdef double on_path[MAX_ROWS]
+        cdef const Step* other
+        cdef double* out
+        for depth in range(1, step - self.path):
+            other = self.path + depth
+            if other.feature == step.feature or self.last_edge[other.feature] != depth:
+                continue
+            memset(on_path, 0, n * sizeof(double))
+            for point in range(self.n_points):
+                h = (1 - other.z) * other.inverse_g[point]
+                for row in range(n):
+                    on_path[row] += credits[point][row] * h
+            out = &self.out[step.feature, 1 + other.feature, column, self.first_row]
+            for row in range(n):
+                out[row] += off_path[row] + other.follows[row] * (on_path[row] - off_path[row])
