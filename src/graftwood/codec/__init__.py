@@ -1,4 +1,4 @@
-"""The model format: the parts of a fitted model as bytes, and back. docs/saving.md describes it."""
+"""The model format: the parts of a fitted model as bytes, and back. docs/format.md describes it."""
 
 from graftwood.codec.archive import ModelFileError
 from graftwood.codec.placeholders import MissingCriterion, Placeholder

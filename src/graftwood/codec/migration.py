@@ -1,11 +1,20 @@
 """Bring the header of an older format up to date, so that only the newest need be decoded."""
 
 from collections.abc import Callable
+from typing import Any
 
 from graftwood.codec.archive import Json
 
-#: Parameters that old files and pickles carry, and that estimators may no longer take.
-RETIRED_PARAMETERS = ("category_penalty",)
+
+def migrate_parameters(saved: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Saved parameters, or a pickle's attributes, for a class that now has these `defaults`."""
+    saved = saved | {name: value for name, value in defaults.items() if name not in saved}
+    # Pickles state no version, but only those of format 1 have this parameter.
+    if "category_penalty" in saved and "category_penalty" not in defaults:
+        del saved["category_penalty"]
+        if saved["categorical_features"] is None:  # which has since come to mean no column
+            saved["categorical_features"] = "from_dtype"
+    return saved
 
 
 def _from_format_1(fitted: Json) -> None:

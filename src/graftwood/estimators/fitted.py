@@ -24,6 +24,8 @@ from graftwood.tree import Routes
 
 Value = TypeVar("Value")
 
+IMMUTABLE = {type(None), bool, int, float, str}
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -149,7 +151,11 @@ class FittedAttributes:
 
 def remembered(parameters: dict[str, Any]) -> dict[str, Any]:
     """What a tree keeps of its estimator's parameters, safe from `set_params`."""
-    return {name: copy(value) for name, value in parameters.items() if name != "random_state"}
+    return {
+        name: value if type(value) in IMMUTABLE else copy(value)
+        for name, value in parameters.items()
+        if name != "random_state"
+    }
 
 
 def _shares(amounts: Any) -> NDArray[np.float64]:

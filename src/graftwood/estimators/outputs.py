@@ -16,7 +16,9 @@ def one_or_all(per_output: Any) -> Any:
 
 def by_output(shares: NDArray, classes: Any) -> NDArray | list[NDArray]:
     """From shape (n_rows, n_outputs, most classes) to an array for each output."""
-    return one_or_all([shares[:, k, : len(labels)] for k, labels in enumerate(classes)])
+    if len(classes) == 1:
+        return shares[:, 0]
+    return [shares[:, k, : len(labels)] for k, labels in enumerate(classes)]
 
 
 def labels_of(codes: NDArray[np.intp], classes: Any) -> NDArray:

@@ -11,7 +11,7 @@ from graftwood.codec.archive import Json, ModelFileError, Reader, Writer, readin
 from graftwood.codec.criterion_pickling import pickle_apart
 from graftwood.codec.ensembles import decode_ensemble, encode_ensemble
 from graftwood.codec.leaves import check_extras, check_leaf, decode_leaf, encode_leaf, restore_leaf
-from graftwood.codec.migration import RETIRED_PARAMETERS, migrate
+from graftwood.codec.migration import migrate, migrate_parameters
 from graftwood.codec.values import decode_value, encode_value
 from graftwood.estimators.fitted import Fitted, remembered
 from graftwood.tables import Schema
@@ -53,11 +53,8 @@ def built_in_class(model: Any) -> Any:
 
 
 def _up_to_date(cls: Any, saved: dict[str, Any]) -> dict[str, Any]:
-    """Drop the parameters that `cls` has lost since then, and add those that it has gained."""
     defaults = {each.name: each.default for each in fields(cls) if each.default is not MISSING}
-    lost = set(RETIRED_PARAMETERS) - set(defaults)
-    kept = {name: value for name, value in saved.items() if name not in lost}
-    return kept | {name: value for name, value in defaults.items() if name not in kept}
+    return migrate_parameters(saved, defaults)
 
 
 def encode_model(model: Any) -> tuple[bytes, dict[str, Any]]:
