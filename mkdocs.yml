@@ -8,6 +8,7 @@ nav:
       - parameters.md
       - migrating.md
       - parallel.md
+      - out-of-bag.md
   - Extending it:
       - custom-criteria.md
       - criteria.md
@@ -26,6 +27,7 @@ nav:
       - other-tools.md
   - Reference:
       - api.md
+      - format.md
       - performance.md
       - architecture.md
 

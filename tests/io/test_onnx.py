@@ -88,6 +88,11 @@ def test_text_levels_are_given_as_positions(ordered):
     assert_agrees(model, X, np.c_[positions, X["x"]])
 
 
+def test_nulls_stand_for_the_level_na_if_training_had_none():
+    model = gw.DecisionTreeRegressor().fit([["NA"], ["a"], ["a"]], [1, 2, 2])
+    assert run(model, [[np.nan]])[0] == model.predict([[None]]) == 1
+
+
 def test_ordered_numeric_levels_keep_their_own_order():
     rng = np.random.default_rng(0)
     levels = [30, 10, 0, 20, 5]

@@ -35,7 +35,8 @@ def frame(cells):
         (pd.cut([1, 9], [0, 5, 10]), pd.cut([9, 1, 12], [0.0, 5.0, 10.0, 15.0]), [1, 0, NAN]),
         (["2024-01-01 00:00:00", "2024-01-02 00:00:00"], [dt.date(2024, 1, 2)], [1]),
         (["a", "b"], ["", "NA", "?"], [NAN] * 3),
-        (["NA", "ZA"], ["NA", "na"], [0, 0]),
+        (["NA", "ZA"], ["NA", "na", None, ""], [0, 0, 0, 0]),
+        (["NA", "ZA", None], ["NA", None], [0, NAN]),
     ],
 )
 def test_levels_match_in_any_form(fitted, given, codes):
@@ -43,6 +44,12 @@ def test_levels_match_in_any_form(fitted, given, codes):
     assert_array_equal(schema.read(frame(given))[:, 0], codes)
     for row, code in enumerate(codes):
         assert_array_equal(schema.read(frame(given)[row : row + 1]), [[code]])
+
+
+def test_dates_that_were_kept_as_words_do_not_match_parsed_ones():
+    schema, _ = read_training(frame(["01/02/2024", "01/03/2024"]))
+    with pytest.raises(ValueError, match=r"'c'.* not times in fit"):
+        schema.read(frame([dt.date(2024, 2, 1)]))
 
 
 def test_bins_cut_at_other_edges_are_refused():

@@ -134,7 +134,8 @@ def test_times_as_text():
 
 
 def test_numbers_among_marks_are_not_codes():
-    assert_array_equal(column([7, "?", 5])[1], [7, np.nan, 5])
+    for cells in [7, "?", 5], ["7", "NA", "5"]:
+        assert_array_equal(column(cells)[1], [7, np.nan, 5])
 
 
 def test_blank_text_is_missing():

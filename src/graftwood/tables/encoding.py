@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from graftwood.tables.columns import Column, as_floats, distinct_cells
 from graftwood.tables.levels import Level, LevelMatcher, as_level, level_type, meaning
 from graftwood.tables.limits import MAX_LEVELS, TooManyLevels
-from graftwood.tables.text import MISSING_MARKS, Unreadable, is_missing_mark, parse
+from graftwood.tables.text import MISSING_MARKS, NULL_MARKS, Unreadable, is_missing_mark, parse
 
 UNSEEN = -1
 
@@ -26,11 +26,23 @@ _CONTENTS = {
 
 @dataclass(frozen=True)
 class Encoding:
-    """The kind of a column in training, its levels, and whether its times had a time zone."""
+    """What a column held in training.
+
+    Attributes
+    ----------
+    kind : str
+    levels : tuple
+    zoned : bool or None
+        Whether its times had a time zone; None if that is unknown, or it had no times.
+    null_code : int or None
+        The code of a level such as "NA", if the column had that and no missing values. Another
+        reader of the same file gives nulls in its place, so they get this code too.
+    """
 
     kind: str
     levels: tuple[Level, ...] = ()
     zoned: bool | None = None
+    null_code: int | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in _CONTENTS or bool(self.levels) != self.is_categorical:
@@ -39,6 +51,8 @@ class Encoding:
             raise TooManyLevels
         if len(set(self.levels)) < len(self.levels):
             raise ValueError("its levels are not distinct.")
+        if self.null_code is not None and not 0 <= self.null_code < len(self.levels):
+            raise ValueError("its missing values stand for a level that does not exist.")
 
     @property
     def is_categorical(self) -> bool:
@@ -54,7 +68,7 @@ class Encoding:
         if self.is_unused:
             return np.full(len(column.values), np.nan)
         if self.is_categorical:
-            self._check_zone(column)
+            self._check_times(column)
             codes, cells = distinct_cells(column)
             return self.look_up([as_level(cell) for cell in cells])[codes]
         return as_floats(self.convert(column))
@@ -69,7 +83,7 @@ class Encoding:
                 raise ValueError(f"{problem} the text {error.args[0]!r}.") from None
         if column.kind != self.kind and not np.isnan(as_floats(column)).all():
             raise ValueError(f"{problem} {_CONTENTS[column.kind]}.")
-        self._check_zone(column)
+        self._check_times(column)
         return column
 
     def look_up(self, levels: list[Level | None]) -> NDArray:
@@ -95,7 +109,8 @@ class Encoding:
 
     @cached_property
     def _codes(self) -> dict[Level | None, float]:
-        return {None: np.nan} | {level: code for code, level in enumerate(self.levels)}
+        null = np.nan if self.null_code is None else self.null_code
+        return {None: null} | {level: code for code, level in enumerate(self.levels)}
 
     @cached_property
     def _matcher(self) -> LevelMatcher:
@@ -107,9 +122,9 @@ class Encoding:
         for i, level in enumerate(levels):
             if codes[i] is None and level is not None:
                 code = self._matcher.match(level)
-                codes[i] = np.nan if code is None and is_missing_mark(level) else code
+                codes[i] = self._codes[None] if code is None and is_missing_mark(level) else code
         unseen = [level for level, code in zip(levels, codes, strict=True) if code is None]
-        if unseen and not any(code is not None and code >= 0 for code in codes):
+        if unseen and len(unseen) == sum(not is_missing_mark(level) for level in levels):
             self._check_types(unseen)
         return codes
 
@@ -120,10 +135,13 @@ class Encoding:
                 f"its levels were {min(known)} in fit, but are now {level_type(unseen[0])}."
             )
 
-    def _check_zone(self, column: Column) -> None:
-        if None in (self.zoned, column.zoned) or self.zoned == column.zoned:
+    def _check_times(self, column: Column) -> None:
+        are_times = column.kind in ("datetime", "duration")
+        if are_times and np.isnat(column.values).all():
             return
-        if column.levels is None and np.isnat(column.values).all():
+        if are_times and self.is_categorical and not self._matcher.has_times:
+            raise ValueError(f"its levels were not times in fit, but it now holds {column.kind}s.")
+        if None in (self.zoned, column.zoned) or self.zoned == column.zoned:
             return
         then, now = ("a", "none") if self.zoned else ("no", "one")
         raise ValueError(
@@ -146,7 +164,10 @@ def learn_levels(column: Column) -> tuple[Encoding, NDArray]:
     else:
         levels = _sorted_levels(occurring)
     kind = "ordered" if column.kind == "ordered" else "category"
-    encoding = Encoding(kind, tuple(levels), column.zoned) if levels else EMPTY
+    nulls = [i for i, level in enumerate(levels) if str(level).lower() in NULL_MARKS]
+    is_read_either_way = column.kind == "text" and len(nulls) == 1 and None not in occurring
+    null_code = nulls[0] if is_read_either_way else None
+    encoding = Encoding(kind, tuple(levels), column.zoned, null_code) if levels else EMPTY
     return encoding, encoding.look_up(occurring)[codes]
 
 

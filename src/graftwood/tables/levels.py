@@ -14,6 +14,8 @@ from graftwood.tables.text import PARSERS, parse_number
 
 Level = str | int | float
 
+_MAY_PARSE = re.compile(r"[-+.,:()\[\] \detzucinf]+|true|false", re.IGNORECASE)
+_TIME = re.compile(r"\d{4}-\d\d-\d\d|-?[\d.e+-]+ s$")  # as `as_level` writes them
 _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
 
 
@@ -51,7 +53,7 @@ def meaning(level: Level) -> Hashable:
     if not isinstance(level, str):
         return _rounded(level)
     text = " ".join(unicodedata.normalize("NFKC", level).split())
-    if text[:1].isalpha() and text.lower() not in ("true", "false"):
+    if not _MAY_PARSE.fullmatch(text):  # which saves three exceptions for each ID
         return text
     with suppress(ValueError):
         if ends := _INTERVAL.fullmatch(text):
@@ -87,6 +89,7 @@ class LevelMatcher:
             for key, level in zip(meanings, levels, strict=True)
             if isinstance(key, Interval)
         }
+        self.has_times = any(isinstance(key, str) and _TIME.match(key) for key in meanings)
         self.types = {level_type(each) for each in (*levels, *meanings)}
 
     def match(self, level: Level) -> int | None:

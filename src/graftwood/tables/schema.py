@@ -160,7 +160,7 @@ class Schema:
             "labels": list(self.labels) if self.labels else None,
             "columns": [
                 {"index": j, "kind": encoding.kind, "levels": list(encoding.levels)}
-                | ({} if encoding.zoned is None else {"zoned": encoding.zoned})
+                | {"zoned": encoding.zoned, "null_code": encoding.null_code}
                 for j, encoding in sorted(self.encodings.items())
             ],
         }
@@ -192,9 +192,10 @@ class Schema:
                     and j not in schema.encodings
                     and all(map(_is_level, levels))
                     and isinstance(zoned := column.get("zoned"), bool | None)
+                    and isinstance(null_code := column.get("null_code"), int | None)
                 ):
                     with naming(j, schema.names):
-                        schema.encodings[int(j)] = Encoding(kind, tuple(levels), zoned)
+                        schema.encodings[int(j)] = Encoding(kind, tuple(levels), zoned, null_code)
                 case _:
                     raise ValueError("The schema has a malformed column.")
         return schema

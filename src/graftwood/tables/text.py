@@ -10,10 +10,9 @@ import numpy as np
 from graftwood.tables.columns import Column, from_cells, is_missing
 from graftwood.tables.limits import EXACT_INTEGERS
 
-#: How files spell a missing number or time, in lower case.
-MISSING_MARKS = frozenset(
-    ("", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing", "\\n")
-) | {"?", ".", "-", "--", "–", "—"}
+#: How files spell a missing value, in lower case. Some readers turn the first set into nulls.
+NULL_MARKS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"))
+MISSING_MARKS = NULL_MARKS | {"n.a.", "nat", "missing", "\\n", "?", ".", "-", "--", "–", "—"}
 
 #: Up to this many distinct whole numbers, written as text, are codes.
 MAX_CODES = 20
@@ -57,9 +56,10 @@ def is_missing_mark(cell: Any) -> bool:
 def parse_number(text: str) -> int | float:
     if "_" in text:  # Python would read the label "1_2" as 12
         raise ValueError(text)
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    number = float(text)
+    try:
+        number = float(text)
+    except ValueError:
+        return bool(("false", "true").index(text.lower()))
     return int(text) if abs(number) >= EXACT_INTEGERS and _WHOLE.fullmatch(text) else number
 
 
@@ -117,7 +117,7 @@ def interpret(column: Column, may_be_codes: bool) -> Column:
         present = [cell for cell in column.levels if not is_missing_mark(cell)]
         if not present and len(column.levels) + (column.values.min() < 0) > 1:
             break  # only the marks themselves tell its rows apart
-        if kind == "number" and may_be_codes and present and _are_codes(present):
+        if kind == "number" and may_be_codes and present and _are_codes(present, column.levels):
             return _without(column, is_missing_mark)
         return parsed
     _refuse_unparsed(column)
@@ -129,13 +129,15 @@ def _without(column: Column, is_dropped: Callable[[Any], bool]) -> Column:
     return column._replace(levels=[None if is_dropped(cell) else cell for cell in column.levels])
 
 
-def _are_codes(cells: list) -> bool:
+def _are_codes(present: list, cells: list) -> bool:
     """Whether whole numbers name things: they are few, or padded with zeros, or very long."""
-    if not all(isinstance(cell, str) and _WHOLE.fullmatch(cell.strip()) for cell in cells):
+    if not all(isinstance(cell, str) and _WHOLE.fullmatch(cell.strip()) for cell in present):
         return False
-    return len(cells) <= MAX_CODES or any(
+    # One mark for missing values is reason enough for a reader to leave numbers as text.
+    has_one_mark = sum(isinstance(cell, str) for cell in cells) == len(present) + 1
+    return (len(present) <= MAX_CODES and not has_one_mark) or any(
         _PADDED.fullmatch(cell) or abs(parse_number(cell.strip())) >= EXACT_INTEGERS
-        for cell in cells
+        for cell in present
     )
 
 

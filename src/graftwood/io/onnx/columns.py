@@ -35,10 +35,19 @@ def is_text(schema: Schema, j: int) -> bool:
 
 def encode_matrix(graph: Graph, schema: Schema, X: str) -> str:
     """Code the numeric levels in a float64 matrix. Text is there as positions already."""
-    coded = [j for j in schema.encodings if schema.levels(j) and not is_text(schema, j)]
+    coded, codes = [], []
+    for j, encoding in schema.encodings.items():
+        if encoding.null_code is not None:
+            positions = take_column(graph, X, j)
+            null = np.array(float(encoding.null_code))
+            codes.append(graph.add("Where", graph.add("IsNaN", positions), null, positions))
+        elif encoding.levels and not is_text(schema, j):
+            codes.append(_code_numbers(graph, schema, j, take_column(graph, X, j)))
+        else:
+            continue
+        coded.append(j)
     if not coded:
         return X
-    codes = [_code_numbers(graph, schema, j, take_column(graph, X, j)) for j in coded]
     order = np.arange(schema.n_features)
     order[coded] = schema.n_features + np.arange(len(coded))
     return graph.add("Gather", graph.add("Concat", X, *codes, axis=1), order, axis=1)
