@@ -118,6 +118,15 @@ def test_the_units_of_weights_and_rows_without_any_change_nothing(model, is_even
         assert_allclose(answers(slice(None), scale * weights * kept), expected, atol=1e-9)
 
 
+def test_rows_with_no_weight_change_no_importance():
+    def importances(rows, weights):
+        forest = gw.RandomForestRegressor(10, random_state=0).fit(X[rows], y[rows], weights)
+        return gw.oob_permutation_importance(forest, X[rows], y[rows], random_state=0).importances
+
+    kept = X[:, 0] < 1
+    assert_allclose(importances(slice(None), kept), importances(kept, None))
+
+
 DAYS = np.array(["2020-01-01", "2021-01-01"], "M8[ns]")
 
 

@@ -19,7 +19,7 @@ from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Traine
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base import Model
-from graftwood.estimators.fitted import Fitted, fitted_attribute
+from graftwood.estimators.fitted import Fitted, fitted_attribute, remembered
 from graftwood.estimators.forest_samples import SamplingParameters
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.scoring import Score, accuracy_or_r2, resolve_score, score_rows
@@ -142,7 +142,7 @@ class Forest(SamplingParameters, Model):
             is_named = isinstance(value, MissingCriterion | Placeholder)
             if is_named and same_value(value, getattr(self, name)):
                 shared[name] = getattr(self, name)
-        return self._tree_class(**shared)
+        return self._tree_class(**remembered(shared))
 
     def _earlier_fit(self) -> Fitted | None:
         is_warm = checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()

@@ -30,7 +30,10 @@ class Pickling:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         cls = built_in_class(self)
-        self.__dict__.update(_up_to_date(cls, state))
+        for name, value in _up_to_date(cls, state).items():
+            # A subclass may have put a class attribute of its own in place of a default.
+            if name in state or getattr(type(self), name) is getattr(cls, name):
+                self.__dict__[name] = value
         if "_fitted" in state:
             content, unheld = state["_fitted"]
             with reading():

@@ -32,9 +32,12 @@ def oob_permutation_importance(
 
     Parameters
     ----------
-    forest : a fitted forest with `bootstrap=True` or `max_samples`
-        Its `n_jobs` sets the number of threads.
-    X, y : the training table and responses, in the order in which they were fitted
+    forest : estimator
+        A fitted forest with `bootstrap=True` or `max_samples`. Its `n_jobs` sets the threads.
+    X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        The training table, in the order in which it was fitted.
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        The training responses or labels.
     metric : str or callable, optional
         The name of a scikit-learn scorer such as "roc_auc", a scorer, or a function
         `metric(y_true, y_pred)` for which higher is better. The default is R², which for a
@@ -42,13 +45,24 @@ def oob_permutation_importance(
         `sample_weight` that they were fitted with.
     n_repeats : int, default=5
         How many times each column is shuffled.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=None
+        Seeds the shuffles.
 
     Returns
     -------
     Bunch
         `importances` of shape (n_features, n_repeats), with `importances_mean` and
         `importances_std` over the repeats; and `baseline`, the score with nothing shuffled.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from graftwood import RandomForestRegressor, oob_permutation_importance
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = RandomForestRegressor(random_state=0).fit(X, y)
+    >>> result = oob_permutation_importance(forest, X, y, random_state=0)
+    >>> sorted(result.importances_mean.argsort()[-2:].tolist())
+    [2, 8]
     """
     state = fitted_state(forest)
     if not isinstance(forest, Forest):
@@ -72,8 +86,11 @@ def oob_permutation_importance(
     random = check_random_state(random_state)
     importances = np.zeros((n_features, n_repeats))
     shuffled = _shuffled_sparse if issparse(routes.X) else _shuffled_dense
+    order, weights = np.arange(n_rows), state.sample_weight
+    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     for repeat in range(n_repeats):
-        tables = shuffled(routes.X, features, random.permutation(n_rows))
+        order[rows] = random.permutation(rows)  # a row with no weight lends no values
+        tables = shuffled(routes.X, features, order)
         importances[features, repeat] = [baseline - score(table) for table in tables]
     return Bunch(
         importances=importances,

@@ -40,6 +40,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     model : estimator
         One of graftwood's, fitted or not. For a subclass or a pipeline, use `pickle`.
     path : str or path
+        The file to write. By convention its name ends in ".gw".
+
+    Examples
+    --------
+    >>> import graftwood
+    >>> tree = graftwood.DecisionTreeRegressor().fit([[0], [1]], [3, 5])
+    >>> graftwood.save(tree, "tree.gw")
     """
     if type(model) not in ESTIMATORS.values():
         raise TypeError(
@@ -63,6 +70,7 @@ def load(path: str | os.PathLike[str], **parameters: Any) -> Any:
     Parameters
     ----------
     path : str or path
+        The file to read.
     **parameters
         Values to use in place of the saved parameters. A model with a leaf of your own needs
         `leaf`. Your own `criterion` is needed only to fit the model again.
@@ -75,6 +83,13 @@ def load(path: str | os.PathLike[str], **parameters: Any) -> Any:
     ------
     ModelFileError
         If the file is not a model, is damaged, or needs a newer release.
+
+    Examples
+    --------
+    >>> import graftwood
+    >>> graftwood.save(graftwood.DecisionTreeRegressor().fit([[0], [1]], [3, 5]), "tree.gw")
+    >>> graftwood.load("tree.gw").predict([[1]])
+    array([5.])
     """
     content = Path(path).read_bytes()
     with reading():
