@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, TrainingData, resolve
+from graftwood.criteria.names import BUILT_IN
 from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer
 from graftwood.ensemble.sampling import checksum
 from graftwood.estimators import checks
@@ -126,7 +127,11 @@ class Model(
     def _criterion(self) -> Criteria:
         criterion = resolve(self.criterion)
         if criterion.task not in (None, self._task):
-            raise ValueError(f"The criterion {criterion!r} is not for {self._task}.")
+            names = [name for name, cls in BUILT_IN.items() if cls().task in (None, self._task)]
+            raise ValueError(
+                f"The criterion {criterion!r} is not for {self._task}. Use one of {names}, or a "
+                "Criteria of your own."
+            )
         return criterion
 
     # What the size decides.

@@ -1,5 +1,6 @@
 """The parameters that say which rows a forest's trees see."""
 
+import math
 from dataclasses import replace
 from typing import Literal
 
@@ -32,10 +33,10 @@ class SamplingParameters:
         size = self.max_samples
         if size is None:
             return n_units if self.bootstrap else None
-        if checks.is_fraction(size):
-            n_draws = max(1, int(checks.number("max_samples", size, 0, ends="()") * n_units))
+        if checks.is_fraction(size) and 0 < size < math.inf:
+            n_draws = max(1, int(size * n_units))
         else:
-            n_draws = checks.integer("max_samples", size, 1, ", a fraction or None")
+            n_draws = checks.integer("max_samples", size, 1, ", a float above 0, or None")
         limit = checks.UNLIMITED - 1 if self.bootstrap else n_units
         if n_draws > limit:
             raise ValueError(f"max_samples={size} asks for more than the {limit} {units} possible.")
