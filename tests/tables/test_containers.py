@@ -129,6 +129,13 @@ def test_null_labels_are_refused_in_any_arrow_encoding(cells):
                     read_targets(y, 4)
 
 
+def test_bins_keep_their_names_in_arrow():
+    X = pd.DataFrame({"c": pd.cut([9, 1, NAN], [0, 5, 10])})
+    schema, matrix = read_training(pa.table(X))
+    assert schema == read_training(X)[0]
+    assert_array_equal(matrix[:, 0], [1, 0, NAN])
+
+
 def test_labels_of_numpys_string_dtype(tmp_path):
     y = np.array(["no", "sí"], np.dtypes.StringDType(na_object=None))
     model = gw.DecisionTreeClassifier().fit([[0], [1]], y)

@@ -138,6 +138,12 @@ def test_numbers_among_marks_are_not_codes():
         assert_array_equal(column(cells)[1], [7, np.nan, 5])
 
 
+def test_codes_must_be_fewer_where_nothing_was_parsed():
+    X = pd.DataFrame({"count": range(16), "code": [1, 2, 3, 4] * 4}).astype(str)
+    assert read_training(X)[0].n_levels.tolist() == [0, 4]
+    assert read_training(X.assign(x=0.5))[0].n_levels.tolist() == [16, 4, 0]
+
+
 def test_blank_text_is_missing():
     assert_array_equal(column(["b", "", " ", "a"])[1], [1, np.nan, np.nan, 0])
     assert column(["NA", "NA"])[0].kind(0) == "empty"

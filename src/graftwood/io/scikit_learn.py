@@ -40,7 +40,8 @@ def to_sklearn(model: Any) -> Any:
 
     Parameters
     ----------
-    model : a fitted classifier, or a regressor with constant leaves
+    model : estimator
+        A fitted classifier, or a regressor with constant leaves.
 
     Returns
     -------

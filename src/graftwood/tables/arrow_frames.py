@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graftwood.tables.columns import Column, from_array, from_cells
 from graftwood.tables.limits import check_shape
+from graftwood.tables.scans import factorize
 from graftwood.tables.table import Table, table_from_frame
 
 
@@ -77,16 +78,18 @@ def arrow_column(array: Any) -> Column:
 
 def _dictionary_column(array: Any) -> Column:
     """Each chunk has a dictionary of its own, and Arrow cannot unify those that hold a null."""
-    dictionaries = [decoded(chunk.dictionary) for chunk in array.chunks]
-    merged = get_pyarrow().concat_arrays(dictionaries).dictionary_encode()
-    starts = np.cumsum([len(dictionary) for dictionary in dictionaries])[:-1]
-    tables = np.split(_positions(merged), starts)
-    codes = [
-        np.append(table, -1)[_positions(chunk)]
-        for table, chunk in zip(tables, array.chunks, strict=True)
-    ]
+    cells: list = []
+    positions = []
+    for chunk in array.chunks:
+        own = _positions(chunk)
+        positions.append(np.where(own < 0, -1, own + len(cells)))
+        # The bins of pandas.cut come back as intervals only through pandas.
+        is_from_pandas = getattr(array.type.value_type, "extension_name", "").startswith("pandas.")
+        dictionary = chunk.dictionary
+        cells += list(dictionary.to_pandas()) if is_from_pandas else dictionary.to_pylist()
+    codes, levels = factorize(cells)
     kind = "ordered" if array.type.ordered else "category"
-    return Column(kind, np.concatenate(codes), merged.dictionary.to_pylist())
+    return Column(kind, np.append(codes, -1)[np.concatenate(positions)], levels)
 
 
 def _positions(array: Any) -> NDArray:

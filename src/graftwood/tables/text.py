@@ -16,6 +16,8 @@ MISSING_MARKS = NULL_MARKS | {"n.a.", "nat", "missing", "\\n", "?", ".", "-", "-
 
 #: Up to this many distinct whole numbers, written as text, are codes.
 MAX_CODES = 20
+#: The same in a table with no column of numbers, whose reader may have parsed nothing.
+MAX_CODES_AMONG_TEXT = 8
 #: Up to this many levels work as categories whatever they mean, if each has two rows or more.
 MAX_HARMLESS_LEVELS = 50
 #: If this share of a column's levels look like numbers or times, that is what it holds.
@@ -107,8 +109,11 @@ def parse(column: Column, kind: str) -> Column:
     return parsed._replace(values=parsed.values[column.values])
 
 
-def interpret(column: Column, may_be_codes: bool) -> Column:
-    """A training column of undeclared text, as numbers, as times or as categories."""
+def interpret(column: Column, max_codes: int) -> Column:
+    """A training column of undeclared text, as numbers, as times or as categories.
+
+    With a `max_codes` of 0, whatever reads as numbers is numbers.
+    """
     for kind in PARSERS:
         try:
             parsed = parse(column, kind)
@@ -117,7 +122,12 @@ def interpret(column: Column, may_be_codes: bool) -> Column:
         present = [cell for cell in column.levels if not is_missing_mark(cell)]
         if not present and len(column.levels) + (column.values.min() < 0) > 1:
             break  # only the marks themselves tell its rows apart
-        if kind == "number" and may_be_codes and present and _are_codes(present, column.levels):
+        if (
+            kind == "number"
+            and max_codes
+            and present
+            and _are_codes(present, column.levels, max_codes)
+        ):
             return _without(column, is_missing_mark)
         return parsed
     _refuse_unparsed(column)
@@ -129,13 +139,13 @@ def _without(column: Column, is_dropped: Callable[[Any], bool]) -> Column:
     return column._replace(levels=[None if is_dropped(cell) else cell for cell in column.levels])
 
 
-def _are_codes(present: list, cells: list) -> bool:
+def _are_codes(present: list, cells: list, max_codes: int) -> bool:
     """Whether whole numbers name things: they are few, or padded with zeros, or very long."""
     if not all(isinstance(cell, str) and _WHOLE.fullmatch(cell.strip()) for cell in present):
         return False
     # One mark for missing values is reason enough for a reader to leave numbers as text.
     has_one_mark = sum(isinstance(cell, str) for cell in cells) == len(present) + 1
-    return (len(present) <= MAX_CODES and not has_one_mark) or any(
+    return (len(present) <= max_codes and not has_one_mark) or any(
         _PADDED.fullmatch(cell) or abs(parse_number(cell.strip())) >= EXACT_INTEGERS
         for cell in present
     )

@@ -24,7 +24,7 @@ from graftwood.tables.scans import reaches
 from graftwood.tables.schema import Matrix, Schema, check_finite
 from graftwood.tables.sparse import as_sparse, read_sparse
 from graftwood.tables.table import Table
-from graftwood.tables.text import Unreadable, interpret, parse
+from graftwood.tables.text import MAX_CODES, MAX_CODES_AMONG_TEXT, Unreadable, interpret, parse
 
 
 def read_training(
@@ -117,7 +117,7 @@ def _as_declared(column: Column, all_text: bool) -> Column:
 def _interpret(column: Column, table: Table, features: Any) -> Column:
     """A column that `categorical_features` does not name."""
     if column.kind == "text":
-        column = interpret(column, may_be_codes=not table.all_text and features is not None)
+        column = interpret(column, 0 if table.all_text or features is None else _max_codes(table))
     elif column.levels is not None and not _is_from_dtype(features):
         codes, cells = distinct_cells(column)
         if features is None or not any(isinstance(cell, str) for cell in cells):
@@ -129,6 +129,10 @@ def _interpret(column: Column, table: Table, features: Any) -> Column:
             "categorical_features='from_dtype', or encode the column as numbers."
         )
     return column
+
+
+def _max_codes(table: Table) -> int:
+    return MAX_CODES_AMONG_TEXT if 1 < len(table.pending) == table.matrix.shape[1] else MAX_CODES
 
 
 def _learn(column: Column) -> tuple[Encoding, NDArray | float]:

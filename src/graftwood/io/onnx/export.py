@@ -32,7 +32,8 @@ def to_onnx(model: Any, *, inputs: Literal["matrix", "columns"] = "matrix") -> "
 
     Parameters
     ----------
-    model : a fitted tree or forest
+    model : estimator
+        A fitted tree or forest.
     inputs : {"matrix", "columns"}, default="matrix"
         With "matrix", the graph takes `X`, in float64 with NaN for missing values. Text is given
         as positions in `model.categories_`. With "columns", it takes a vector for each column, by
