@@ -12,6 +12,8 @@ from graftwood import (
     DecisionTreeRegressor,
     GradientForestRegressor,
     GradientTreeRegressor,
+    load,
+    save,
 )
 
 RNG = np.random.default_rng(0)
@@ -198,3 +200,48 @@ def test_scikit_learns_checks(model):
     # As in scikit-learn's forests, weighted rows and repeated rows give different trees.
     is_forest = isinstance(model, GradientForestRegressor)
     assert not {name for name in failed if not (is_forest and "weight_equivalence" in name)}
+
+
+def confounded(seed, trend, n_rows=2000):
+    """x₀ has a slope of −1, and a correlation of 0.8 with u, which ten other columns make up."""
+    rng = np.random.default_rng(seed)
+    table = rng.normal(size=(n_rows, 14))
+    u = table[:, 1:11].sum(axis=1) / np.sqrt(10)
+    table[:, 0] = 0.8 * u + 0.6 * table[:, 0]
+    return table, trend(u) - table[:, 0], rng.normal(size=n_rows)
+
+
+@both_sizes
+@pytest.mark.parametrize(
+    "trend", [lambda u: 2 * u, lambda u: 3 * np.tanh(2 * u)], ids=["linear", "saturating"]
+)
+def test_a_trend_in_the_other_columns_does_not_pass_for_a_slope(model, trend):
+    (table, mean, noise), (new, new_mean, _) = confounded(0, trend), confounded(1, trend)
+    model = clone(model).fit(table, mean + noise)
+    assert error(model.predict(new, 1), -1) < 0.15
+    assert model.score(new, new_mean) > 0.9
+    assert model.set_params(centring=False).fit(table, mean + noise).predict(new, 1).mean() > -0.3
+
+
+def test_a_parabola_is_exact_among_correlated_columns():
+    table = confounded(0, np.zeros_like, 300)[0]
+    forest = GradientForestRegressor(3).fit(table, table[:, 0] ** 2)
+    assert_allclose(forest.predict(table, 1), 2 * table[:, 0], atol=1e-9)
+
+
+def test_the_trend_stays_with_the_model(tmp_path):
+    table, mean, noise = confounded(0, lambda u: 2 * u, 400)
+    Y = np.column_stack([mean + noise, 5 - mean])
+    forest = GradientForestRegressor(20, bootstrap=True, oob_score=True, random_state=0)
+    expected = forest.fit(sparse.csr_array(table), Y).predict(table, [0, 1])
+    assert_allclose(forest.oob_prediction_, forest.predict(table, oob=True))
+    assert error(forest[0].predict(table)[:, 1], Y[:, 1]) < 0.05
+    save(forest, tmp_path / "forest.gw")
+    for twin in load(tmp_path / "forest.gw"), pickle.loads(pickle.dumps(forest)):
+        assert_array_equal(twin.predict(table, [0, 1]), expected)
+    grown = twin.set_params(warm_start=True, n_estimators=22).fit(table, Y)
+    whole = clone(grown).fit(table, Y)
+    assert_allclose(grown.predict(table), whole.predict(table), atol=1e-9)
+    assert_allclose(
+        forest.refit_leaves(table, Y + 3).predict(table), expected[..., 0] + 3, atol=0.3
+    )

@@ -1,12 +1,16 @@
 """Trees and forests that estimate derivatives in one feature."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic
+from graftwood.ensemble import FittedTree, LeafFitter, Trainer
 from graftwood.estimators import checks
+from graftwood.estimators.docstrings import documented
+from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import without_single_output
 from graftwood.estimators.parameters import parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
@@ -14,6 +18,7 @@ from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial
 from graftwood.leaves.choosing import BEST_SPLIT_SMOOTHING, polynomial_column
+from graftwood.leaves.offsets import fit_offsets
 from graftwood.tables import Schema
 
 
@@ -22,6 +27,7 @@ class GradientRegressor(Regressor):
     feature: int | str = 0
     degree: int = 2
     smoothing: float = 2.0
+    centring: bool = True
 
     # `feature` and `degree` settle these.
     criterion: ClassVar[None] = None  # type: ignore[misc]
@@ -35,7 +41,6 @@ class GradientRegressor(Regressor):
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
         order : {0, 1, 2} or a list of them, default=0
             0 is the function, 1 its slope and 2 its second derivative. At most `degree`.
         oob : bool, default=False
@@ -69,9 +74,27 @@ class GradientRegressor(Regressor):
 
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
         column, degree = polynomial_column(self.feature, schema), int(self.degree)
+        checks.flag("centring", self.centring)
+        earlier = self._earlier_fit()
+        offsets = getattr(earlier.leaf, "offsets", ()) if earlier else ()
         if smoothing := checks.number("smoothing", self.smoothing, 0):
-            return BlendedPolynomial(column, degree, smoothing, has_limits=True)
-        return Polynomial(column, degree)
+            return BlendedPolynomial(column, degree, smoothing, has_limits=True, offsets=offsets)
+        return Polynomial(column, degree, offsets=offsets)
+
+    def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
+        """Splits and leaves alike see y less the offsets, which `trainer.leaf` keeps."""
+        leaf, data, sampler = trainer.leaf, trainer.data, trainer.sampler
+        assert isinstance(leaf, Polynomial)
+        if self.centring and earlier is None:
+            rows = data.X, data.y, sampler.weights, sampler.groups
+            offsets = fit_offsets(*rows, leaf.feature, trainer.grower.table.n_levels)
+            trainer.leaf = leaf = replace(leaf, offsets=offsets)
+        centred = data._replace(y=leaf.less_offsets(data))
+        trainer = replace(trainer, data=centred, leaf=replace(leaf, offsets=()))
+        return super()._grow(trainer, seed, earlier)  # type: ignore[safe-super]
+
+    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
+        return super()._finish(replace(fitted, leaf=leaf_fitter.leaf), leaf_fitter)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -79,40 +102,51 @@ class GradientRegressor(Regressor):
         return tags
 
 
+@documented
 @parameters
 class GradientTreeRegressor(GradientRegressor, DecisionTreeRegressor):
     """A tree with a line or parabola in each leaf, which predicts derivatives in one feature.
-
-    Its other parameters are those of `DecisionTreeRegressor`, but for `criterion`, `leaf` and
-    `monotonic_cst`.
 
     Parameters
     ----------
     feature : int or str, default=0
         The position or name of the column x. It must be numeric, with no missing values.
     degree : {1, 2}, default=2
+        1 for lines, and 2 for parabolas.
+    centring : bool, default=True
+        If the other columns predict x, first take their smooth trend out of y, so that it does not
+        pass for a slope in x. Predictions include it again.
     smoothing : float, default=5.0
         How far each leaf's polynomial is drawn towards its ancestors' where the splits between
         them explain little. At 0 a leaf keeps its own least-squares fit.
-    min_samples_leaf : int or float, default=20
+
+    Examples
+    --------
+    >>> from graftwood import GradientTreeRegressor
+    >>> X = [[x / 10] for x in range(50)]
+    >>> model = GradientTreeRegressor().fit(X, [x**2 for (x,) in X])
+    >>> model.predict([[3]], order=[0, 1, 2]).round(6)
+    array([[9., 6., 2.]])
     """
 
     smoothing: float = BEST_SPLIT_SMOOTHING
     min_samples_leaf: int | float = 20
 
 
+@documented
 @parameters
 class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
     """A forest with a line or parabola in each leaf, which predicts derivatives in one feature.
-
-    Its other parameters are those of `ExtraTreesRegressor`, but for `criterion`, `leaf` and
-    `monotonic_cst`.
 
     Parameters
     ----------
     feature : int or str, default=0
         The position or name of the column x. It must be numeric, with no missing values.
     degree : {1, 2}, default=2
+        1 for lines, and 2 for parabolas.
+    centring : bool, default=True
+        If the other columns predict x, first take their smooth trend out of y, so that it does not
+        pass for a slope in x. Predictions include it again.
     smoothing : float, default=2.0
         How far each leaf's polynomial is drawn towards its ancestors' where the splits between
         them explain little. Leaves then count by their precision. At 0 each leaf keeps its own
@@ -122,6 +156,14 @@ class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
     min_samples_split : int or float, default=12
         Raise this rather than `min_samples_leaf`: random thresholds would seldom leave enough rows
         on both sides, and the trees would stop early.
+
+    Examples
+    --------
+    >>> from graftwood import GradientForestRegressor
+    >>> X = [[x / 10] for x in range(50)]
+    >>> model = GradientForestRegressor().fit(X, [x**2 for (x,) in X])
+    >>> model.predict([[3]], order=[0, 1, 2]).round(6)
+    array([[9., 6., 2.]])
     """
 
     splitter: str = "random"

@@ -35,6 +35,13 @@ def node_ranges(is_split: NDArray[np.bool_], sizes: NDArray[np.int32]) -> NDArra
     return ranges
 
 
+def _split_bounds(tree: Tree, bounds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The range that monotonic constraints leave to each split, which its leaves' ranges span."""
+    _, ranges = topology.row_ranges(tree.is_split, np.ones(tree.n_leaves, np.int32))
+    edges, (lows, highs) = np.ravel(ranges, "F"), np.r_[bounds, bounds[-1:]].T
+    return np.c_[np.minimum.reduceat(lows, edges), np.maximum.reduceat(highs, edges)][::2]
+
+
 class Words(Protocol):
     """How a plot or a text writes things."""
 
@@ -120,10 +127,13 @@ class LeafModel(ABC):
         values = self.fill(data, Groups(rows, *topology.leaf_ranges(tree.is_split, sizes)))
         if tree.leaf_bounds is not None:
             self.clip(values, tree.leaf_bounds)
-        if self.averages_upward:
+        elif self.averages_upward:
             return tree.with_values(values, None)
         _, at_splits = topology.row_ranges(tree.is_split, sizes)
-        return tree.with_values(values, self.fill(data, Groups(rows, *at_splits)))
+        split_values = self.fill(data, Groups(rows, *at_splits))
+        if tree.leaf_bounds is not None:
+            self.clip(split_values, _split_bounds(tree, tree.leaf_bounds))
+        return tree.with_values(values, split_values)
 
     def clip(self, values: NDArray[np.float64], bounds: NDArray[np.float64]) -> None:
         """Move the leaves' values into the ranges that monotonic constraints allow."""

@@ -1,7 +1,7 @@
 """Leaves that predict with a line or a parabola in one feature."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from graftwood.leaves import least_squares
 from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel, ShownNode, Words, node_ranges
 from graftwood.leaves.blending import blend
 from graftwood.leaves.node_fits import NodeFits
+from graftwood.leaves.offsets import Offset
 from graftwood.tree import Routes, Tree, topology
 
 
@@ -29,10 +30,13 @@ class Polynomial(LeafModel):
     feature : int
         The position of the column x.
     degree : {1, 2}
+    offsets : tuple
+        Empty, or an `Offset` for each output, which the polynomials are added to.
     """
 
     feature: int
     degree: int
+    offsets: tuple[tuple, ...] = field(default=(), kw_only=True)
 
     averages_upward = False
 
@@ -50,7 +54,12 @@ class Polynomial(LeafModel):
         return self.degree + 3
 
     def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
-        return least_squares.fit(self._x(data.X), data.y, data.sample_weight, *groups, self.degree)
+        x, y = self._x(data.X), self.less_offsets(data)
+        return least_squares.fit(x, y, data.sample_weight, *groups, self.degree)
+
+    def less_offsets(self, data: TrainingData) -> NDArray[np.float64]:
+        """What the polynomials are to fit."""
+        return data.y - self._offsets_at(data.X) if self.offsets else data.y
 
     def predict(self, routes: Routes) -> NDArray[np.float64]:
         return self.derivatives(routes)[:, :, 0].copy()
@@ -63,7 +72,10 @@ class Polynomial(LeafModel):
             leaves = routes.leaves(rows).T
             return least_squares.mean_derivatives(tables, leaves, x[rows], self.degree)
 
-        return np.concatenate(routes.map(evaluate, BLOCK_PAIRS // len(tables)))
+        values = np.concatenate(routes.map(evaluate, BLOCK_PAIRS // len(tables)))
+        if self.offsets:
+            values[:, :, 0] += self._offsets_at(routes.X)
+        return values
 
     def coefficients(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn stored values, such as `tree_.value[node]`, into θ₀, ..., θ_degree of Σ θₖ xᵏ.
@@ -83,11 +95,14 @@ class Polynomial(LeafModel):
     def could_store(self, shape: tuple[int, ...], n_features: int, n_classes: list[int]) -> bool:
         is_whole = type(self.feature) is type(self.degree) is int
         is_known = is_whole and 0 <= self.feature < n_features and self.degree in (1, 2)
+        if self.offsets and self._offsets_at(np.zeros((1, n_features))).shape != (1, shape[0]):
+            return False
         return is_known and not n_classes and shape[1] == self.width
 
     def caption(self, node: ShownNode) -> list[str]:
         outputs = zip(node.value, node.spreads, strict=True)
-        return [self._formula(stored, spread, node.words) for stored, spread in outputs]
+        rest = " + trend" if self.offsets else ""
+        return [self._formula(stored, spread, node.words) + rest for stored, spread in outputs]
 
     def _formula(self, stored: NDArray, spread: float, words: Words) -> str:
         """Far from x = 0, rounded coefficients would cancel, so expand about a round number."""
@@ -111,6 +126,10 @@ class Polynomial(LeafModel):
                 sign = f" {minus if term < 0 else '+'} " if text else minus * bool(term < 0)
                 text += f"{sign}{words.number(abs(term))}{words.symbol('·')}{power}"
         return text
+
+    def _offsets_at(self, X: Any) -> NDArray[np.float64]:
+        X = X.tocsc() if issparse(X) else X
+        return np.column_stack([Offset(*offset).at(X) for offset in self.offsets])
 
     def _x(self, X: Any) -> NDArray[np.float64]:
         column = X[:, [self.feature]].toarray() if issparse(X) else X[:, self.feature]
@@ -157,7 +176,7 @@ class BlendedPolynomial(Polynomial):
         x, weights = self._x(data.X), data.sample_weight
         outputs = [
             blend(NodeFits(x, y, weights, rows, *nodes, self.degree, self.smoothing))
-            for y in data.y.T
+            for y in self.less_offsets(data).T
         ]
         kept = [*range(self.degree + 1), *range(3, 8)][: self.width]
         values = np.stack(outputs, axis=1).take(kept, axis=2)
