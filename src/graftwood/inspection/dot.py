@@ -33,12 +33,29 @@ def export_graphviz(
 ) -> str | None:
     """Write a tree in the DOT language, which `dot -Tsvg` draws.
 
-    Parameters not listed here are those of `plot_tree`, except that all levels show by default.
-
     Parameters
     ----------
+    decision_tree : estimator
+        A fitted tree, or one of a forest's `estimators_`.
     out_file : path or text file, optional
         Where to write, in UTF-8. By default the text is returned.
+    max_depth : int, "auto" or None, default=None
+        How many levels of splits to show. "auto" shows as many as stay readable; None shows all.
+    feature_names, class_names : sequence of str, optional
+        In place of the training table's column names, and of `classes_`.
+    label : {"all", "root", "none"}, default="all"
+        Which nodes have words such as "rows" beside their numbers.
+    filled : bool, default=True
+        Colour the nodes by their prediction.
+    impurity, node_ids : bool, default=False
+        Add each node's impurity, or its number in `tree_`.
+    proportion : bool, default=False
+        Give only each node's share of the rows, without their count.
+    rounded : bool, default=True
+        Round the corners of the boxes.
+    precision : int, default=3
+        The decimals of thresholds, and the significant digits of predictions. Numbers get more
+        where they would look alike.
     leaves_parallel : bool, default=False
         Put all the leaves in one row.
     rotate : bool, default=False
@@ -46,10 +63,18 @@ def export_graphviz(
     special_characters : bool, default=True
         Write "≤" rather than "<=", and so on.
     fontname : str, default="helvetica"
+        The typeface.
 
     Returns
     -------
     str, or None if `out_file` is given
+
+    Examples
+    --------
+    >>> from graftwood import DecisionTreeRegressor, export_graphviz
+    >>> tree = DecisionTreeRegressor().fit([[0], [1]], [2, 5])
+    >>> export_graphviz(tree).startswith("digraph")
+    True
     """
     nodes = outline(
         decision_tree,

@@ -31,7 +31,8 @@ def plot_tree(
 
     Parameters
     ----------
-    decision_tree : a fitted tree
+    decision_tree : estimator
+        A fitted tree, or one of a forest's `estimators_`.
     max_depth : int, "auto" or None, default="auto"
         How many levels of splits to show. "auto" shows as many as stay readable; None shows all.
     feature_names, class_names : sequence of str, optional
@@ -57,6 +58,12 @@ def plot_tree(
     Returns
     -------
     matplotlib Axes
+
+    Examples
+    --------
+    >>> from graftwood import DecisionTreeRegressor, plot_tree
+    >>> tree = DecisionTreeRegressor().fit([[0], [1]], [2, 5])
+    >>> ax = plot_tree(tree, feature_names=["dose"])
     """
     from graftwood.inspection.drawing import Drawing
 

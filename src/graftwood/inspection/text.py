@@ -23,7 +23,8 @@ def export_text(
 
     Parameters
     ----------
-    decision_tree : a fitted tree
+    decision_tree : estimator
+        A fitted tree, or one of a forest's `estimators_`.
     feature_names, class_names : sequence of str, optional
         In place of the training table's column names, and of `classes_`.
     max_depth : int or None, default=10
@@ -40,6 +41,16 @@ def export_text(
     Returns
     -------
     str
+
+    Examples
+    --------
+    >>> from graftwood import DecisionTreeRegressor, export_text
+    >>> tree = DecisionTreeRegressor().fit([[0], [1]], [2, 5])
+    >>> print(export_text(tree, feature_names=["dose"], show_missing=False), end="")
+    |--- dose <= 0.5
+    |   |--- value: 2  1 row (50%)
+    |--- dose > 0.5
+    |   |--- value: 5  1 row (50%)
     """
     spacing = checks.integer("spacing", spacing, 1)
     tree = outline(
