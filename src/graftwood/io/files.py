@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from graftwood.causal import CausalForest
 from graftwood.codec.archive import Reader, reading
 from graftwood.estimators import gradient, quantile, random_forests, trees
 from graftwood.estimators.pickling import check_readable, decode_model, encode_model
@@ -25,6 +26,7 @@ ESTIMATORS = {
         quantile.QuantileForestRegressor,
         gradient.GradientTreeRegressor,
         gradient.GradientForestRegressor,
+        CausalForest,
     )
 }
 

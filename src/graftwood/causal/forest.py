@@ -1,0 +1,277 @@
+"""The causal forest of Athey, Tibshirani and Wager (2019)."""
+
+from dataclasses import field, replace
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from graftwood.causal.centring import Centring, default_max_features
+from graftwood.causal.criterion import EffectContrast
+from graftwood.causal.reports import Reports, evidence_of, study_of
+from graftwood.causal.study import Study, centre_study
+from graftwood.criteria import Criteria
+from graftwood.ensemble import LeafFitter
+from graftwood.estimators import checks
+from graftwood.estimators.docstrings import documented
+from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.groups import read_groups
+from graftwood.estimators.parameters import parameters
+from graftwood.estimators.random_forests import RandomForestRegressor
+from graftwood.growth import Settings
+from graftwood.tables import Schema, read_training, read_weights
+
+Floats = NDArray[np.float64]
+
+ROLES = "outcome", "treatment", "instrument"
+#: Below this depth, most splits follow noise.
+IMPORTANCE_DEPTH = 4
+
+
+@documented
+@parameters
+class CausalForest(Reports, RandomForestRegressor):
+    """An honest forest that estimates how the effect of a treatment on y depends on X.
+
+    The treatment must be as good as random among rows with the same X, or else have an instrument.
+    y and the treatment are first centred on their means given X, which removes confounding by X.
+
+    Parameters
+    ----------
+    n_estimators : int, default=1000
+        More trees give steadier standard errors.
+    min_samples_leaf : int, default=5
+        Each side of a split needs this many rows above the node's mean treatment, and below it.
+    min_variance_fraction : float, default=0.05
+        Each side of a split needs this share of the node's variation in the treatment.
+    max_features : int, float, str or None, default=None
+        None is the number of columns p, or √p + 20 if that is less.
+    max_samples : int or float, default=0.5
+        The share of the rows, or of the groups, that a tree sees. Errors need half or less.
+    honest_fraction : float, default=0.5
+        The share of a tree's rows that chooses its splits. The rest estimate its effects.
+    outcome_model, treatment_model, instrument_model : estimator, optional
+        Any regressor or classifier, to be cross-fitted in five folds for the centring. The default
+        combines an additive model with a forest.
+
+    Attributes
+    ----------
+    outcome_estimates_, treatment_estimates_ : ndarray of shape (n_rows,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from graftwood import CausalForest
+    >>> rng = np.random.default_rng(0)
+    >>> X, treated = rng.normal(size=(2000, 3)), rng.integers(2, size=2000)
+    >>> y = X[:, 0] + treated * (X[:, 1] > 0) * 2 + rng.normal(size=2000)
+    >>> forest = CausalForest(200, random_state=0).fit(X, y, treatment=treated)
+    >>> abs(forest.predict([[0, -1, 0], [0, 1, 0]]).round())
+    array([0., 2.])
+    >>> round(forest.average_effect().estimate)
+    1
+    """
+
+    n_estimators: int = field(default=1000, kw_only=False)
+    min_samples_leaf: int = 5
+    min_variance_fraction: float = 0.05
+    max_features: int | float | str | None = None
+    max_samples: int | float = 0.5
+    outcome_model: Any = None
+    treatment_model: Any = None
+    instrument_model: Any = None
+
+    # The method settles these.
+    criterion: ClassVar[None] = None  # type: ignore[misc]
+    leaf: ClassVar[None] = None  # type: ignore[misc]
+    monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
+    bootstrap: ClassVar[bool] = False  # type: ignore[misc]
+    honest: ClassVar[str] = "tree"  # type: ignore[misc, assignment]
+    oob_score: ClassVar[bool] = False  # type: ignore[misc]
+    warm_start: ClassVar[bool] = False  # type: ignore[misc]
+
+    __metadata_request__fit: ClassVar = {"treatment": True, "instrument": True}
+    __metadata_request__score: ClassVar = {"treatment": True, "instrument": True, "groups": False}
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        treatment: Any = None,
+        instrument: Any = None,
+        groups: Any = None,
+        outcome_estimates: Any = None,
+        treatment_estimates: Any = None,
+        instrument_estimates: Any = None,
+    ) -> Self:
+        """Centre the study, and grow the forest.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+            What was known before the treatment. It may have missing values and categories.
+        y : array-like of shape (n_rows,)
+            The outcome.
+        sample_weight : array-like of shape (n_rows,), optional
+        treatment : array-like of shape (n_rows,)
+            0 or 1, or a dose. Effects are those of one unit more.
+        instrument : array-like of shape (n_rows,), optional
+            Something as good as random that moves y only through the treatment.
+        groups : array-like of shape (n_rows,), optional
+            A label for each row, such as its school. Samples and standard errors go by group.
+        outcome_estimates, treatment_estimates, instrument_estimates : array-like or float, optional
+            Your own means given X, such as the known propensity of a trial, in place of a model's.
+            A row's estimate must not have been fitted on that row.
+
+        Returns
+        -------
+        self
+        """
+        self._criterion()  # a bad parameter is refused before the work of centring
+        estimates = outcome_estimates, treatment_estimates, instrument_estimates
+        columns = y, treatment, instrument
+        study, _ = self._centre(X, columns, estimates, sample_weight, groups, self._seed())
+        return super().fit(
+            X, study.outcome_residual, sample_weight, groups=groups, sample_data=np.transpose(study)
+        )
+
+    def confidence_interval(self, X: Any, level: float = 0.95, *, oob: bool = False) -> Floats:
+        """Return an interval for the effect at each row.
+
+        It allows for the forest's variance, but not for its smoothing, so it covers less often
+        where the effect changes sharply.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        level : float, default=0.95
+        oob : bool, default=False
+            X is the training table, and each row is given only the trees that did not see it.
+
+        Returns
+        -------
+        array of shape (n_rows, 2)
+            The lower and upper ends.
+        """
+        reach = ndtri((1 + checks.number("level", level, 0, 1, "()")) / 2)
+        effects, errors = self.predict(X, oob=oob, return_std=True)
+        return np.column_stack([effects - reach * errors, effects + reach * errors])
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        treatment: Any = None,
+        instrument: Any = None,
+        groups: Any = None,
+        outcome_estimates: Any = None,
+        treatment_estimates: Any = None,
+        instrument_estimates: Any = None,
+    ) -> float:
+        """Return minus the R-loss, the mean of (centred y − effect × centred treatment)².
+
+        The parameters are those of `fit`. These rows are centred among themselves, in the same way
+        for every forest, so that scores compare.
+
+        Without `treatment`, the rows cannot be scored, and the result is the same loss on the
+        training rows, out of bag. That is what `GridSearchCV` gets unless metadata routing is on,
+        and it ranks parameters just as well.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        state = self._state
+        if treatment is None:
+            evidence, _ = evidence_of(state)
+            return -evidence.study.r_loss(evidence.effects, evidence.weights)
+        effects = state.leaf.predict(state.routes(X, self.n_jobs))[:, 0]
+        estimates = outcome_estimates, treatment_estimates, instrument_estimates
+        columns = y, treatment, instrument
+        study, weights = self._centre(X, columns, estimates, sample_weight, groups, 0, state.schema)
+        return -study.r_loss(effects, weights)
+
+    def refit_leaves(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refused, since new rows would have to be centred and sampled anew."""
+        raise TypeError("A causal forest cannot refit its leaves. Fit it on the new rows.")
+
+    @property
+    def oob_prediction_(self) -> Floats:
+        """Each training row's effect, from the trees that did not see it."""
+        return self._oob_extra("oob_prediction_")
+
+    @property
+    def outcome_estimates_(self) -> Floats:
+        """The mean of y given X, at each training row."""
+        study = study_of(self._state)
+        return study.outcome - study.outcome_residual
+
+    @property
+    def treatment_estimates_(self) -> Floats:
+        """The same for the treatment. If that is 0 or 1, this is the propensity."""
+        study = study_of(self._state)
+        return study.treatment - study.treatment_residual
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the splits at each of the top depths, weighted by 1 / depth²."""
+        state = self._state
+        counts = np.zeros((IMPORTANCE_DEPTH, state.schema.n_features))
+        for tree in state.ensemble.trees:
+            is_counted = tree.is_split & (tree.node_depths < IMPORTANCE_DEPTH)
+            np.add.at(counts, (tree.node_depths[is_counted], tree.feature[is_counted]), 1)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        totals = np.arange(1.0, IMPORTANCE_DEPTH + 1) ** -2 @ shares
+        return totals / (totals.sum() or 1)
+
+    def _centre(
+        self,
+        X: Any,
+        columns: tuple,
+        estimates: tuple,
+        sample_weight: Any,
+        groups: Any,
+        seed: int,
+        known: Schema | None = None,
+    ) -> tuple[Study, Floats]:
+        """`columns` and `estimates` are in the order of `ROLES`."""
+        schema, matrix = read_training(X, self.categorical_features, known)
+        n_rows = matrix.shape[0]
+        weights = read_weights(sample_weight, n_rows)
+        weights = np.ones(n_rows) if weights is None else weights
+        codes = read_groups(groups, n_rows)
+        centring = Centring(X, matrix, schema.n_levels, weights, codes, seed, self.n_jobs)
+        models = self.outcome_model, self.treatment_model, self.instrument_model
+        by_role = (dict(zip(ROLES, each, strict=True)) for each in (columns, models, estimates))
+        return centre_study(centring, *by_role), weights
+
+    def _criterion(self) -> Criteria:
+        return EffectContrast(
+            checks.integer("min_samples_leaf", self.min_samples_leaf, 1),
+            checks.number("min_variance_fraction", self.min_variance_fraction, 0, 0.5),
+        )
+
+    def _settings(self, *args: Any) -> Settings:
+        """A leaf has two arms, and knowing that spares the search of nodes that cannot split."""
+        settings = super()._settings(*args)
+        n_rows = 2 * settings.min_leaf_rows
+        return replace(
+            settings, min_leaf_rows=n_rows, min_split_rows=max(settings.min_split_rows, 2 * n_rows)
+        )
+
+    def _n_candidates(self, n_features: int) -> int:
+        if self.max_features is None:
+            return default_max_features(n_features)
+        return super()._n_candidates(n_features)
+
+    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
+        routes = fitted.ensemble.routes(leaf_fitter.X_by_row, self.n_jobs, oob=True)
+        effects = fitted.leaf.predict(routes)[:, 0]
+        extras: dict[str, Any] = {"study": leaf_fitter.data.sample_data, "oob_prediction_": effects}
+        return replace(fitted, extras=fitted.extras | extras)
