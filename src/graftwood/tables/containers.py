@@ -1,31 +1,41 @@
 """Arrays, lists, dicts and data frames behind one small interface."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import get_pyarrow, is_into_dataframe, is_pandas_dataframe
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from graftwood.tables.arrow_frames import decoded, table_from_narwhals
 from graftwood.tables.columns import Column, from_array, from_cells
 from graftwood.tables.headers import Header
 from graftwood.tables.limits import check_shape
 from graftwood.tables.pandas_frames import table_from_pandas
-from graftwood.tables.table import Table, exact_array, table_from_array
+from graftwood.tables.table import SparseTable, Table, exact_array, table_from_array
+
+
+def as_any_table(X: Any, expected: Header | None, keeps_sparse: bool) -> Table | SparseTable:
+    """A SciPy matrix stays sparse, and with `keeps_sparse` so does a sparse pandas frame."""
+    if isinstance(X, np.ndarray | list):
+        return as_table(X, expected)
+    if issparse(X):
+        return SparseTable(X)
+    return table_from_pandas(X, keeps_sparse) if is_pandas_dataframe(X) else as_table(X, expected)
 
 
 def as_table(X: Any, expected: Header | None = None) -> Table:
     """The columns of dicts are picked and ordered by the `expected` header, if there is one."""
-    if isinstance(X, np.ndarray):
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _from_records(X, expected)
+    if isinstance(X, np.ndarray | list | tuple):
         return table_from_array(exact_array(X))
     if isinstance(X, Mapping):
         return _from_dict(X, expected)
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return _from_records(X, expected)
     if is_pandas_dataframe(X):
-        return table_from_pandas(X)
+        return cast(Table, table_from_pandas(X, keeps_sparse=False))
     if (arrow := get_pyarrow()) and isinstance(X, arrow.RecordBatch):
         X = arrow.table(X)
     if is_into_dataframe(X):

@@ -7,39 +7,45 @@ from scipy.sparse import csc_array
 
 from graftwood.tables.arrow_frames import arrow_column
 from graftwood.tables.columns import Column, from_array, from_cells
+from graftwood.tables.headers import Header
 from graftwood.tables.limits import EXACT_INTEGERS, check_shape
 from graftwood.tables.scans import reaches
-from graftwood.tables.table import Table, as_matrix, table_from_frame
+from graftwood.tables.table import SparseTable, Table, as_matrix, table_from_frame
 
 
-def table_from_pandas(frame: Any) -> Table:
+def table_from_pandas(frame: Any, keeps_sparse: bool) -> Table | SparseTable:
     check_shape(frame.shape)
-    dtypes = frame.dtypes.tolist()
+    dtypes, labels = frame.dtypes.tolist(), frame.columns.tolist()
+    is_plain = all(issubclass(kind, np.dtype) for kind in set(map(type, dtypes)))
+    if is_plain:
+        role_of = {dtype: _role(dtype) for dtype in set(dtypes)}
+        roles = [role_of[dtype] for dtype in dtypes]
+    else:  # pandas' own dtypes are slow to hash
+        roles = [_role(dtype) for dtype in dtypes]
+        if keeps_sparse and set(roles) == {"number"}:
+            matrix = _sparse_matrix(frame, dtypes)
+            if matrix is not None:
+                return SparseTable(matrix, Header.of(labels))
 
     def numbers(plain: list[int] | None) -> np.ndarray:
-        if plain is not None:
-            return frame.take(plain, axis=1).to_numpy(np.float64, na_value=np.nan)
-        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-            return frame.to_numpy(np.float64)
-        return frame.to_numpy(np.float64, na_value=np.nan)
+        part = frame if plain is None else frame.take(plain, axis=1)
+        return part.to_numpy(np.float64) if is_plain else part.to_numpy(np.float64, na_value=np.nan)
 
     return table_from_frame(
         frame.shape,
-        frame.columns.tolist(),
-        [_role(dtype) for dtype in dtypes],
+        labels,
+        roles,
         numbers,
         lambda: frame.to_numpy(object),
         lambda j: _column(frame.iloc[:, j]),
     )
 
 
-def sparse_from_pandas(frame: Any) -> csc_array | None:
-    """A frame of numbers, most of whose columns leave out their zeros; None for any other."""
-    dtypes = frame.dtypes.tolist()
+def _sparse_matrix(frame: Any, dtypes: list) -> csc_array | None:
+    """A frame of numbers, if most of its columns leave out their zeros."""
     is_sparse = [getattr(dtype, "fill_value", None) in (0,) for dtype in dtypes]
-    if 2 * sum(is_sparse) <= len(dtypes) or any(_role(dtype) != "number" for dtype in dtypes):
+    if 2 * sum(is_sparse) <= len(dtypes):
         return None
-    check_shape(frame.shape)
     values, rows = [], []
     for (_, series), leaves_out_zeros in zip(frame.items(), is_sparse, strict=True):
         if leaves_out_zeros:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
 from graftwood.tables.columns import distinct_cells, naming
-from graftwood.tables.containers import as_table
+from graftwood.tables.containers import as_any_table, as_table
 from graftwood.tables.encoding import NUMBER, Encoding
 from graftwood.tables.headers import Header, check_header
 from graftwood.tables.levels import Level, as_level
 from graftwood.tables.limits import MAX_FEATURES, MAX_ROWS
 from graftwood.tables.scans import is_ready, reaches
-from graftwood.tables.sparse import as_sparse, read_sparse
+from graftwood.tables.sparse import read_sparse
+from graftwood.tables.table import SparseTable
 
 Matrix: TypeAlias = NDArray | csc_array | csr_array
 
@@ -54,12 +55,12 @@ class Schema:
         """
         if self._is_plain and is_ready(X, self.n_features, MAX_ROWS, as_is):
             return np.asarray(X)
-        if found := as_sparse(X, frames=not self._encoded):
-            matrix = read_sparse(*found, training=False, as_is=as_is)
-            self.check_columns(matrix.shape[1], found[1], is_sparse=True)
+        table = as_any_table(X, self.header, keeps_sparse=not self._encoded)
+        if isinstance(table, SparseTable):
+            matrix = read_sparse(*table, training=False, as_is=as_is)
+            self.check_columns(matrix.shape[1], table.header, is_sparse=True)
             return matrix
 
-        table = as_table(X, self.header)
         matrix = table.matrix
         self.check_columns(matrix.shape[1], table.header)
         if self._encoded and not table.pending:
@@ -104,7 +105,7 @@ class Schema:
             with naming(j, self.names):
                 raise ValueError("it did not hold plain numbers in fit, so X cannot be sparse.")
 
-    @property
+    @cached_property
     def header(self) -> Header:
         return Header(self.names, self.labels)
 

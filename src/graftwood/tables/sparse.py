@@ -3,24 +3,14 @@
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
 from graftwood.tables.columns import check_distinct, naming
 from graftwood.tables.headers import Header
 from graftwood.tables.limits import EXACT_INTEGERS, MAX_NON_ZEROS, check_shape
-from graftwood.tables.pandas_frames import sparse_from_pandas
 from graftwood.tables.scans import reaches
 
 _COMPRESSED = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
-
-
-def as_sparse(X: Any, *, frames: bool) -> tuple[Any, Header] | None:
-    """X as a SciPy matrix with its header, if it is one, or optionally a sparse pandas frame."""
-    if sparse.issparse(X):
-        return X, Header()
-    matrix = sparse_from_pandas(X) if frames and is_pandas_dataframe(X) else None
-    return None if matrix is None else (matrix, Header.of(X.columns.tolist()))
 
 
 def read_sparse(

@@ -25,6 +25,11 @@ class Table(NamedTuple):
     all_text: bool = False  #: whether NumPy may have turned numbers into strings
 
 
+class SparseTable(NamedTuple):
+    matrix: Any  #: one of SciPy's, unchecked
+    header: Header = Header()
+
+
 def exact_array(data: Any) -> NDArray:
     """Like `numpy.asarray`, but masked cells become missing and no cell of a list is altered."""
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():

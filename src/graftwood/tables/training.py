@@ -16,14 +16,14 @@ from graftwood.tables.columns import (
     distinct_cells,
     naming,
 )
-from graftwood.tables.containers import as_table
+from graftwood.tables.containers import as_any_table, as_table
 from graftwood.tables.encoding import EMPTY, IGNORED, NUMBER, Encoding, learn_levels
 from graftwood.tables.headers import Header
 from graftwood.tables.limits import EXACT_INTEGERS, MAX_LEVELS, TooManyLevels
 from graftwood.tables.scans import reaches
 from graftwood.tables.schema import Matrix, Schema, check_finite
-from graftwood.tables.sparse import as_sparse, read_sparse
-from graftwood.tables.table import Table
+from graftwood.tables.sparse import read_sparse
+from graftwood.tables.table import SparseTable, Table
 from graftwood.tables.text import MAX_CODES, MAX_CODES_AMONG_TEXT, Unreadable, interpret, parse
 
 
@@ -49,12 +49,14 @@ def read_training(
     matrix : ndarray or csc_array
         NaN stands for a missing value. It may share memory with `X`: do not write to it.
     """
-    if found := as_sparse(X, frames=not (earlier and earlier.encodings)):
-        named = _named_columns(categorical_features, X.shape[1], found[1].names)
-        if not named or found[0] is X:  # a frame can still be read as a dense one
-            return _read_sparse(*found, named, earlier)
+    expected = earlier.header if earlier else None
+    table = as_any_table(X, expected, keeps_sparse=not (earlier and earlier.encodings))
+    if isinstance(table, SparseTable):
+        named = _named_columns(categorical_features, X.shape[1], table.header.names)
+        if not named or table.matrix is X:
+            return _read_sparse(*table, named, earlier)
+        table = as_table(X)  # a sparse frame with categories is read as a dense one
 
-    table = as_table(X, earlier.header if earlier else None)
     matrix, n_features = table.matrix, table.matrix.shape[1]
     names, labels = earlier.header if earlier else table.header
     if earlier:
