@@ -51,6 +51,7 @@ class Job:
     n_threads: int = 1
     time_limit: int = 0  #: seconds, or 0 for none
     set_up: Callable[[], Any] | None = None  #: makes a fresh argument for each call; not timed
+    seconds: float | None = None  #: of work that was timed elsewhere, in place of that of `run`
 
 
 @dataclass
@@ -155,9 +156,9 @@ def _time(job: Job, repeats: int) -> dict:
     if cpu > 1.2 * job.n_threads * wall + 0.02:
         raise Unavailable(f"used {cpu / wall:.1f} threads")
     return {
-        "seconds": best,
+        "seconds": best if job.seconds is None else job.seconds,
         "cores_used": cpu / wall,
-        "peak_bytes": peak,
+        "peak_bytes": peak if job.seconds is None else None,
         "score": job.score(output) if job.score else None,
     }
 
