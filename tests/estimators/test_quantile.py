@@ -229,3 +229,22 @@ def test_calibration_does_not_lower_the_coverage_of_a_noisy_region():
     ends = np.array([forest.predict_interval(table[rows], calibrate=c).T for c in (False, True)])
     plain, calibrated = ((ends[:, 0] <= truth[rows]) & (truth[rows] <= ends[:, 1])).mean(axis=1)
     assert calibrated > plain + 0.01
+
+
+@pytest.mark.parametrize("honest", [None, "tree"])
+@pytest.mark.parametrize("digits", [0, 9])
+def test_large_leaves_beside_small_ones(honest, digits):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 3)) * (rng.random((2500, 1)) < 0.3) + rng.integers(2, size=(2500, 3))
+    y = (X.sum(axis=1) + rng.standard_t(2, 2500)).round(digits)
+    forest = QuantileForestRegressor(8, max_leaf_nodes=30, min_samples_leaf=1, honest=honest)
+    forest.set_params(max_features=1, random_state=0).fit(X, y, rng.uniform(0.5, 2, 2500))
+    levels = [0.9, 0, 0.001, 0.5, 0.501, 1]
+    for oob in False, True:
+        found, weights = forest.predict(X, levels, oob=oob), forest.predict_weights(X, oob=oob)
+        for row in range(0, 2500, 10):
+            if (near := weights[[row]]).nnz:
+                expected = np.quantile(
+                    y[near.indices], levels, weights=near.data, method="inverted_cdf"
+                )
+                assert_array_equal(found[row], expected)

@@ -28,20 +28,6 @@ cdef extern from *:
     int lowest_bit(uint64_t word) nogil
     void fetch_ahead(const void* address) nogil
 
-# A cumulative weight this close to a level has reached it.
-cdef double ROUNDING = 1e-12
-
-
-cdef packed struct Entry:
-    double weight
-    int32_t row
-
-
-cdef struct Span:
-    # The entries of one leaf, and what their weights are divided by.
-    int32_t start, stop
-    double total
-
 
 @cython.final
 cdef class LeafRows:
@@ -53,6 +39,8 @@ cdef class LeafRows:
     cdef Buffer entry_buffer, span_buffer
     cdef Entry* entries
     cdef Span* spans
+    cdef double leaf_size
+    cdef Py_ssize_t n_leaves
 
     def __init__(
         self, const int32_t[::1] rows, const int32_t[::1] starts, const int32_t[::1] stops,
@@ -61,6 +49,7 @@ cdef class LeafRows:
         self.entry_buffer, self.span_buffer = Buffer(), Buffer()
         self.entries = <Entry*>reserve(self.entry_buffer, rows.shape[0] * sizeof(Entry))
         self.spans = <Span*>reserve(self.span_buffer, starts.shape[0] * sizeof(Span))
+        self.n_leaves = starts.shape[0]
         cdef bint is_weighted = weights is not None
         cdef Py_ssize_t i, leaf
         with nogil:
@@ -68,27 +57,14 @@ cdef class LeafRows:
                 self.entries[i] = Entry(weights[rows[i]] if is_weighted else 1, rows[i])
             for leaf in range(starts.shape[0]):
                 self.spans[leaf] = Span(starts[leaf], stops[leaf], not is_weighted)
+                self.leaf_size += (stops[leaf] - starts[leaf]) ** 2.0 / max(rows.shape[0], 1)
                 for i in range(starts[leaf], stops[leaf] if is_weighted else 0):
                     self.spans[leaf].total += self.entries[i].weight
-
-
-cdef struct Visit:
-    const Entry* entries
-    const Span* span
 
 
 @cython.final
 cdef class Tally:
     """The working memory of one thread. `keys` and `weights` hold the latest row's neighbours."""
-
-    cdef list arrays
-    cdef Py_ssize_t n_groups, n_voters
-    cdef Visit* visits
-    cdef double* sums
-    cdef uint64_t* marks    # a bit for each key
-    cdef uint64_t* groups   # a bit for each word of marks
-    cdef int32_t* keys
-    cdef double* weights
 
     def __init__(self, Py_ssize_t n_keys, Py_ssize_t n_trees):
         self.arrays = []
@@ -117,9 +93,7 @@ cdef class Tally:
             n_added += 1 + span.stop - span.start
             for i in range(span.start, span.stop):
                 key = entries[i].row if key_of_row == NULL else key_of_row[entries[i].row]
-                self.sums[key] += entries[i].weight / span.total
-                self.marks[key >> 6] |= <uint64_t>1 << (key & 63)
-                self.groups[key >> 12] |= <uint64_t>1 << (key >> 6 & 63)
+                add(self, key, entries[i].weight / span.total)
         return n_added
 
     cdef Py_ssize_t drain(self) noexcept nogil:
@@ -147,18 +121,16 @@ cdef class Neighbours:
     Its methods take `leaves` of shape (n_rows, n_trees), with −1 where a tree has no say.
     """
 
-    cdef readonly Py_ssize_t n_rows
-    cdef list leaf_rows
-    cdef Buffer buffer
-    cdef Visit* trees
-
     def __init__(self, list leaf_rows, Py_ssize_t n_rows):
         self.leaf_rows, self.n_rows, self.buffer = leaf_rows, n_rows, Buffer()
         self.trees = <Visit*>reserve(self.buffer, len(leaf_rows) * sizeof(Visit))
         cdef LeafRows of_tree
         cdef Py_ssize_t tree
+        self.first_leaves = np.zeros(len(leaf_rows) + 1, np.intp)
         for tree, of_tree in enumerate(leaf_rows):
             self.trees[tree] = Visit(of_tree.entries, of_tree.spans)
+            self.first_leaves[tree + 1] = self.first_leaves[tree] + of_tree.n_leaves
+            self.leaf_size += of_tree.leaf_size / len(leaf_rows)
 
     cdef Py_ssize_t gather(
         self, const int32_t[:, :] leaves, Py_ssize_t row, const int32_t* key_of_row, Tally tally,
@@ -207,7 +179,7 @@ cdef class Neighbours:
         result = np.full((leaves.shape[0], levels.shape[0]), np.nan)
         cdef double[:, ::1] out = result
         cdef Py_ssize_t row, i, k, n
-        cdef double reached, wanted
+        cdef double reached
         cdef Watch watch = Watch(0, 0)
         with nogil:
             for row in range(leaves.shape[0]):
@@ -216,8 +188,7 @@ cdef class Neighbours:
                     continue
                 i, reached = 0, tally.weights[0]
                 for k in range(levels.shape[0]):
-                    wanted = levels[k] * tally.n_voters * (1 - ROUNDING)
-                    while i + 1 < n and (reached < wanted or levels[k] == 1):
+                    while i + 1 < n and falls_short(reached, levels[k], tally.n_voters):
                         i += 1
                         reached += tally.weights[i]
                     out[row, k] = values[tally.keys[i]]

@@ -3,10 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from graftwood.ensemble.large_leaves import LargeLeaves
 from graftwood.ensemble.neighbours import Neighbours
 from graftwood.ensemble.sampling import Floats
 from graftwood.leaves.base import BLOCK_PAIRS
 from graftwood.tree import Routes
+
+LARGE_LEAF = 100  # rows
+MIN_VISITS = 10  # to a large leaf, before binning it pays
 
 
 class Responses:
@@ -28,12 +32,21 @@ class Responses:
         self, neighbours: Neighbours, leaves: NDArray[np.int32], levels: Floats
     ) -> Floats:
         """The same, for rows whose leaves are known."""
-        if leaves.shape[1] == 1:  # a lone tree has large leaves, and one answer for each
-            distinct, inverse = np.unique(leaves[:, 0], return_inverse=True)
-            return self._compute(neighbours, distinct[:, None], levels)[inverse]
-        return self._compute(neighbours, leaves, levels)
+        if leaves.shape[1] > 1 and neighbours.leaf_size < LARGE_LEAF:
+            return self._compute(neighbours, leaves, levels)
+        # Rows that share all their leaves share their answer.
+        paths = np.ascontiguousarray(leaves)
+        keys = paths if leaves.shape[1] == 1 else paths.view(f"V{paths[0].nbytes}")
+        _, distinct, inverse = np.unique(keys[:, 0], return_index=True, return_inverse=True)
+        return self._compute(neighbours, paths[distinct], levels)[inverse]
 
     def _compute(self, neighbours: Neighbours, leaves: NDArray[np.int32], levels: Floats) -> Floats:
-        order = levels.argsort()
-        outputs = [neighbours.quantiles(leaves, *each, levels[order]) for each in self._outputs]
+        order, size = levels.argsort(), neighbours.leaf_size
+        is_binned = size >= LARGE_LEAF and len(leaves) * size > MIN_VISITS * neighbours.n_rows
+        outputs = [
+            LargeLeaves(neighbours, *each).quantiles(leaves, levels[order])
+            if is_binned
+            else neighbours.quantiles(leaves, *each, levels[order])
+            for each in self._outputs
+        ]
         return np.stack(outputs, axis=1).take(order.argsort(), axis=2)
