@@ -7,16 +7,16 @@ from libc.stdint cimport uint64_t
 from graftwood.criteria.base cimport Criteria
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.samples cimport Sample
-from graftwood.growth.frontier cimport Bud, Frontier, pop, pop_best, push, sift_up
+from graftwood.growth.frontier cimport Frontier, NodeTask, pop, pop_best, push, sift_up
 from graftwood.growth.node_store cimport (
-    Bounds, Ledger, Record, add_nodes, bounds_of, record_of, start_ledger,
+    Bounds, NodeRecord, NodeStore, add_nodes, bounds_of, clear_nodes, record_of,
 )
 from graftwood.growth.partition cimport Partitioner
 from graftwood.growth.scoring.best_split cimport Limits
 from graftwood.growth.scoring.node cimport VIRTUAL, Node, NodeLoader
-from graftwood.growth.search.features cimport Stretch
-from graftwood.growth.search.presorted cimport Lists, Presorter, left_lists, right_lists
-from graftwood.growth.search.splitter cimport Split, Splitter
+from graftwood.growth.search.features cimport SampleRange
+from graftwood.growth.search.presorted cimport Presorter, SortedLists, left_lists, right_lists
+from graftwood.growth.search.splitter cimport NodeSplitter, Split
 from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.randomness cimport random_bits
 
@@ -26,7 +26,7 @@ cdef enum:
 cdef double EVEN_SHARE = 0.2718281828   # no simple fraction, so that rounding never decides
 
 
-cdef struct Job:
+cdef struct SharedState:
     # What all the builders of one tree share.
     Sample* samples[2]      # a split moves its samples to the same place in the other array
     uint64_t seed
@@ -39,13 +39,13 @@ cdef class Builder:
     """The working memory to grow trees from one table, one after another."""
 
     cdef NodeLoader loader
-    cdef Splitter splitter
+    cdef NodeSplitter splitter
     cdef Partitioner partitioner
     cdef Presorter presorter
-    cdef Ledger ledger
+    cdef NodeStore nodes
     cdef Frontier frontier, parts
     cdef Buffer samples
-    cdef Job job
+    cdef SharedState shared
     cdef Py_ssize_t max_depth, max_leaves, min_split_rows, min_leaf_rows, max_listed_rows
     cdef double min_weight_fraction, min_decrease
 
@@ -58,11 +58,11 @@ cdef class Builder:
         self.min_weight_fraction = settings.min_weight_fraction
         self.min_decrease = settings.min_decrease
         self.loader = NodeLoader(y, n_classes, method, is_monotonic or table.has_categories)
-        self.splitter = Splitter(table, self.loader, settings)
+        self.splitter = NodeSplitter(table, self.loader, settings)
         self.presorter = Presorter(
-            table, self.splitter.pool, settings, self.splitter.lanes.max_rows
+            table, self.splitter.pool, settings, self.splitter.simd.max_rows
         )
-        self.partitioner, self.ledger = Partitioner(self.splitter), Ledger(table, is_monotonic)
+        self.partitioner, self.nodes = Partitioner(self.splitter), NodeStore(table, is_monotonic)
         self.frontier, self.parts, self.samples = Frontier(), Frontier(), Buffer()
 
     def start(self, weights, uint64_t seed, Criteria criterion, int n_threads):
@@ -70,19 +70,19 @@ cdef class Builder:
         cdef Py_ssize_t room = self.splitter.table.n_rows + 3, part_rows
         cdef const double* row_weights = <const double*>data_of(weights)
         cdef bint is_shared
-        self.job.samples[0] = <Sample*>reserve(self.samples, 2 * room * sizeof(Sample))
-        self.job.samples[1] = self.job.samples[0] + room
-        cdef Bud root
+        self.shared.samples[0] = <Sample*>reserve(self.samples, 2 * room * sizeof(Sample))
+        self.shared.samples[1] = self.shared.samples[0] + room
+        cdef NodeTask root
         root.node = root.depth = root.start = 0
         root.n_labels, root.seed = self.loader.n_classes, random_bits(&seed)
-        root.bounds, root.lists = Bounds(-INFINITY, INFINITY), Lists(NULL, NULL)
-        self.job.seed = seed
+        root.bounds, root.lists = Bounds(-INFINITY, INFINITY), SortedLists(NULL, NULL)
+        self.shared.seed = seed
         self.prepare(criterion)
         with nogil:
             root.n_rows = self.loader.list_samples(
-                row_weights, self.job.samples[0], &self.job.weight_unit
+                row_weights, self.shared.samples[0], &self.shared.weight_unit
             )
-            start_ledger(self.ledger)
+            clear_nodes(self.nodes)
             if self.max_leaves:
                 self.grow_best_first(&root)
             else:
@@ -94,27 +94,27 @@ cdef class Builder:
 
     def assist(self, Builder owner, Criteria criterion):
         """Grow parts of another builder's tree, largest first, until there are none left."""
-        cdef Bud bud
+        cdef NodeTask task
         cdef Py_ssize_t node
-        self.job, self.loader.has_whole_weights = owner.job, owner.loader.has_whole_weights
+        self.shared, self.loader.has_whole_weights = owner.shared, owner.loader.has_whole_weights
         self.prepare(criterion)
         while owner.parts.size:
-            bud = pop_best(owner.parts)
-            node, bud.node = bud.node, 0
+            task = pop_best(owner.parts)
+            node, task.node = task.node, 0
             with nogil:
-                start_ledger(self.ledger)
-                self.grow_depth_first(&bud, 0)
-            owner.ledger.graft(node, self.ledger)
+                clear_nodes(self.nodes)
+                self.grow_depth_first(&task, 0)
+            owner.nodes.graft(node, self.nodes)
 
     def finish(self):
         """Return the tree's arrays, as `Tree` takes them, and its rows in order of leaf."""
-        return self.ledger.export(self.job.weight_unit)
+        return self.nodes.export(self.shared.weight_unit)
 
     cdef int prepare(self, Criteria criterion) except -1:
         self.loader.use(criterion)
-        self.splitter.pool.start_tree(self.job.seed)
+        self.splitter.pool.start_tree(self.shared.seed)
         self.frontier.size = self.parts.size = 0
-        # Lists offer every threshold. The dearer that is, the sooner pruning does better.
+        # Lists evaluate every threshold. The dearer that is, the sooner pruning does better.
         self.max_listed_rows = self.presorter.max_rows
         if self.loader.method < VIRTUAL:
             self.max_listed_rows = min(self.max_listed_rows, 4096)
@@ -122,43 +122,43 @@ cdef class Builder:
             self.max_listed_rows = min(self.max_listed_rows, 100)
         return 0
 
-    cdef int grow_depth_first(self, Bud* bud, Py_ssize_t max_part_rows) except -1 nogil:
+    cdef int grow_depth_first(self, NodeTask* task, Py_ssize_t max_part_rows) except -1 nogil:
         while True:
-            if bud.n_rows <= max_part_rows:
-                bud.priority = bud.n_rows
-                push(self.parts)[0] = bud[0]
+            if task.n_rows <= max_part_rows:
+                task.priority = task.n_rows
+                push(self.parts)[0] = task[0]
                 sift_up(self.parts)
-            elif self.examine(bud):
-                self.branch(bud, push(self.frontier))
+            elif self.examine(task):
+                self.branch(task, push(self.frontier))
                 continue
             if self.frontier.size == 0:
                 return 0
-            bud[0] = pop(self.frontier)
+            task[0] = pop(self.frontier)
 
-    cdef int grow_best_first(self, Bud* bud) except -1 nogil:
-        cdef Bud right
-        self.enqueue(bud)
-        while self.frontier.size and (self.ledger.n_nodes + 1) // 2 < self.max_leaves:
-            bud[0] = pop_best(self.frontier)
-            self.branch(bud, &right)
-            self.enqueue(bud)
+    cdef int grow_best_first(self, NodeTask* task) except -1 nogil:
+        cdef NodeTask right
+        self.enqueue(task)
+        while self.frontier.size and (self.nodes.n_nodes + 1) // 2 < self.max_leaves:
+            task[0] = pop_best(self.frontier)
+            self.branch(task, &right)
+            self.enqueue(task)
             self.enqueue(&right)
         return 0
 
-    cdef int enqueue(self, Bud* bud) except -1 nogil:
-        if self.examine(bud):
-            bud.priority = self.splitter.best.gain * self.loader.node.unit * self.loader.node.unit
-            push(self.frontier)[0] = bud[0]
+    cdef int enqueue(self, NodeTask* task) except -1 nogil:
+        if self.examine(task):
+            task.priority = self.splitter.split.gain * self.loader.node.unit * self.loader.node.unit
+            push(self.frontier)[0] = task[0]
             sift_up(self.frontier)
         return 0
 
-    cdef inline Sample* samples_of(self, const Bud* bud) noexcept nogil:
-        return self.job.samples[bud.depth & 1] + bud.start
+    cdef inline Sample* samples_of(self, const NodeTask* task) noexcept nogil:
+        return self.shared.samples[task.depth & 1] + task.start
 
-    cdef inline int branch(self, Bud* left, Bud* right) except -1 nogil:
+    cdef inline int branch(self, NodeTask* left, NodeTask* right) except -1 nogil:
         """Turn `left`, which holds a node that has a split, into its left child."""
-        cdef Py_ssize_t first = self.ledger.n_nodes
-        record_of(self.ledger, left.node).left = first
+        cdef Py_ssize_t first = self.nodes.n_nodes
+        record_of(self.nodes, left.node).left = first
         right.node, right.depth, right.n_labels = first + 1, left.depth + 1, left.n_labels
         right.start, right.n_rows = left.start + left.n_left, left.n_rows - left.n_left
         right.bounds, right.seed = left.bounds, random_bits(&left.seed)
@@ -168,9 +168,9 @@ cdef class Builder:
             left.lists = left_lists(self.presorter, left.lists, right.n_rows)
         if left.direction:
             self.separate_means(left, right)
-        return add_nodes(self.ledger, 2)
+        return add_nodes(self.nodes, 2)
 
-    cdef void separate_means(self, Bud* left, Bud* right) noexcept nogil:
+    cdef void separate_means(self, NodeTask* left, NodeTask* right) noexcept nogil:
         """Keep a constrained split monotonic, however its children are split in turn."""
         cdef double middle = (
             self.loader.mean(self.samples_of(left), left.n_rows) / 2
@@ -182,72 +182,72 @@ cdef class Builder:
         else:
             left.bounds.lowest = right.bounds.highest = middle
 
-    cdef int examine(self, Bud* bud) except -1 nogil:
+    cdef int examine(self, NodeTask* task) except -1 nogil:
         """Record a node. If it has a split, divide its samples and return True."""
         cdef const Node* node = &self.loader.node
-        self.loader.load(self.samples_of(bud), bud.n_rows, bud.n_labels, 0)
-        record_of(self.ledger, bud.node)[0] = Record(
-            node.impurity * node.unit * node.unit, node.weight, self.ledger.book.end, node.samples,
-            bud.n_rows, 0,
+        self.loader.load(self.samples_of(task), task.n_rows, task.n_labels, 0)
+        record_of(self.nodes, task.node)[0] = NodeRecord(
+            node.impurity * node.unit * node.unit, node.weight, self.nodes.splits.end, node.samples,
+            task.n_rows, 0,
         )
-        if self.ledger.has_bounds:
-            bounds_of(self.ledger, bud.node)[0] = bud.bounds
-        if bud.depth == 0:
-            self.job.min_leaf_weight = self.min_weight_fraction * node.weight
-            self.job.min_gain = self.min_decrease * node.weight
+        if self.nodes.has_bounds:
+            bounds_of(self.nodes, task.node)[0] = task.bounds
+        if task.depth == 0:
+            self.shared.min_leaf_weight = self.min_weight_fraction * node.weight
+            self.shared.min_gain = self.min_decrease * node.weight
         if (
             node.is_pure
-            or bud.depth >= self.max_depth
-            or bud.n_rows < self.min_split_rows
-            or node.weight < 2 * self.job.min_leaf_weight
+            or task.depth >= self.max_depth
+            or task.n_rows < self.min_split_rows
+            or node.weight < 2 * self.shared.min_leaf_weight
         ):
             return False
-        cdef Stretch here = Stretch(bud.start, bud.start + bud.n_rows)
-        self.choose_lists(bud, here)
-        if not self.find_split(bud, here):
+        cdef SampleRange here = SampleRange(task.start, task.start + task.n_rows)
+        self.choose_lists(task, here)
+        if not self.find_split(task, here):
             return False
-        bud.direction = self.splitter.directions[self.splitter.best.feature]
-        bud.n_labels = node.width
-        bud.n_left = self.partitioner.divide(
-            self.job.samples[~bud.depth & 1] + bud.start, self.ledger.book
+        task.direction = self.splitter.monotonic_cst[self.splitter.split.feature]
+        task.n_labels = node.width
+        task.n_left = self.partitioner.divide(
+            self.shared.samples[~task.depth & 1] + task.start, self.nodes.splits
         )
-        if bud.lists.keys != NULL and (
-            max(bud.n_left, bud.n_rows - bud.n_left) >= self.presorter.min_rows
+        if task.lists.keys != NULL and (
+            max(task.n_left, task.n_rows - task.n_left) >= self.presorter.min_rows
         ):
             self.presorter.divide(
-                bud.lists, here, self.partitioner.codes, self.partitioner.cut, bud.n_left
+                task.lists, here, self.partitioner.codes, self.partitioner.cut, task.n_left
             )
         return True
 
-    cdef inline int find_split(self, Bud* bud, Stretch here) except -1 nogil:
+    cdef inline int find_split(self, NodeTask* task, SampleRange here) except -1 nogil:
         """Return whether the loaded node has a split that gains enough."""
         cdef const Node* node = &self.loader.node
-        cdef const Split* best = &self.splitter.best
-        cdef Limits* limits = &self.splitter.contest.limits
-        cdef uint64_t seed = random_bits(&bud.seed)
-        cdef double slack = 100 * node.noise
+        cdef const Split* best = &self.splitter.split
+        cdef Limits* limits = &self.splitter.best.limits
+        cdef uint64_t seed = random_bits(&task.seed)
+        cdef double slack = 100 * node.tolerance
         limits[0] = Limits(
-            self.min_leaf_rows, self.job.min_leaf_weight, bud.bounds.lowest, bud.bounds.highest
+            self.min_leaf_rows, self.shared.min_leaf_weight, task.bounds.lowest, task.bounds.highest
         )
-        self.splitter.find(here, bud.lists.keys, seed)
-        if best.feature < 0 or best.gain + slack < self.job.min_gain / node.unit / node.unit:
+        self.splitter.find(here, task.lists.keys, seed)
+        if best.feature < 0 or best.gain + slack < self.shared.min_gain / node.unit / node.unit:
             return False
         # A split that gains nothing may lead to ones that do. But then many cuts tie, and taking
         # the first each time would peel off one row after another. So look for an even one.
-        if best.gain <= node.noise and not self.splitter.is_random:
+        if best.gain <= node.tolerance and not self.splitter.is_random:
             limits.min_weight = max(limits.min_weight, EVEN_SHARE * node.weight)
-            self.splitter.find(here, bud.lists.keys, seed)
+            self.splitter.find(here, task.lists.keys, seed)
             if best.feature < 0 or best.gain < -slack:
-                limits.min_weight = self.job.min_leaf_weight
-                self.splitter.find(here, bud.lists.keys, seed)
+                limits.min_weight = self.shared.min_leaf_weight
+                self.splitter.find(here, task.lists.keys, seed)
         return True
 
-    cdef inline void choose_lists(self, Bud* bud, Stretch here) noexcept nogil:
-        if bud.n_rows < self.presorter.min_rows:
-            bud.lists = Lists(NULL, NULL)
-        elif bud.lists.keys == NULL and bud.n_rows <= self.max_listed_rows:
-            if self.max_depth - bud.depth > 3:  # or the sort would serve too few levels
-                bud.lists = self.presorter.sort(
-                    self.samples_of(bud), here, self.splitter.reader.codes,
+    cdef inline void choose_lists(self, NodeTask* task, SampleRange here) noexcept nogil:
+        if task.n_rows < self.presorter.min_rows:
+            task.lists = SortedLists(NULL, NULL)
+        elif task.lists.keys == NULL and task.n_rows <= self.max_listed_rows:
+            if self.max_depth - task.depth > 3:  # or the sort would serve too few levels
+                task.lists = self.presorter.sort(
+                    self.samples_of(task), here, self.splitter.reader.codes,
                     self.splitter.scanner.keys,
                 )

@@ -6,24 +6,24 @@ cimport cython
 @cython.final
 cdef class Frontier:
     def __init__(self):
-        self.buds = Buffer()
+        self.tasks = Buffer()
 
 
-cdef inline bint comes_first(const Bud* a, const Bud* b) noexcept nogil:
+cdef inline bint comes_first(const NodeTask* a, const NodeTask* b) noexcept nogil:
     return a.priority > b.priority or a.priority == b.priority and a.node < b.node
 
 
 cdef void sift_up(Frontier self) noexcept nogil:
-    cdef Bud* heap = <Bud*>self.buds.data
+    cdef NodeTask* heap = <NodeTask*>self.tasks.data
     cdef Py_ssize_t i = self.size - 1
     while i and comes_first(&heap[i], &heap[(i - 1) // 2]):
         heap[i], heap[(i - 1) // 2] = heap[(i - 1) // 2], heap[i]
         i = (i - 1) // 2
 
 
-cdef Bud pop_best(Frontier self) noexcept nogil:
-    cdef Bud* heap = <Bud*>self.buds.data
-    cdef Bud best = heap[0]
+cdef NodeTask pop_best(Frontier self) noexcept nogil:
+    cdef NodeTask* heap = <NodeTask*>self.tasks.data
+    cdef NodeTask best = heap[0]
     cdef Py_ssize_t child = 1, i = 0
     heap[0] = pop(self)
     while child < self.size:

@@ -3,13 +3,13 @@ from libc.stdint cimport int32_t
 
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.samples cimport Sample
-from graftwood.growth.split_store cimport Place, Rulebook
+from graftwood.growth.split_store cimport RuleIndex, SplitStore
 from graftwood.memory cimport Buffer, reserve
 
 
-cdef struct Record:
+cdef struct NodeRecord:
     double impurity, weight
-    Place rule
+    RuleIndex rule
     const Sample* samples
     int32_t n_rows
     int32_t left    # 0 for a leaf; the right child comes straight after the left
@@ -20,34 +20,34 @@ cdef struct Bounds:
 
 
 @cython.final
-cdef class Ledger:
+cdef class NodeStore:
     cdef RankedMatrix table
-    cdef Rulebook book, ordered_book
+    cdef SplitStore splits, ordered_splits
     cdef Py_ssize_t n_nodes
     cdef bint has_bounds
     cdef Buffer records, bounds, stack
 
-    cdef int graft(self, Py_ssize_t node, Ledger subtree) except -1
+    cdef int graft(self, Py_ssize_t node, NodeStore subtree) except -1
     cdef tuple export(self, double weight_unit)
 
 
-cdef inline Record* record_of(Ledger self, Py_ssize_t node) noexcept nogil:
-    return <Record*>self.records.data + node
+cdef inline NodeRecord* record_of(NodeStore self, Py_ssize_t node) noexcept nogil:
+    return <NodeRecord*>self.records.data + node
 
 
-cdef inline Bounds* bounds_of(Ledger self, Py_ssize_t node) noexcept nogil:
+cdef inline Bounds* bounds_of(NodeStore self, Py_ssize_t node) noexcept nogil:
     return <Bounds*>self.bounds.data + node
 
 
-cdef inline int add_nodes(Ledger self, Py_ssize_t n_new) except -1 nogil:
+cdef inline int add_nodes(NodeStore self, Py_ssize_t n_new) except -1 nogil:
     self.n_nodes += n_new
-    reserve(self.records, self.n_nodes * sizeof(Record))
+    reserve(self.records, self.n_nodes * sizeof(NodeRecord))
     if self.has_bounds:
         reserve(self.bounds, self.n_nodes * sizeof(Bounds))
     return 0
 
 
-cdef inline int start_ledger(Ledger self) except -1 nogil:
+cdef inline int clear_nodes(NodeStore self) except -1 nogil:
     """Leave only a root, which is node 0."""
-    self.book.end, self.n_nodes = Place(0, 0), 0
+    self.splits.end, self.n_nodes = RuleIndex(0, 0), 0
     return add_nodes(self, 1)

@@ -23,23 +23,23 @@ cdef struct Arrays:
 
 
 @cython.final
-cdef class Ledger:
+cdef class NodeStore:
     def __init__(self, RankedMatrix table, bint has_bounds):
         self.table, self.has_bounds = table, has_bounds
-        self.book, self.ordered_book = Rulebook(), Rulebook()
+        self.splits, self.ordered_splits = SplitStore(), SplitStore()
         self.records, self.bounds, self.stack = Buffer(), Buffer(), Buffer()
 
-    cdef int graft(self, Py_ssize_t node, Ledger subtree) except -1:
-        """Put another ledger's tree in the place of a node. The GIL keeps threads apart."""
+    cdef int graft(self, Py_ssize_t node, NodeStore subtree) except -1:
+        """Put another store's tree in the place of a node. The GIL keeps threads apart."""
         cdef Py_ssize_t i, offset = self.n_nodes - 1
-        cdef Record record
-        cdef Place place
+        cdef NodeRecord record
+        cdef RuleIndex place
         add_nodes(self, subtree.n_nodes - 1)
         for i in range(subtree.n_nodes):
             record = record_of(subtree, i)[0]
             if record.left:
-                place = self.book.end
-                copy_split(self.book, subtree.book, record.rule)
+                place = self.splits.end
+                copy_split(self.splits, subtree.splits, record.rule)
                 record.left, record.rule = record.left + offset, place
             record_of(self, node)[0] = record
             if self.has_bounds:
@@ -62,17 +62,17 @@ cdef class Ledger:
             arrays.bounds = <Bounds*>data_of(bounds)
         with nogil:
             write_preorder(self, arrays, weight_unit)
-        rules, levels = self.ordered_book.to_arrays()
+        rules, levels = self.ordered_splits.to_arrays()
         fields = self.table.n_features, is_split, impurity, rules, levels, sizes, weights, bounds
         return fields, rows
 
 
-cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 nogil:
+cdef int write_preorder(NodeStore self, Arrays out, double weight_unit) except -1 nogil:
     cdef int32_t* stack = <int32_t*>reserve(self.stack, self.n_nodes * sizeof(int32_t))
     cdef Py_ssize_t i, j, node, leaf = 0, n_stacked = 1
-    cdef const Record* record
+    cdef const NodeRecord* record
     cdef Rule* rule
-    stack[0], self.ordered_book.end = 0, Place(0, 0)
+    stack[0], self.ordered_splits.end = 0, RuleIndex(0, 0)
     for i in range(self.n_nodes):
         n_stacked -= 1
         node = stack[n_stacked]
@@ -81,7 +81,7 @@ cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 n
         if record.left:
             stack[n_stacked], stack[n_stacked + 1] = record.left + 1, record.left
             n_stacked += 2
-            rule = copy_split(self.ordered_book, self.book, record.rule)
+            rule = copy_split(self.ordered_splits, self.splits, record.rule)
             decide_missing(rule, is_heavier(record_of(self, record.left).weight, record.weight))
         else:
             for j in range(record.n_rows):
@@ -91,5 +91,5 @@ cdef int write_preorder(Ledger self, Arrays out, double weight_unit) except -1 n
             if self.has_bounds:
                 out.bounds[leaf] = bounds_of(self, node)[0]
             leaf += 1
-    close_gaps(rule_at(self.ordered_book, Place(0, 0)), self.ordered_book.end.rule, self.table)
+    close_gaps(rule_at(self.ordered_splits, RuleIndex(0, 0)), self.ordered_splits.end.rule, self.table)
     return 0

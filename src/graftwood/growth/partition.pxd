@@ -6,9 +6,9 @@ from libc.string cimport memcpy
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix, value_at
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Range
-from graftwood.growth.search.splitter cimport Splitter
+from graftwood.growth.search.splitter cimport NodeSplitter
 from graftwood.growth.search.surrogate cimport SurrogateSearch
-from graftwood.growth.split_store cimport Rulebook, midpoint
+from graftwood.growth.split_store cimport SplitStore, midpoint
 from graftwood.memory cimport Buffer
 from graftwood.simd cimport prefetch
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
@@ -22,13 +22,13 @@ cdef enum:
 
 @cython.final
 cdef class Partitioner:
-    cdef Splitter splitter
+    cdef NodeSplitter splitter
     cdef SurrogateSearch surrogates
     cdef uint32_t* codes    # after `divide`: rows with codes up to `cut` went left
     cdef uint32_t cut
     cdef Buffer code_buffer, side_of_code
 
-    cdef Py_ssize_t divide(self, Sample* out, Rulebook book) except -1 nogil
+    cdef Py_ssize_t divide(self, Sample* out, SplitStore splits) except -1 nogil
 
 
 cdef inline void leave_gap(Rule* rule, Range gap) noexcept nogil:

@@ -10,25 +10,25 @@ from graftwood.growth.data.ranked_matrix cimport Column, gather_each
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.search.splitter cimport GO_LEFT, NOT_LEARNED, Split
 from graftwood.growth.search.surrogate cimport Sides
-from graftwood.growth.split_store cimport Place, add_rule, rule_at
+from graftwood.growth.split_store cimport RuleIndex, add_rule, rule_at
 from graftwood.memory cimport reserve
 from graftwood.simd cimport extremes, find_both
 
 
 @cython.final
 cdef class Partitioner:
-    def __init__(self, Splitter splitter):
+    def __init__(self, NodeSplitter splitter):
         self.splitter, self.surrogates = splitter, SurrogateSearch(splitter)
         self.code_buffer, self.side_of_code = Buffer(), Buffer()
         reserve(self.code_buffer, (splitter.table.n_rows + 1) * 4)
         reserve(self.side_of_code, (splitter.table.n_rows + 1) * splitter.table.has_categories)
 
-    cdef Py_ssize_t divide(self, Sample* out, Rulebook book) except -1 nogil:
+    cdef Py_ssize_t divide(self, Sample* out, SplitStore splits) except -1 nogil:
         """Apply the splitter's best split to the loaded node. Return how many samples go left."""
-        cdef const Split* split = &self.splitter.best
+        cdef const Split* split = &self.splitter.split
         cdef const Column* column = &self.splitter.table.columns[split.feature]
         cdef const Sample* samples = self.splitter.loader.node.samples
-        cdef Place place = book.end
+        cdef RuleIndex place = splits.end
         mark_rows(self.splitter.reader, True)
         cdef Py_ssize_t n_rows = self.splitter.loader.node.n_rows
         self.codes = split.codes if split.codes != NULL else <uint32_t*>self.code_buffer.data
@@ -41,14 +41,14 @@ cdef class Partitioner:
         )
         cdef Py_ssize_t i
         if split.n_levels:
-            book.add_subset(split.feature, column, split.levels, split.n_levels)
+            splits.add_subset(split.feature, column, split.levels, split.n_levels)
             sides = sides_by_level(self, split, column, n_rows)
         else:
-            add_rule(book, Rule(split.threshold, split.feature, 0, missing_flag(split), 0))
+            add_rule(splits, Rule(split.threshold, split.feature, 0, missing_flag(split), 0))
             if isnan(split.threshold):
-                leave_gap(rule_at(book, place), gap_at_cut(column, samples, n_rows, sides))
+                leave_gap(rule_at(splits, place), gap_at_cut(column, samples, n_rows, sides))
         if self.splitter.uses_surrogates:
-            self.surrogates.complete(book, place, sides)
+            self.surrogates.complete(splits, place, sides)
         elif split.missing == GO_LEFT:
             for i in range(n_rows):
                 self.codes[i] = sides.left if self.codes[i] == sides.undecided else self.codes[i]

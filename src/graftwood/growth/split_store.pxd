@@ -8,14 +8,14 @@ from graftwood.memory cimport Buffer, reserve
 from graftwood.tree.rules cimport Rule
 
 
-cdef struct Place:
+cdef struct RuleIndex:
     Py_ssize_t rule, level
 
 
 @cython.final
-cdef class Rulebook:
+cdef class SplitStore:
     cdef Buffer rules, levels
-    cdef Place end
+    cdef RuleIndex end
 
     cdef Rule* add_subset(
         self, Py_ssize_t feature, const Column* column, const Level* levels, Py_ssize_t n_levels
@@ -23,35 +23,35 @@ cdef class Rulebook:
     cdef tuple to_arrays(self)
 
 
-cdef inline Rule* rule_at(Rulebook book, Place place) noexcept nogil:
-    return <Rule*>book.rules.data + place.rule
+cdef inline Rule* rule_at(SplitStore splits, RuleIndex place) noexcept nogil:
+    return <Rule*>splits.rules.data + place.rule
 
 
-cdef inline uint16_t* levels_at(Rulebook book, Place place) noexcept nogil:
-    return <uint16_t*>book.levels.data + place.level
+cdef inline uint16_t* levels_at(SplitStore splits, RuleIndex place) noexcept nogil:
+    return <uint16_t*>splits.levels.data + place.level
 
 
-cdef inline Rule* add_rule(Rulebook book, Rule rule) except NULL nogil:
+cdef inline Rule* add_rule(SplitStore splits, Rule rule) except NULL nogil:
     """Append a rule, with room for its levels. Pointers to earlier rules may go stale."""
-    cdef Place place = book.end
-    book.end = Place(place.rule + 1, place.level + rule.n_levels)
-    reserve(book.rules, book.end.rule * sizeof(Rule))
-    reserve(book.levels, book.end.level * sizeof(uint16_t))
-    rule_at(book, place)[0] = rule
-    return rule_at(book, place)
+    cdef RuleIndex place = splits.end
+    splits.end = RuleIndex(place.rule + 1, place.level + rule.n_levels)
+    reserve(splits.rules, splits.end.rule * sizeof(Rule))
+    reserve(splits.levels, splits.end.level * sizeof(uint16_t))
+    rule_at(splits, place)[0] = rule
+    return rule_at(splits, place)
 
 
-cdef inline Rule* copy_split(Rulebook book, Rulebook source, Place place) except NULL nogil:
+cdef inline Rule* copy_split(SplitStore splits, SplitStore source, RuleIndex place) except NULL nogil:
     """Append a split's rule and its surrogates, and return the rule."""
-    cdef Place start = book.end, target
+    cdef RuleIndex start = splits.end, target
     cdef Rule rule
     for _ in range(1 + rule_at(source, place).n_surrogates):
-        rule, target = rule_at(source, place)[0], book.end
-        add_rule(book, rule)
+        rule, target = rule_at(source, place)[0], splits.end
+        add_rule(splits, rule)
         if rule.n_levels:
-            memcpy(levels_at(book, target), levels_at(source, place), 2 * rule.n_levels)
-        place = Place(place.rule + 1, place.level + rule.n_levels)
-    return rule_at(book, start)
+            memcpy(levels_at(splits, target), levels_at(source, place), 2 * rule.n_levels)
+        place = RuleIndex(place.rule + 1, place.level + rule.n_levels)
+    return rule_at(splits, start)
 
 
 cdef inline bint is_heavier(double side_weight, double weight) noexcept nogil:

@@ -14,7 +14,7 @@ LEVEL = np.dtype(np.uint16)
 
 
 @cython.final
-cdef class Rulebook:
+cdef class SplitStore:
     def __init__(self):
         self.rules, self.levels = Buffer(), Buffer()
 
@@ -34,7 +34,7 @@ cdef class Rulebook:
             n_listed += levels[i].goes_left == lists_left
         # With nothing to list, the missing rows are alone on the right, and every level passes.
         cdef bint passes_left = lists_left or n_listed == 0
-        cdef Place place = self.end
+        cdef RuleIndex place = self.end
         cdef Rule* rule = add_rule(self, Rule(
             NAN if n_listed else INFINITY, feature, n_listed,
             MISSING_LEFT * missing_left | REVERSED * (not passes_left), 0,

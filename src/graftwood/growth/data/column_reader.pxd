@@ -8,7 +8,7 @@ from graftwood.memory cimport Buffer
 
 
 @cython.final
-cdef class Reader:
+cdef class ColumnReader:
     cdef RankedMatrix table
     cdef Scanner scanner
     cdef const Node* node
@@ -26,13 +26,13 @@ cdef class Reader:
     ) except -1 nogil
 
 
-cdef inline void mark_rows(Reader self, bint marked) noexcept nogil:
+cdef inline void mark_rows(ColumnReader self, bint marked) noexcept nogil:
     """A sparse table can be read only while the node's rows are marked."""
     cdef Py_ssize_t i
     for i in range(self.node.n_rows if self.table.is_sparse else 0):
         self.position_of_row[self.node.samples[i].row] = i if marked else -1
 
 
-cdef inline uint32_t* room_to_recode(Reader self, const Codes* codes) noexcept nogil:
+cdef inline uint32_t* room_to_recode(ColumnReader self, const Codes* codes) noexcept nogil:
     """For codes that came from `read_next`."""
     return codes.codes + self.max_codes

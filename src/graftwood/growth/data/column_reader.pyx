@@ -1,4 +1,4 @@
-"""Read the loaded node's codes, and keep them while their trials wait in the scanner."""
+"""Read the loaded node's codes, and keep them while their scans wait in the scanner."""
 
 cimport cython
 
@@ -10,10 +10,10 @@ import numpy as np
 
 
 @cython.final
-cdef class Reader:
+cdef class ColumnReader:
     def __init__(self, RankedMatrix table, Scanner scanner):
         cdef Py_ssize_t n_marks = table.n_rows * table.is_sparse
-        self.table, self.scanner, self.node = table, scanner, scanner.contest.node
+        self.table, self.scanner, self.node = table, scanner, scanner.best.node
         self.position_of_row = np.full(n_marks, -1, np.int32)
         self.positions = np.empty(n_marks + 1, np.int32)
         self.max_codes, self.code_buffer = max(5 * (table.n_rows + 1), 1 << 17), Buffer()
@@ -32,7 +32,7 @@ cdef class Reader:
         )
         if spread_out or codes.span.low != codes.span.high and (
             4 * codes.n_codes > node.n_rows
-            or self.scanner.contest.loader.needs_rows
+            or self.scanner.best.loader.needs_rows
             or codes.span.high == column.missing_code
         ):
             spread(&codes, node.n_rows, <uint32_t*>self.scanner.keys)

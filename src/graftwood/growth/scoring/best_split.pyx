@@ -16,11 +16,11 @@ cdef enum:
 
 
 @cython.final
-cdef class Contest:
+cdef class BestSplit:
     def __init__(self, NodeLoader loader):
         self.loader, self.node = loader, &loader.node
         self.scratch_buffer, self.row_buffer, self.queued_cuts = Buffer(), Buffer(), Buffer()
-        self.queued_tallies, self.queued_costs = Buffer(), Buffer()
+        self.queued_stats, self.queued_costs = Buffer(), Buffer()
 
     cdef int announce_scan(self, const Key* keys) except -1 nogil:
         """Show the criterion the node's rows in the order of the keys."""
@@ -50,11 +50,11 @@ cdef class Contest:
     cdef int judge_proxy(
         self, double score, const double* left, Py_ssize_t n_left, uint32_t code
     ) except -1 nogil:
-        if challenge(self, checked(self.loader.criterion, score), Cut(self.trial, code)):
+        if replace_if_better(self, checked(self.loader.criterion, score), Cut(self.scan, code)):
             # A proxy's units are unknown, so its own size has to stand in for the node's cost.
-            self.leader.noise = 1e-12 * min(fabs(score), DBL_MAX)
-            self.leader_n_left = n_left
-            memcpy(self.leader_left, left, self.node.width * sizeof(double))
+            self.candidate.tolerance = 1e-12 * min(fabs(score), DBL_MAX)
+            self.pending_n_left = n_left
+            memcpy(self.pending_left, left, self.node.width * sizeof(double))
         return 0
 
     cdef double virtual_gain(
@@ -77,10 +77,10 @@ cdef class Contest:
 
     cdef int settle(self) except -1 nogil:
         """Work out a new leader's gain. It can be costly, so it waits for the end of a scan."""
-        cdef const double* left = self.leader_left
-        if self.leader_n_left:
-            self.leader.gain = self.virtual_gain(left, self.leader_n_left, left, self.leader_n_left)
-            self.leader_n_left = 0
+        cdef const double* left = self.pending_left
+        if self.pending_n_left:
+            self.candidate.gain = self.virtual_gain(left, self.pending_n_left, left, self.pending_n_left)
+            self.pending_n_left = 0
         return 0
 
     cdef int flush(self) except -1 nogil:
@@ -92,17 +92,17 @@ cdef class Contest:
         cdef double score
         self.n_queued = 0
         (<NumpyCriteria>self.loader.criterion).costs(
-            <double*>self.queued_tallies.data, 2 * n_queued, self.node.width, costs
+            <double*>self.queued_stats.data, 2 * n_queued, self.node.width, costs
         )
         for i in range(n_queued):
             score = self.node.cost - costs[2 * i] - costs[2 * i + 1]
-            if not score <= self.leader.score:
+            if not score <= self.candidate.score:
                 checked(self.loader.criterion, score)
-                challenge(self, score, (<Cut*>self.queued_cuts.data)[i])
+                replace_if_better(self, score, (<Cut*>self.queued_cuts.data)[i])
         return poll(&self.watch, 10 * n_queued)
 
 
-cdef inline bint is_monotonic(Contest self, const double* left) noexcept nogil:
+cdef inline bint is_monotonic(BestSplit self, const double* left) noexcept nogil:
     cdef Py_ssize_t last = self.node.width - 1
     cdef double left_mean = left[last] / left[0], right_mean = self.right[last] / self.right[0]
     cdef double slack = 1e-14 * (fabs(left_mean) + fabs(right_mean))
@@ -113,13 +113,13 @@ cdef inline bint is_monotonic(Contest self, const double* left) noexcept nogil:
     )
 
 
-cdef inline int enqueue(Contest self, const double* left, uint32_t code) except -1 nogil:
+cdef inline int enqueue(BestSplit self, const double* left, uint32_t code) except -1 nogil:
     cdef Py_ssize_t k, width = self.node.width, n_queued = self.n_queued + 1
     cdef Cut* cuts = <Cut*>reserve(self.queued_cuts, n_queued * sizeof(Cut))
-    cdef double* sides = <double*>reserve(self.queued_tallies, 16 * n_queued * width)
+    cdef double* sides = <double*>reserve(self.queued_stats, 16 * n_queued * width)
     sides += 2 * self.n_queued * width
     for k in range(width):
         sides[k], sides[width + k] = left[k], self.right[k]
-    cuts[self.n_queued] = Cut(self.trial, code)
+    cuts[self.n_queued] = Cut(self.scan, code)
     self.n_queued = n_queued
     return self.flush() if 2 * n_queued * width >= QUEUE_DOUBLES else 0

@@ -20,7 +20,7 @@ cdef struct Entropy:
 cdef struct Squares:
     char unused
 
-cdef struct Virtual:
+cdef struct Blocks:
     char unused
 
 
@@ -29,11 +29,11 @@ ctypedef fused Kernel:
     Gini
     Entropy
     Squares
-    Virtual
+    Blocks
 
 
 cdef struct Running:
-    # What a sweep keeps in registers, to test each threshold in constant time.
+    # What a scan keeps in registers, to test each threshold in constant time.
     double weight
     double residual     # TwoClasses, Squares
     double squares      # Gini: the left class weights' dot products with themselves
@@ -41,7 +41,7 @@ cdef struct Running:
     double logs         # Entropy: the sum of each class's `log_terms`, which it keeps in `right`
 
 
-cdef inline Py_ssize_t tally_width(const Kernel* kernel, const Node* node) noexcept nogil:
+cdef inline Py_ssize_t stats_width(const Kernel* kernel, const Node* node) noexcept nogil:
     if Kernel is TwoClasses:
         return 2
     elif Kernel is Squares:
@@ -55,9 +55,9 @@ cdef inline void add_row(
 ) noexcept nogil:
     cdef const double* row
     cdef Py_ssize_t k
-    if Kernel is Virtual or Kernel is Squares:
-        row = node.tallies + position * tally_width(kernel, node)
-        if tally_width(kernel, node) == 3:
+    if Kernel is Blocks or Kernel is Squares:
+        row = node.stats + position * stats_width(kernel, node)
+        if stats_width(kernel, node) == 3:
             # All reads come before the writes, so that sums can share a vector instruction.
             tally[0], tally[1], tally[2] = tally[0] + row[0], tally[1] + row[1], tally[2] + row[2]
         else:
@@ -67,13 +67,13 @@ cdef inline void add_row(
         tally[node.samples[position].label] += node.samples[position].weight
 
 
-cdef inline double tally_weight(
+cdef inline double stats_weight(
     const Kernel* kernel, const Node* node, const double* tally
 ) noexcept nogil:
     cdef double weight = tally[0]
     cdef Py_ssize_t k
-    if Kernel is not Squares and Kernel is not Virtual:
-        for k in range(1, tally_width(kernel, node)):
+    if Kernel is not Squares and Kernel is not Blocks:
+        for k in range(1, stats_width(kernel, node)):
             weight += tally[k]
     return weight
 
@@ -97,21 +97,21 @@ cdef inline double residual_gain(const Node* node, double weight, double apart) 
 
 
 cdef inline bint reaches(
-    const Node* node, double weight, double squared_residual, double bar
+    const Node* node, double weight, double squared_residual, double min_score
 ) noexcept nogil:
-    """Whether the gain reaches the bar, with no division."""
-    return squared_residual * node.gain_scale >= bar * weight * (node.weight - weight)
+    """Whether the gain reaches `min_score`, with no division."""
+    return squared_residual * node.gain_scale >= min_score * weight * (node.weight - weight)
 
 
 cdef inline bint may_reach(
-    const Kernel* kernel, const Node* node, const double* left, double bar
+    const Kernel* kernel, const Node* node, const double* left, double min_score
 ) noexcept nogil:
     cdef double apart
     if Kernel is TwoClasses or Kernel is Squares:
         apart = residual(kernel, node, left[0], left[1])
-        return reaches(node, tally_weight(kernel, node, left), apart * apart, bar)
+        return reaches(node, stats_weight(kernel, node, left), apart * apart, min_score)
     elif Kernel is Gini:
-        return gini_may_reach(node, start_running(kernel, node, left), bar)
+        return gini_may_reach(node, start_running(kernel, node, left), min_score)
     else:
         return True
 
@@ -142,7 +142,7 @@ cdef inline double gain(const Kernel* kernel, const Node* node, const double* le
     """The node's cost, less the costs of its two sides."""
     if Kernel is TwoClasses or Kernel is Squares:
         return residual_gain(
-            node, tally_weight(kernel, node, left), residual(kernel, node, left[0], left[1])
+            node, stats_weight(kernel, node, left), residual(kernel, node, left[0], left[1])
         )
     else:
         return class_gain(kernel, node, left, left)
@@ -150,23 +150,23 @@ cdef inline double gain(const Kernel* kernel, const Node* node, const double* le
 
 cdef inline double corner_gain(const Node* node, double first, double second) noexcept nogil:
     cdef double apart = residual(<const TwoClasses*>NULL, node, first, second)
-    cdef double tiny = node.noise * node.noise
+    cdef double tiny = node.tolerance * node.tolerance
     return apart * apart / (fabs((first + second) * (node.weight - first - second)) + tiny)
 
 
 cdef inline double gain_bound(
     const Kernel* kernel, const Node* node, const double* before, const double* after
 ) noexcept nogil:
-    """The most that a split can gain if its left side lies between two nested tallies."""
+    """The most that a split can gain if its left side lies between two nested stats."""
     cdef double corners[4]
     if Kernel is TwoClasses:
-        # The gain is convex, so it peaks where each class of the bucket goes one way as a whole.
-        # Of those four corners, the two at the bucket's edges are never the highest.
+        # The gain is convex, so it peaks where each class of the bin goes one way as a whole.
+        # Of those four corners, the two at the bin's edges are never the highest.
         return node.gain_scale * max(
             corner_gain(node, before[0], after[1]), corner_gain(node, after[0], before[1])
         )
     elif Kernel is Squares:
-        # A side's cost never falls when it gains rows, so at best the bucket's rows cost nothing.
+        # A side's cost never falls when it gains rows, so at best the bin's rows cost nothing.
         return (
             after[2] - before[2]
             + before[1] * before[1] / (before[0] + DBL_MIN)
@@ -185,7 +185,7 @@ cdef inline Running start_running(
     cdef Running running = Running(0, 0, 0, 0, 0)
     cdef Py_ssize_t k
     if Kernel is TwoClasses or Kernel is Squares:
-        running.weight = tally_weight(kernel, node, left)
+        running.weight = stats_weight(kernel, node, left)
         running.residual = residual(kernel, node, left[0], left[1])
     elif Kernel is Gini:
         for k in range(node.width):
@@ -195,12 +195,12 @@ cdef inline Running start_running(
     return running
 
 
-cdef inline bint gini_may_reach(const Node* node, Running running, double bar) noexcept nogil:
+cdef inline bint gini_may_reach(const Node* node, Running running, double min_score) noexcept nogil:
     # The squared length of the one-hot residuals' sum, raised by more than its rounding error.
     cdef double squared_residual = running.squares * (1 + 1e-9) + running.weight * (
         running.weight * (1 - node.impurity) - 2 * running.cross
     )
-    return reaches(node, running.weight, squared_residual, bar)
+    return reaches(node, running.weight, squared_residual, min_score)
 
 
 cdef inline double log_terms(double whole, double left) noexcept nogil:
@@ -209,26 +209,26 @@ cdef inline double log_terms(double whole, double left) noexcept nogil:
 
 cdef inline bint advance(
     const Kernel* kernel, const Node* node, Py_ssize_t position, Running* running, double* left,
-    double* right, double bar,
+    double* right, double min_score,
 ) noexcept nogil:
-    """Move one row to the left side. Return False if the gain is now surely below the bar."""
+    """Move one row to the left side. Return False if the gain is now surely below `min_score`."""
     cdef const Sample* sample = &node.samples[position]
     cdef const double* row
     cdef Py_ssize_t k
     if Kernel is Squares:
-        running.weight += node.tallies[3 * position]
-        running.residual += node.tallies[3 * position + 1]
-        return reaches(node, running.weight, running.residual * running.residual, bar)
+        running.weight += node.stats[3 * position]
+        running.residual += node.stats[3 * position + 1]
+        return reaches(node, running.weight, running.residual * running.residual, min_score)
     elif Kernel is TwoClasses:
         running.weight += sample.weight
         running.residual += sample.weight * node.residuals[sample.label]
-        return reaches(node, running.weight, running.residual * running.residual, bar)
+        return reaches(node, running.weight, running.residual * running.residual, min_score)
     elif Kernel is Gini:
         running.weight += sample.weight
         running.squares += sample.weight * (2 * left[sample.label] + sample.weight)
         running.cross += sample.weight * node.shares[sample.label]
         add_row(kernel, node, position, left)
-        return gini_may_reach(node, running[0], bar)
+        return gini_may_reach(node, running[0], min_score)
     elif Kernel is Entropy:
         add_row(kernel, node, position, left)
         running.weight += sample.weight
@@ -237,10 +237,10 @@ cdef inline bint advance(
         running.logs += right[sample.label]
         # Rounding errors build up in a running sum, so the test is generous.
         return node.cost + running.logs - log_terms(node.weight, running.weight) >= (
-            bar - 1e-7 * node.weight
+            min_score - 1e-7 * node.weight
         )
     else:
-        row = node.tallies + position * node.width
+        row = node.stats + position * node.width
         move_pair(row, node.total, left, right)
         move_pair(row + 2, node.total + 2, left + 2, right + 2)
         for k in range(4, node.width, 2):

@@ -27,14 +27,14 @@ cdef struct Node:
     Py_ssize_t width
     Sample* samples
     Py_ssize_t n_rows
-    const double* tallies   # one for each sample, unless its label says it all
+    const double* stats   # one for each sample, unless its label says it all
     const int32_t* rows     # VIRTUAL, BATCHED: the samples' rows, as a criterion takes them
     const double* total
     double weight
     double unit             # SQUARES: what y is divided by, if its squares would not fit; else 1
     double impurity
     double cost             # weight times impurity
-    double noise            # gains closer than this are ties
+    double tolerance            # gains closer than this are ties
     double gain_scale       # the constant factor in a gain that comes from residuals
     double residuals[2]     # TWO_CLASSES: 0 and 1, less the node's mean
     const double* shares    # GINI: of each class
@@ -47,11 +47,11 @@ cdef class NodeLoader:
     cdef Criteria criterion
     cdef const double[:, ::1] y
     cdef Py_ssize_t n_classes, n_statistics
-    cdef bint sums_y            # VIRTUAL and BATCHED tallies end with the sum of y
+    cdef bint sums_y            # VIRTUAL and BATCHED stats end with the sum of y
     cdef bint needs_rows        # the criterion may read the rows of each side
     cdef bint has_proxy         # of its own
     cdef bint has_whole_weights  # small enough that their sums are exact
-    cdef Buffer tallies, total, indices
+    cdef Buffer stats, total, indices
 
     cdef int use(self, Criteria criterion) except -1
     cdef Py_ssize_t list_samples(

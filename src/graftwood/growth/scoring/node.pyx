@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from graftwood.criteria.base cimport Summary
 from graftwood.growth.data.sorting cimport avx2
-from graftwood.growth.simd.sums cimport sum_fours
+from graftwood.growth.simd.sums cimport simd_sum
 from graftwood.memory cimport reserve
 
 # Rounding error in a gain, as a share of the sums that it is computed from.
@@ -39,7 +39,7 @@ cdef double unit_for(double largest) noexcept nogil:
 cdef class NodeLoader:
     def __init__(self, const double[:, ::1] y, Py_ssize_t n_classes, Method method, bint sums_y):
         self.y, self.n_classes, self.method, self.sums_y = y, n_classes, method, sums_y
-        self.tallies, self.total, self.indices = Buffer(), Buffer(), Buffer()
+        self.stats, self.total, self.indices = Buffer(), Buffer(), Buffer()
 
     cdef int use(self, Criteria criterion) except -1:
         """Take one tree's copy of the criterion. The inlined methods need none."""
@@ -85,9 +85,9 @@ cdef class NodeLoader:
         else:
             load_statistics(self, node)
         node.cost = node.weight * node.impurity
-        node.noise = ROUNDING * fabs(node.cost)
+        node.tolerance = ROUNDING * fabs(node.cost)
         if node.method == GINI or node.method == ENTROPY:  # their gains subtract sums of weights
-            node.noise += ROUNDING / 100 * node.weight
+            node.tolerance += ROUNDING / 100 * node.weight
         return 0
 
     cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil:
@@ -105,7 +105,7 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
     cdef double share, weight = 0, impurity = 0
     if n_labels == 2:
         if avx2 and self.has_whole_weights:  # so the order of additions cannot show
-            sum_fours(<double*>node.samples, 2, True, NULL, 0, node.n_rows, total)
+            simd_sum(<double*>node.samples, 2, True, NULL, 0, node.n_rows, total)
         else:
             total_classes(node.samples, node.n_rows, 2, total)
         n_labels = 2 - (total[0] == 0 or total[1] == 0)
@@ -133,7 +133,7 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
 cdef inline void total_classes(
     const Sample* samples, Py_ssize_t n, Py_ssize_t n_labels, double* total
 ) noexcept nogil:
-    # Four copies of the totals, so that additions to a common class do not wait for one another.
+    # SortedLanes copies of the totals, so that additions to a common class do not wait for one another.
     cdef Py_ssize_t i, last_copy = 3 if n > 4 * n_labels else 0
     memset(total, 0, (last_copy + 1) * n_labels * sizeof(double))
     for i in range(n):
@@ -163,15 +163,15 @@ cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogi
     """Centre in two steps, first on one of the rows, so that an offset costs no digits."""
     cdef const Sample* samples = node.samples
     cdef const double* y = &self.y[0, 0]
-    cdef double* tallies = <double*>reserve(self.tallies, 3 * (node.n_rows + 3) * sizeof(double))
-    cdef double* total = tallies + 3 * node.n_rows
+    cdef double* stats = <double*>reserve(self.stats, 3 * (node.n_rows + 3) * sizeof(double))
+    cdef double* total = stats + 3 * node.n_rows
     cdef double scale = 1 / unit if unit else 1, origin = y[samples[0].row] * scale
     cdef double residual, weighted, weight = samples[0].weight, mean = 0, squares = 0, reach = 0
     cdef Py_ssize_t i
-    tallies[1] = 0
+    stats[1] = 0
     for i in range(1, node.n_rows):
         residual = y[samples[i].row] * scale - origin
-        tallies[3 * i + 1] = residual
+        stats[3 * i + 1] = residual
         weight += samples[i].weight
         mean += samples[i].weight * residual
         reach = max(reach, fabs(residual))
@@ -183,21 +183,21 @@ cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogi
         return 0
     mean /= weight
     for i in range(node.n_rows):
-        residual = tallies[3 * i + 1] - mean
+        residual = stats[3 * i + 1] - mean
         weighted = samples[i].weight * residual
-        tallies[3 * i], tallies[3 * i + 1] = samples[i].weight, weighted
-        tallies[3 * i + 2] = weighted * residual
+        stats[3 * i], stats[3 * i + 1] = samples[i].weight, weighted
+        stats[3 * i + 2] = weighted * residual
         squares += weighted * residual
     total[0], total[1], total[2] = weight, 0, squares
-    node.width, node.tallies, node.total = 3, tallies, total
+    node.width, node.stats, node.total = 3, stats, total
     node.impurity, node.gain_scale = squares / weight, weight
     return 0
 
 
 cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
     cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
-    cdef double* tallies = <double*>reserve(self.tallies, (width * (n_rows + 1) + 3) * 8)
-    cdef double* total = tallies + width * n_rows
+    cdef double* stats = <double*>reserve(self.stats, (width * (n_rows + 1) + 3) * 8)
+    cdef double* total = stats + width * n_rows
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
     cdef double weight = 0
     for i in range(n_rows):
@@ -206,14 +206,14 @@ cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
     memset(total, 0, (width + 3) * sizeof(double))
     cdef Summary summary = Summary(weight, n_rows, total + 1, rows)
     self.criterion.start_node(&summary)
-    self.criterion._tabulate(rows, n_rows, tallies, width)
+    self.criterion._tabulate(rows, n_rows, stats, width)
     checked(self.criterion, 0)
     for i in range(n_rows):
         if self.sums_y:
-            tallies[(i + 1) * width - 1] = tallies[i * width] * self.y[rows[i], 0]
+            stats[(i + 1) * width - 1] = stats[i * width] * self.y[rows[i], 0]
         for k in range(width):
-            total[k] += tallies[i * width + k]
-    node.width, node.tallies, node.total = width, tallies, total
+            total[k] += stats[i * width + k]
+    node.width, node.stats, node.total = width, stats, total
     node.rows, node.weight = rows, weight
     node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
     node.is_pure = (

@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from graftwood.growth.data.ranked_matrix cimport Codes
-from graftwood.growth.scoring.best_split cimport Contest
-from graftwood.growth.search.bins cimport Buckets
+from graftwood.growth.scoring.best_split cimport BestSplit
+from graftwood.growth.search.bins cimport Bins
 from graftwood.growth.search.scanner cimport Scanner
 from graftwood.memory cimport Buffer
 
@@ -13,18 +13,18 @@ cdef struct Level:
     int32_t n_rows
     double weight
     bint goes_left
-    uint32_t slot   # its bucket in `SubsetSearch.slots`
+    uint32_t slot   # its bin in `CategoricalSearch.slots`
 
 
 @cython.final
-cdef class SubsetSearch:
+cdef class CategoricalSearch:
     cdef Scanner scanner
-    cdef Contest contest
+    cdef BestSplit best
     cdef Level* levels      # those in the node, in rising order of code
     cdef Py_ssize_t n_levels
-    cdef Buckets slots      # one for each level, and perhaps some empty ones
-    cdef double* tallies    # one for each slot, and then a running one
-    cdef Buffer level_buffer, slot_buffer, tally_buffer, places, row_places, ranking
+    cdef Bins slots      # one for each level, and perhaps some empty ones
+    cdef double* stats    # one for each slot, and then a running one
+    cdef Buffer level_buffer, slot_buffer, stats_buffer, places, row_places, ranking
 
     cdef int search(
         self, const Codes* codes, double needed, double level_cost, uint64_t* random

@@ -5,7 +5,7 @@ from graftwood.memory cimport Buffer
 from graftwood.randomness cimport random_below
 
 
-cdef struct Stretch:
+cdef struct SampleRange:
     # A node, as the positions of its samples among the tree's. Descendants lie within it.
     int32_t start, stop
 
@@ -15,25 +15,25 @@ cdef class FeaturePool:
     cdef Py_ssize_t n_features
     cdef int32_t* order         # the tree's own, to which it returns after each node
     cdef int32_t* drawn_from
-    cdef Stretch* constant_in   # for each feature, the last node in which it had only one value
+    cdef SampleRange* constant_in   # for each feature, the last node in which it had only one value
     cdef int32_t* candidates    # with room to round up to four lanes
     cdef Py_ssize_t n_candidates, n_drawn
-    cdef Buffer indices, stretches
+    cdef Buffer indices, ranges
 
     cdef void start_tree(self, uint64_t seed) noexcept nogil
 
 
-cdef inline bint is_constant(Stretch constant_in, Stretch node) noexcept nogil:
+cdef inline bint is_constant(SampleRange constant_in, SampleRange node) noexcept nogil:
     return (constant_in.start <= node.start) & (node.start < constant_in.stop)
 
 
 cdef inline void note_constant(
-    FeaturePool self, Py_ssize_t feature, Stretch node, bint is_so
+    FeaturePool self, Py_ssize_t feature, SampleRange node, bint is_so
 ) noexcept nogil:
-    self.constant_in[feature] = Stretch(node.start, node.stop * is_so)
+    self.constant_in[feature] = SampleRange(node.start, node.stop * is_so)
 
 
-cdef inline void draw_all(FeaturePool self, Stretch node, uint64_t* random) noexcept nogil:
+cdef inline void draw_all(FeaturePool self, SampleRange node, uint64_t* random) noexcept nogil:
     """The order only breaks ties, so it is enough to start anywhere in the tree's own."""
     cdef Py_ssize_t first = random_below(random, self.n_features)
     self.n_candidates = 0
@@ -42,7 +42,7 @@ cdef inline void draw_all(FeaturePool self, Stretch node, uint64_t* random) noex
 
 
 cdef inline void draw(
-    FeaturePool self, Stretch node, Py_ssize_t n, uint64_t* random
+    FeaturePool self, SampleRange node, Py_ssize_t n, uint64_t* random
 ) noexcept nogil:
     """Replace the candidates by `n` more features. As in scikit-learn, constant ones count."""
     cdef Py_ssize_t i, start = self.n_drawn
@@ -65,7 +65,7 @@ cdef inline void swap_drawn(FeaturePool self, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void add_candidates(
-    FeaturePool self, Stretch node, Py_ssize_t start, Py_ssize_t stop
+    FeaturePool self, SampleRange node, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     cdef Py_ssize_t i, feature, n_candidates = self.n_candidates
     for i in range(start, stop):

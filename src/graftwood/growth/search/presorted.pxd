@@ -4,14 +4,14 @@ from libc.stdint cimport uint32_t
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Key
-from graftwood.growth.search.features cimport FeaturePool, Stretch
+from graftwood.growth.search.features cimport FeaturePool, SampleRange
 from graftwood.memory cimport Buffer
 
 cdef enum:
     SLACK = 4   # after each list, for vector instructions to read and write
 
 
-cdef struct Lists:
+cdef struct SortedLists:
     Key* keys       # a node's sorted keys, feature after feature; NULL if it has none
     Key* free       # where its children's can go
 
@@ -23,11 +23,11 @@ cdef class Presorter:
     cdef FeaturePool pool
     cdef Buffer stacks, moves, varying
 
-    cdef Lists sort(
-        self, const Sample* samples, Stretch node, uint32_t* codes, Key* spare
+    cdef SortedLists sort(
+        self, const Sample* samples, SampleRange node, uint32_t* codes, Key* spare
     ) noexcept nogil
     cdef void divide(
-        self, Lists lists, Stretch node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
+        self, SortedLists lists, SampleRange node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
     ) noexcept nogil
 
 
@@ -38,9 +38,9 @@ cdef inline Key* list_of(Key* keys, Py_ssize_t n_rows, Py_ssize_t feature) noexc
 # Lists live on two stacks. A split pops its own from one, and pushes its right and then its left
 # child's on the other.
 
-cdef inline Lists right_lists(Lists parent) noexcept nogil:
-    return Lists(parent.free, parent.keys)
+cdef inline SortedLists right_lists(SortedLists parent) noexcept nogil:
+    return SortedLists(parent.free, parent.keys)
 
 
-cdef inline Lists left_lists(Presorter self, Lists parent, Py_ssize_t n_right) noexcept nogil:
-    return Lists(list_of(parent.free, n_right, self.table.n_features), parent.keys)
+cdef inline SortedLists left_lists(Presorter self, SortedLists parent, Py_ssize_t n_right) noexcept nogil:
+    return SortedLists(list_of(parent.free, n_right, self.table.n_features), parent.keys)

@@ -51,8 +51,8 @@ cdef class Presorter:
         reserve(self.moves, (1 << 16) * sizeof(int64_t))
         reserve(self.varying, table.n_features * sizeof(int32_t))
 
-    cdef Lists sort(
-        self, const Sample* samples, Stretch node, uint32_t* codes, Key* spare
+    cdef SortedLists sort(
+        self, const Sample* samples, SampleRange node, uint32_t* codes, Key* spare
     ) noexcept nogil:
         """Make this node the root of a subtree."""
         cdef int32_t feature
@@ -65,10 +65,10 @@ cdef class Presorter:
                     codes, NULL, n_rows, range_of(codes, n_rows), list_of(keys, n_rows, feature),
                     spare,
                 )
-        return Lists(keys, keys + stack_size(self))
+        return SortedLists(keys, keys + stack_size(self))
 
     cdef void divide(
-        self, Lists lists, Stretch node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
+        self, SortedLists lists, SampleRange node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
     ) noexcept nogil:
         """Hand the lists down to the children of a split that sends codes up to `cut` left."""
         cdef Py_ssize_t i, n_rows = node.stop - node.start, n_right = n_rows - n_left
@@ -87,7 +87,7 @@ cdef class Presorter:
         cdef Key* left = left_lists(self, lists, n_right).keys
         cdef Key* right = right_lists(lists).keys
         if avx2:
-            divide_by_fours(lists.keys, moves, varying, n_varying, left, n_left, right, n_right)
+            simd_divide(lists.keys, moves, varying, n_varying, left, n_left, right, n_right)
             return
         for i in range(n_varying):
             divide_keys(
@@ -101,7 +101,7 @@ cdef inline Py_ssize_t stack_size(Presorter self) noexcept nogil:
     return self.table.n_features * self.max_rows * (1 + SLACK)
 
 
-cdef inline bint is_listed(Presorter self, Py_ssize_t feature, Stretch node) noexcept nogil:
+cdef inline bint is_listed(Presorter self, Py_ssize_t feature, SampleRange node) noexcept nogil:
     cdef bint is_categorical = self.table.columns[feature].is_categorical
     return not (is_categorical | is_constant(self.pool.constant_in[feature], node))
 
@@ -119,7 +119,7 @@ cdef inline void divide_keys(
         n_right += move < 0
 
 
-cdef avx2_void divide_by_fours(
+cdef avx2_void simd_divide(
     Key* lists, const int64_t* moves, const int32_t* features, Py_ssize_t n_features, Key* lefts,
     Py_ssize_t n_left, Key* rights, Py_ssize_t n_right,
 ) noexcept nogil:

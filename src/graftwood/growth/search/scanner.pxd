@@ -3,8 +3,8 @@ from libc.stdint cimport int32_t
 
 from graftwood.growth.data.ranked_matrix cimport Codes
 from graftwood.growth.data.sorting cimport Key
-from graftwood.growth.scoring.best_split cimport Contest
-from graftwood.growth.search.bins cimport Buckets
+from graftwood.growth.scoring.best_split cimport BestSplit
+from graftwood.growth.search.bins cimport Bins
 from graftwood.memory cimport Buffer
 
 cdef enum:
@@ -12,18 +12,18 @@ cdef enum:
 
 
 cdef struct Histogram:
-    Buckets buckets
-    double* tallies     # entry b sums the buckets before b; the last entry sums them all
+    Bins bins
+    double* stats     # entry b sums the bins before b; the last entry sums them all
     int32_t* counts     # likewise for the numbers of rows, if anything depends on them
-    double* bounds      # the most that a split inside each bucket could gain
+    double* bounds      # the most that a split inside each bin could gain
     double best_bound
-    int32_t trial
+    int32_t scan
     int direction
 
 
 @cython.final
 cdef class Scanner:
-    cdef Contest contest
+    cdef BestSplit best
     cdef Histogram waiting[MAX_WAITING]
     cdef Py_ssize_t n_waiting, n_doubles
     cdef Key* keys

@@ -1,28 +1,28 @@
-# The search loop: move sorted rows to the left side one by one, and offer each threshold.
+# The search loop: move sorted rows to the left side one by one, and evaluate each threshold.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t
 
 from graftwood.growth.data.sorting cimport Key, code_of, position_of
 from graftwood.growth.scoring.best_split cimport (
-    Contest, Sides, judge, offer, offer_sides, start_sides,
+    BestSplit, Sides, evaluate, offer_sides, start_sides, update_if_allowed,
 )
 from graftwood.growth.scoring.kernels cimport (
-    Entropy, Kernel, Running, Squares, TwoClasses, Virtual, advance, log_terms, residual_gain,
+    Blocks, Entropy, Kernel, Running, Squares, TwoClasses, advance, log_terms, residual_gain,
     start_running,
 )
 from graftwood.growth.scoring.node cimport Node
 from graftwood.simd cimport prefetch
 
 
-cdef inline int sweep(
-    const Kernel* kernel, Contest contest, const Key* keys, Py_ssize_t n_keys,
+cdef inline int scan_sorted(
+    const Kernel* kernel, BestSplit best, const Key* keys, Py_ssize_t n_keys,
     const double* before, Py_ssize_t n_before,
 ) except -1 nogil:
-    """`before` tallies the `n_before` rows below the keys, or is NULL if there are none."""
-    cdef Node node = contest.node[0]
-    cdef double* left = contest.left
-    cdef double* right = contest.right
+    """`before` stats the `n_before` rows below the keys, or is NULL if there are none."""
+    cdef Node node = best.node[0]
+    cdef double* left = best.left
+    cdef double* right = best.right
     cdef Running running = Running(0, 0, 0, 0, 0)
     cdef Sides sides
     cdef Py_ssize_t i, n_left
@@ -40,34 +40,34 @@ cdef inline int sweep(
         for i in range(node.width):
             right[i] = log_terms(node.total[i], left[i])
             running.weight, running.logs = running.weight + left[i], running.logs + right[i]
-    if Kernel is Virtual:
-        sides = start_sides(contest, left)
+    if Kernel is Blocks:
+        sides = start_sides(best, left)
         for i in range(node.width, (node.width | 3) + 1):
             left[i] = 0
     for i in range(n_keys - 1):
         code, n_left = code_of(keys[i]), n_before + i + 1
         is_threshold = code != code_of(keys[i + 1])
-        if Kernel is Virtual:  # calls keep the processor from looking ahead by itself
+        if Kernel is Blocks:  # calls keep the processor from looking ahead by itself
             if i + 8 < n_keys:
-                prefetch(node.tallies + position_of(keys[i + 8]) * node.width)
+                prefetch(node.stats + position_of(keys[i + 8]) * node.width)
         if advance(
             kernel, &node, position_of(keys[i]), &running, left, right,
-            contest.bar + barriers[is_threshold],
+            best.min_score + barriers[is_threshold],
         ) and is_threshold:
             if Kernel is TwoClasses or Kernel is Squares:
-                judge(
-                    contest, residual_gain(&node, running.weight, running.residual), running.weight,
+                update_if_allowed(
+                    best, residual_gain(&node, running.weight, running.residual), running.weight,
                     n_left, code,
                 )
-            elif Kernel is Virtual:
-                offer_sides(contest, &sides, left, right, n_left, code)
+            elif Kernel is Blocks:
+                offer_sides(best, &sides, left, right, n_left, code)
             else:
-                offer(kernel, contest, &node, left, n_left, code)
-    return contest.settle() if Kernel is Virtual else 0
+                evaluate(kernel, best, &node, left, n_left, code)
+    return best.settle() if Kernel is Blocks else 0
 
 
-cdef inline int sweep_node(const Kernel* kernel, Contest contest, const Key* keys) except -1 nogil:
-    if Kernel is Virtual:
-        if contest.loader.needs_rows:
-            contest.announce_scan(keys)
-    return sweep(kernel, contest, keys, contest.node.n_rows, NULL, 0)
+cdef inline int scan_node(const Kernel* kernel, BestSplit best, const Key* keys) except -1 nogil:
+    if Kernel is Blocks:
+        if best.loader.needs_rows:
+            best.announce_scan(keys)
+    return scan_sorted(kernel, best, keys, best.node.n_rows, NULL, 0)

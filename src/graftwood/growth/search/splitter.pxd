@@ -1,15 +1,15 @@
 cimport cython
 from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
 
-from graftwood.growth.data.column_reader cimport Reader
+from graftwood.growth.data.column_reader cimport ColumnReader
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.sorting cimport Key
-from graftwood.growth.scoring.best_split cimport Contest
+from graftwood.growth.scoring.best_split cimport BestSplit
 from graftwood.growth.scoring.node cimport NodeLoader
-from graftwood.growth.search.categorical cimport Level, SubsetSearch
-from graftwood.growth.search.features cimport FeaturePool, Stretch
+from graftwood.growth.search.categorical cimport CategoricalSearch, Level
+from graftwood.growth.search.features cimport FeaturePool, SampleRange
 from graftwood.growth.search.scanner cimport Scanner
-from graftwood.growth.simd.splitter cimport Lanes
+from graftwood.growth.simd.splitter cimport SimdSplitter
 from graftwood.memory cimport Buffer
 
 
@@ -32,23 +32,23 @@ cdef struct Split:
 
 
 @cython.final
-cdef class Splitter:
+cdef class NodeSplitter:
     cdef RankedMatrix table
     cdef NodeLoader loader
-    cdef Contest contest
+    cdef BestSplit best
     cdef Scanner scanner
-    cdef Reader reader
-    cdef SubsetSearch subsets
+    cdef ColumnReader reader
+    cdef CategoricalSearch categorical
     cdef FeaturePool pool
-    cdef Lanes lanes
+    cdef SimdSplitter simd
     cdef Py_ssize_t max_features
     cdef bint is_random, uses_surrogates
     cdef double category_penalty
-    cdef const int8_t[::1] directions
-    cdef Split* trials          # what each trial of the contest stands for
-    cdef int32_t n_trials
-    cdef Split best
+    cdef const int8_t[::1] monotonic_cst
+    cdef Split* scans          # what each scan of the contest stands for
+    cdef int32_t n_scans
+    cdef Split split
     cdef uint64_t random
-    cdef Buffer trial_buffer, best_levels, present
+    cdef Buffer scan_buffer, split_levels, present
 
-    cdef int find(self, Stretch here, Key* lists, uint64_t seed) except -1 nogil
+    cdef int find(self, SampleRange here, Key* lists, uint64_t seed) except -1 nogil

@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
-from graftwood.growth.search.splitter cimport Splitter
-from graftwood.growth.split_store cimport Place, Rulebook
+from graftwood.growth.search.splitter cimport NodeSplitter
+from graftwood.growth.split_store cimport RuleIndex, SplitStore
 from graftwood.memory cimport Buffer
 
 
@@ -15,9 +15,9 @@ cdef struct Sides:
 
 @cython.final
 cdef class SurrogateSearch:
-    cdef Splitter splitter
-    cdef Rulebook candidates
+    cdef NodeSplitter splitter
+    cdef SplitStore candidates
     cdef bint left_is_heavier   # of the rows that the split itself can route
     cdef Buffer votes, level_sums
 
-    cdef int complete(self, Rulebook book, Place split, Sides sides) except -1 nogil
+    cdef int complete(self, SplitStore splits, RuleIndex split, Sides sides) except -1 nogil

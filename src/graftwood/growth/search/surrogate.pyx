@@ -24,19 +24,19 @@ cdef enum:
     MIN_SIDE_ROWS = 2
 
 
-cdef struct Candidate:
+cdef struct Surrogate:
     double agreement
-    Place place
+    RuleIndex place
 
 
 @cython.final
 cdef class SurrogateSearch:
-    def __init__(self, Splitter splitter):
-        self.splitter, self.candidates = splitter, Rulebook()
+    def __init__(self, NodeSplitter splitter):
+        self.splitter, self.candidates = splitter, SplitStore()
         self.votes, self.level_sums = Buffer(), Buffer()
 
-    cdef int complete(self, Rulebook book, Place split, Sides sides) except -1 nogil:
-        """Append surrogates to the book's last rule, and settle the rows that it left undecided."""
+    cdef int complete(self, SplitStore splits, RuleIndex split, Sides sides) except -1 nogil:
+        """Append surrogates to the store's last rule, and settle the rows that it left undecided."""
         cdef const Node* node = &self.splitter.loader.node
         cdef double* votes = <double*>reserve(self.votes, node.n_rows * sizeof(double))
         cdef double lead = 0, total = 0
@@ -47,16 +47,16 @@ cdef class SurrogateSearch:
             lead += votes[i]
             total += fabs(votes[i])
         self.left_is_heavier = is_heavier((total + lead) / 2, total)
-        cdef Candidate best[MAX_SURROGATES + 1]
+        cdef Surrogate best[MAX_SURROGATES + 1]
         cdef Py_ssize_t n_found = rank_features(
-            self, rule_at(book, split).feature, (total + fabs(lead)) / 2 + 1e-12 * total, best
+            self, rule_at(splits, split).feature, (total + fabs(lead)) / 2 + 1e-12 * total, best
         )
-        cdef Rule* rule = rule_at(book, split)
+        cdef Rule* rule = rule_at(splits, split)
         rule.n_surrogates = n_found
         rule.flags &= ~(MISSING_LEFT | MISSING_UNDECIDED)
         rule.flags |= MISSING_LEFT * self.left_is_heavier
         for i in range(n_found):
-            copy_split(book, self.candidates, best[i].place)
+            copy_split(splits, self.candidates, best[i].place)
             follow(self, best[i].place, sides)
         for i in range(node.n_rows):
             if sides.codes[i] == sides.undecided:
@@ -65,18 +65,18 @@ cdef class SurrogateSearch:
 
 
 cdef Py_ssize_t rank_features(
-    SurrogateSearch self, Py_ssize_t primary, double needed, Candidate* best
+    SurrogateSearch self, Py_ssize_t primary, double needed, Surrogate* best
 ) except -1 nogil:
     cdef Py_ssize_t i, feature, n_found = 0
-    cdef Candidate candidate
+    cdef Surrogate candidate
     cdef Codes codes
-    self.candidates.end = Place(0, 0)
+    self.candidates.end = RuleIndex(0, 0)
     for feature in range(self.splitter.table.n_features):
         # A constrained feature would steer rows against its own constraint.
-        if feature == primary or self.splitter.directions[feature]:
+        if feature == primary or self.splitter.monotonic_cst[feature]:
             continue
         codes = self.splitter.reader.read(feature, self.splitter.reader.codes, False)
-        poll(&self.splitter.contest.watch, 4 * codes.n_codes)
+        poll(&self.splitter.best.watch, 4 * codes.n_codes)
         if codes.span.low == codes.span.high:
             continue
         spread(&codes, self.splitter.loader.node.n_rows, <uint32_t*>self.splitter.scanner.keys)
@@ -125,7 +125,7 @@ cdef double imitate(SurrogateSearch self, Py_ssize_t feature, const Codes* codes
 # not. A level's `weight` is the sum of its votes.
 
 cdef double best_threshold(
-    Rulebook book, Py_ssize_t feature, const Column* column, const Level* levels,
+    SplitStore splits, Py_ssize_t feature, const Column* column, const Level* levels,
     Py_ssize_t n_levels, Py_ssize_t n_rows, double lead,
 ) except -1 nogil:
     cdef Py_ssize_t i, best = 0, n_below = 0
@@ -138,7 +138,7 @@ cdef double best_threshold(
         if fabs(2 * below - lead) > fabs(margin) * (1 + 1e-12):
             best, margin = i, 2 * below - lead
     if margin:
-        add_rule(book, Rule(
+        add_rule(splits, Rule(
             midpoint(column.values[levels[best].code], column.values[levels[best + 1].code]),
             feature, 0, REVERSED * (margin < 0), 0,
         ))
@@ -146,7 +146,7 @@ cdef double best_threshold(
 
 
 cdef double best_subset(
-    Rulebook book, Py_ssize_t feature, const Column* column, Level* levels, Py_ssize_t n_levels,
+    SplitStore splits, Py_ssize_t feature, const Column* column, Level* levels, Py_ssize_t n_levels,
     Py_ssize_t n_rows, double tie,
 ) except -1 nogil:
     cdef Py_ssize_t i, n_left = 0
@@ -157,11 +157,11 @@ cdef double best_subset(
         n_left += levels[i].n_rows * levels[i].goes_left
     if min(n_left, n_rows - n_left) < MIN_SIDE_ROWS:
         return 0
-    book.add_subset(feature, column, levels, n_levels)
+    splits.add_subset(feature, column, levels, n_levels)
     return margin
 
 
-cdef void follow(SurrogateSearch self, Place place, Sides sides) noexcept nogil:
+cdef void follow(SurrogateSearch self, RuleIndex place, Sides sides) noexcept nogil:
     cdef const Rule* rule = rule_at(self.candidates, place)
     cdef const Column* column = &self.splitter.table.columns[rule.feature]
     cdef Codes codes = self.splitter.reader.read(rule.feature, self.splitter.reader.codes, True)

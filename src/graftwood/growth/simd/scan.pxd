@@ -1,10 +1,10 @@
-# `sweep` for four features at once, one in each lane of an AVX2 vector.
+# `scan_sorted` for four features at once, one in each lane of an AVX2 vector.
 
 from libc.stdint cimport uint32_t, uint64_t
 
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Key, position_of
-from graftwood.growth.scoring.best_split cimport Contest
+from graftwood.growth.scoring.best_split cimport BestSplit
 from graftwood.growth.scoring.node cimport Node
 from graftwood.growth.simd.sort cimport POSITION_BITS
 from graftwood.simd cimport (
@@ -21,37 +21,37 @@ cdef struct Listed:
 cdef struct Packed:
     const uint32_t* keys    # side by side, in rows of eight
 
-ctypedef fused Four:
+ctypedef fused SortedLanes:
     Listed
     Packed
 
 
-cdef struct Leaders:
+cdef struct LaneBests:
     # The best cut so far in each lane.
-    double bars[4]      # its gain plus the node's noise
+    double min_gains[4]      # its gain plus the tie tolerance
     uint64_t cuts[4]    # its feature's place in the top half, and its code in the bottom half
 
 
-cdef inline avx2_void sweep_four(
-    Contest contest, Four four, Longs places, Longs shifts, const double* tallies,
-    Py_ssize_t stride, double* counts, Leaders* leaders,
+cdef inline avx2_void scan_lanes(
+    BestSplit best, SortedLanes four, Longs places, Longs shifts, const double* stats,
+    Py_ssize_t stride, double* counts, LaneBests* bests,
 ) noexcept nogil:
     """`shifts` turn keys into codes. A row's tally starts with its weight and weighted residual.
 
     With `counts`, zeros for each lane and class, the gain is Gini's. In place of a residual, a row
     then has the node's total for its class.
     """
-    cdef const Node* node = contest.node
+    cdef const Node* node = best.node
     cdef const Sample* samples = node.samples
-    cdef Py_ssize_t i, lane, min_rows = max(contest.limits.min_rows, 1)
+    cdef Py_ssize_t i, lane, min_rows = max(best.limits.min_rows, 1)
     cdef size_t at[4]
     cdef double own[4]
     cdef double* count
-    cdef Reals zero = all_reals(0), whole = all_reals(node.weight), noise = all_reals(node.noise)
-    cdef Reals scale = all_reals(node.gain_scale), bars = (<Reals*>leaders.bars)[0]
+    cdef Reals zero = all_reals(0), whole = all_reals(node.weight), tolerance = all_reals(node.tolerance)
+    cdef Reals scale = all_reals(node.gain_scale), min_gains = (<Reals*>bests.min_gains)[0]
     cdef Reals left = zero, sums = zero, squares = zero, all_squares = zero
     cdef Reals even, odd, weights, apart, balance, gains
-    cdef Longs cuts = (<Longs*>leaders.cuts)[0], codes, following
+    cdef Longs cuts = (<Longs*>bests.cuts)[0], codes, following
     if counts != NULL:
         scale = all_reals(1 / node.weight)
         for i in range(node.width):
@@ -61,8 +61,8 @@ cdef inline avx2_void sweep_four(
     for i in range(node.n_rows - min_rows):
         for lane in range(4):
             at[lane] = position_in(four, i, lane)
-        even = pairs(tallies + stride * at[0], tallies + stride * at[2])
-        odd = pairs(tallies + stride * at[1], tallies + stride * at[3])
+        even = pairs(stats + stride * at[0], stats + stride * at[2])
+        odd = pairs(stats + stride * at[1], stats + stride * at[3])
         weights = firsts(even, odd)
         left += weights
         sums += seconds(even, odd)
@@ -82,22 +82,22 @@ cdef inline avx2_void sweep_four(
             balance = left * (whole - left)
             gains = zero_unless(above(balance, zero), apart * scale / balance)
             gains = nan_if(equal(codes, following), gains)
-            cuts = choose(above(gains, bars), places | codes, cuts)
-            bars = higher(gains + noise, bars)
+            cuts = choose(above(gains, min_gains), places | codes, cuts)
+            min_gains = higher(gains + tolerance, min_gains)
         codes = following
-    (<Reals*>leaders.bars)[0] = bars
-    (<Longs*>leaders.cuts)[0] = cuts
+    (<Reals*>bests.min_gains)[0] = min_gains
+    (<Longs*>bests.cuts)[0] = cuts
 
 
-cdef inline avx2_void load_keys(Four four, Py_ssize_t i, Longs* out) noexcept nogil:
-    if Four is Listed:
+cdef inline avx2_void load_keys(SortedLanes four, Py_ssize_t i, Longs* out) noexcept nogil:
+    if SortedLanes is Listed:
         out[0] = longs(four.keys[0][i], four.keys[1][i], four.keys[2][i], four.keys[3][i])
     else:
         out[0] = widen(four.keys + 8 * i)
 
 
-cdef inline size_t position_in(Four four, Py_ssize_t i, Py_ssize_t lane) noexcept nogil:
-    if Four is Listed:
+cdef inline size_t position_in(SortedLanes four, Py_ssize_t i, Py_ssize_t lane) noexcept nogil:
+    if SortedLanes is Listed:
         return position_of(four.keys[lane][i])
     else:
         return four.keys[8 * i + lane] & ((1 << POSITION_BITS) - 1)

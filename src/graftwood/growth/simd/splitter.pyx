@@ -1,6 +1,6 @@
 """Search several features of a node at once, each in one lane of an AVX2 vector.
 
-This only strikes out candidates that lose, and saves the contest a sweep of the one that wins.
+This only strikes out candidates that lose, and saves the contest a scan of the one that wins.
 Categories and missing values are *irregular*, and are left to the splitter.
 """
 
@@ -15,7 +15,7 @@ from graftwood.growth.data.sorting cimport avx2, code_of
 from graftwood.growth.scoring.node cimport GINI, SQUARES, Node
 from graftwood.growth.search.features cimport note_constant
 from graftwood.growth.search.presorted cimport list_of
-from graftwood.growth.simd.scan cimport Four, Leaders, Listed, Packed, sweep_four
+from graftwood.growth.simd.scan cimport LaneBests, Listed, Packed, SortedLanes, scan_lanes
 from graftwood.growth.simd.sort cimport POSITION_BITS, pack, sort_lanes
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
@@ -36,47 +36,47 @@ def pack_up_to(Py_ssize_t n_rows):
     return n_rows
 
 
-cdef struct Race:
-    const double* tallies   # as `sweep_four` takes them
-    Stretch here
+cdef struct SimdState:
+    const double* stats   # as `scan_lanes` takes them
+    SampleRange here
     int32_t* features       # the candidates that get a lane
     bint any_irregular
-    Leaders leaders
+    LaneBests bests
 
 
 @cython.final
-cdef class Lanes:
-    def __init__(self, RankedMatrix table, FeaturePool pool, Contest contest, settings):
-        self.table, self.pool, self.contest = table, pool, contest
+cdef class SimdSplitter:
+    def __init__(self, RankedMatrix table, FeaturePool pool, BestSplit best, settings):
+        self.table, self.pool, self.best = table, pool, best
         # Best-first growth compares gains between nodes, so their last bits would show.
         is_barred = not avx2 or table.is_sparse or settings.random_splits or settings.max_leaves
-        if not is_barred and contest.loader.method in (GINI, SQUARES):
+        if not is_barred and best.loader.method in (GINI, SQUARES):
             self.max_rows = most_rows if table.n_rows < 1 << (32 - POSITION_BITS) else 1
-        self.keys, self.tallies, self.counts = Buffer(), Buffer(), Buffer()
+        self.keys, self.stats, self.counts = Buffer(), Buffer(), Buffer()
         self.features, self.irregular = Buffer(), Buffer()
         reserve(self.keys, (self.max_rows + 9) * sizeof(Words))
         reserve(self.features, (table.n_features + 8) * sizeof(int32_t))
         reserve(self.irregular, table.n_features)
 
-    cdef int shortlist(self, Key* lists, Stretch here) except -1 nogil:
+    cdef int shortlist(self, Key* lists, SampleRange here) except -1 nogil:
         """Cut the pool's candidates down to `winner` and the irregular ones, where that pays."""
-        cdef const Node* node = self.contest.node
+        cdef const Node* node = self.best.node
         self.winner, self.any_varies = Winner(-1, 0, -INFINITY), False
-        if self.max_rows == 0 or self.contest.limits.min_weight > 0:
+        if self.max_rows == 0 or self.best.limits.min_weight > 0:
             return 0
         if node.n_rows == 2 and part_pair(self, node):
             return 0
         if lists == NULL and not pays_to_sort(self, node):
             return 0
-        cdef Race race
-        race.tallies, race.here, race.any_irregular = node.tallies, here, False
-        if node.method != SQUARES and not tally_classes(self, node, &race):
+        cdef SimdState state
+        state.stats, state.here, state.any_irregular = node.stats, here, False
+        if node.method != SQUARES and not class_stats(self, node, &state):
             return 0
-        run(self, lists, &race)
-        return poll(&self.contest.watch, node.n_rows * self.table.n_features)
+        run(self, lists, &state)
+        return poll(&self.best.watch, node.n_rows * self.table.n_features)
 
 
-cdef inline bint part_pair(Lanes self, const Node* node) noexcept nogil:
+cdef inline bint part_pair(SimdSplitter self, const Node* node) noexcept nogil:
     """Two rows split on the first feature that tells them apart. Return whether one was found."""
     cdef const Column* column
     cdef uint32_t a, b
@@ -97,8 +97,8 @@ cdef inline bint part_pair(Lanes self, const Node* node) noexcept nogil:
     return False
 
 
-cdef inline bint pays_to_sort(Lanes self, const Node* node) noexcept nogil:
-    """Buckets are quicker for many rows, the more so if classes or values are few."""
+cdef inline bint pays_to_sort(SimdSplitter self, const Node* node) noexcept nogil:
+    """Bins are quicker for many rows, the more so if classes or values are few."""
     if node.n_rows <= 64 or node.n_rows > self.max_rows:
         return node.n_rows <= self.max_rows
     if node.n_rows > 128 * (node.width if node.method == GINI else 2):
@@ -109,110 +109,110 @@ cdef inline bint pays_to_sort(Lanes self, const Node* node) noexcept nogil:
     return 2 * n_fine > self.pool.n_candidates
 
 
-cdef inline int tally_classes(Lanes self, const Node* node, Race* race) except -1 nogil:
+cdef inline int class_stats(SimdSplitter self, const Node* node, SimdState* state) except -1 nogil:
     """Return False if rounding would spoil the running sums."""
-    cdef double* tallies = <double*>reserve(self.tallies, 2 * node.n_rows * sizeof(double))
+    cdef double* stats = <double*>reserve(self.stats, 2 * node.n_rows * sizeof(double))
     cdef const Sample* samples = node.samples
     cdef const double* factors = node.total
     cdef Py_ssize_t i
     if node.method == GINI:
-        if node.weight > MAX_EXACT_WEIGHT or not self.contest.loader.has_whole_weights:
+        if node.weight > MAX_EXACT_WEIGHT or not self.best.loader.has_whole_weights:
             return False
         reserve(self.counts, 4 * node.width * sizeof(double))
     else:
         factors = &node.residuals[0]
     for i in range(node.n_rows):
-        tallies[2 * i], tallies[2 * i + 1] = (
+        stats[2 * i], stats[2 * i + 1] = (
             samples[i].weight, samples[i].weight * factors[samples[i].label]
         )
-    race.tallies = tallies
+    state.stats = stats
     return True
 
 
-cdef avx2_void run(Lanes self, Key* lists, Race* race) noexcept nogil:
-    cdef const Node* node = self.contest.node
+cdef avx2_void run(SimdSplitter self, Key* lists, SimdState* state) noexcept nogil:
+    cdef const Node* node = self.best.node
     cdef Py_ssize_t i, n_features = self.pool.n_candidates
-    race.features = self.pool.candidates
+    state.features = self.pool.candidates
     if lists != NULL or self.table.has_categories or self.table.n_incomplete:
-        race.features = <int32_t*>self.features.data
-        n_features = choose_regular(self, lists, race)
+        state.features = <int32_t*>self.features.data
+        n_features = choose_regular(self, lists, state)
     for i in range(3):  # spare lanes repeat the last feature, and lose the tie
-        race.features[n_features + i] = race.features[max(n_features - 1, 0)]
-    (<Reals*>race.leaders.bars)[0] = all_reals(-INFINITY)
-    (<Longs*>race.leaders.cuts)[0] = all_longs(UINT64_MAX)
+        state.features[n_features + i] = state.features[max(n_features - 1, 0)]
+    (<Reals*>state.bests.min_gains)[0] = all_reals(-INFINITY)
+    (<Longs*>state.bests.cuts)[0] = all_longs(UINT64_MAX)
     # Ties go to the earlier candidate, so a split with pure sides ends the search.
     cdef Reals unbeatable = all_reals(node.cost)
     i = 0
-    while i < n_features and not top_bits(above((<Reals*>race.leaders.bars)[0], unbeatable)):
+    while i < n_features and not top_bits(above((<Reals*>state.bests.min_gains)[0], unbeatable)):
         if lists != NULL:
-            search_listed(self, lists, i, race)
+            search_listed(self, lists, i, state)
             i += 4
         else:
-            search_packed(self, i, min(n_features - i, 8), race)
+            search_packed(self, i, min(n_features - i, 8), state)
             i += 8
-    keep_winner(self, race)
+    keep_winner(self, state)
 
 
-cdef inline Py_ssize_t choose_regular(Lanes self, Key* lists, Race* race) noexcept nogil:
-    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.contest.node.n_rows
+cdef inline Py_ssize_t choose_regular(SimdSplitter self, Key* lists, SimdState* state) noexcept nogil:
+    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.best.node.n_rows
     cdef const Key* keys
     cdef bint is_chosen
     for feature in self.pool.candidates[:self.pool.n_candidates]:
         is_chosen = not self.table.columns[feature].is_categorical
-        note_irregular(self, race, feature, not is_chosen)
+        note_irregular(self, state, feature, not is_chosen)
         if lists != NULL and is_chosen:
             keys = list_of(lists, n_rows, feature)
-            is_chosen = admit(self, race, feature, code_of(keys[0]), code_of(keys[n_rows - 1]))
-        race.features[n_chosen] = feature
+            is_chosen = admit(self, state, feature, code_of(keys[0]), code_of(keys[n_rows - 1]))
+        state.features[n_chosen] = feature
         n_chosen += is_chosen
     return n_chosen
 
 
 cdef inline void note_irregular(
-    Lanes self, Race* race, Py_ssize_t feature, bint is_so
+    SimdSplitter self, SimdState* state, Py_ssize_t feature, bint is_so
 ) noexcept nogil:
     (<uint8_t*>self.irregular.data)[feature] = is_so
-    race.any_irregular |= is_so
+    state.any_irregular |= is_so
 
 
 cdef inline bint admit(
-    Lanes self, Race* race, Py_ssize_t feature, uint32_t low, uint32_t high
+    SimdSplitter self, SimdState* state, Py_ssize_t feature, uint32_t low, uint32_t high
 ) noexcept nogil:
     """Take note of a feature's range of codes, and return whether its lane is to be searched."""
     cdef bint is_searched = low != high
-    note_constant(self.pool, feature, race.here, not is_searched)
+    note_constant(self.pool, feature, state.here, not is_searched)
     if self.table.n_incomplete and high == self.table.columns[feature].missing_code:
-        note_irregular(self, race, feature, True)
+        note_irregular(self, state, feature, True)
         return False
     self.any_varies |= is_searched
     return is_searched
 
 
 cdef inline avx2_void search_listed(
-    Lanes self, Key* lists, Py_ssize_t first, Race* race
+    SimdSplitter self, Key* lists, Py_ssize_t first, SimdState* state
 ) noexcept nogil:
     cdef Listed four
     cdef Py_ssize_t lane
     for lane in range(4):
-        four.keys[lane] = list_of(lists, self.contest.node.n_rows, race.features[first + lane])
-    search(self, &four, first, all_longs(32), race)
+        four.keys[lane] = list_of(lists, self.best.node.n_rows, state.features[first + lane])
+    search(self, &four, first, all_longs(32), state)
 
 
 cdef inline avx2_void search_packed(
-    Lanes self, Py_ssize_t start, Py_ssize_t n_lanes, Race* race
+    SimdSplitter self, Py_ssize_t start, Py_ssize_t n_lanes, SimdState* state
 ) noexcept nogil:
     cdef uint32_t* keys = <uint32_t*>((<size_t>self.keys.data + 31) & ~<size_t>31)
-    cdef Py_ssize_t lane, first, n_rows = self.contest.node.n_rows
-    cdef const Sample* samples = self.contest.node.samples
+    cdef Py_ssize_t lane, first, n_rows = self.best.node.n_rows
+    cdef const Sample* samples = self.best.node.samples
     cdef const uint32_t* last
     cdef uint64_t n_bits[4]
     cdef Longs shifts
     cdef unsigned are_constant
     cdef Packed four
     if n_lanes <= 4:
-        pack(self.table.columns, race.features + start, 4, samples, n_rows, <Words*>keys)
+        pack(self.table.columns, state.features + start, 4, samples, n_rows, <Words*>keys)
     else:
-        pack(self.table.columns, race.features + start, 8, samples, n_rows, <Words*>keys)
+        pack(self.table.columns, state.features + start, 8, samples, n_rows, <Words*>keys)
     sort_lanes(<Words*>keys, n_rows)
     for first in range(start, start + n_lanes, 4):
         four.keys = keys + first - start
@@ -223,7 +223,7 @@ cdef inline avx2_void search_packed(
             for lane in range(4):
                 # With its codes shifted away, a lane has only ties.
                 n_bits[lane] = POSITION_BITS + 32 * (not admit(
-                    self, race, race.features[first + lane], four.keys[lane] >> POSITION_BITS,
+                    self, state, state.features[first + lane], four.keys[lane] >> POSITION_BITS,
                     last[lane] >> POSITION_BITS,
                 ))
             shifts = longs(n_bits[0], n_bits[1], n_bits[2], n_bits[3])
@@ -231,41 +231,41 @@ cdef inline avx2_void search_packed(
             self.any_varies |= are_constant != 15
             for lane in range(4):
                 note_constant(
-                    self.pool, race.features[first + lane], race.here, are_constant >> lane & 1
+                    self.pool, state.features[first + lane], state.here, are_constant >> lane & 1
                 )
         if are_constant != 15:
-            search(self, &four, first, shifts, race)
+            search(self, &four, first, shifts, state)
 
 
 cdef inline avx2_void search(
-    Lanes self, const Four* four, Py_ssize_t first, Longs shifts, Race* race
+    SimdSplitter self, const SortedLanes* four, Py_ssize_t first, Longs shifts, SimdState* state
 ) noexcept nogil:
     cdef Longs places = (all_longs(first) + longs(0, 1, 2, 3)) << 32
     cdef double* counts = <double*>self.counts.data
-    cdef int method = self.contest.node.method
+    cdef int method = self.best.node.method
     if method == GINI:
-        memset(counts, 0, 4 * self.contest.node.width * sizeof(double))
-        sweep_four(self.contest, four[0], places, shifts, race.tallies, 2, counts, &race.leaders)
+        memset(counts, 0, 4 * self.best.node.width * sizeof(double))
+        scan_lanes(self.best, four[0], places, shifts, state.stats, 2, counts, &state.bests)
     elif method == SQUARES:
-        sweep_four(self.contest, four[0], places, shifts, race.tallies, 3, NULL, &race.leaders)
+        scan_lanes(self.best, four[0], places, shifts, state.stats, 3, NULL, &state.bests)
     else:
-        sweep_four(self.contest, four[0], places, shifts, race.tallies, 2, NULL, &race.leaders)
+        scan_lanes(self.best, four[0], places, shifts, state.stats, 2, NULL, &state.bests)
 
 
-cdef inline avx2_void keep_winner(Lanes self, const Race* race) noexcept nogil:
+cdef inline avx2_void keep_winner(SimdSplitter self, const SimdState* state) noexcept nogil:
     """Of the lanes that tie for the best gain, the earliest feature wins."""
-    cdef double noise = self.contest.node.noise
-    cdef const double* bars = &race.leaders.bars[0]
-    cdef double best = max(max(bars[0], bars[1]), max(bars[2], bars[3]))
-    cdef Longs loses = above(all_reals(best - noise), (<Reals*>bars)[0])
+    cdef double tolerance = self.best.node.tolerance
+    cdef const double* min_gains = &state.bests.min_gains[0]
+    cdef double best = max(max(min_gains[0], min_gains[1]), max(min_gains[2], min_gains[3]))
+    cdef Longs loses = above(all_reals(best - tolerance), (<Reals*>min_gains)[0])
     cdef uint64_t cuts[4]
-    (<Longs*>cuts)[0] = (<Longs*>race.leaders.cuts)[0] | loses
+    (<Longs*>cuts)[0] = (<Longs*>state.bests.cuts)[0] | loses
     cdef uint64_t cut = min(min(cuts[0], cuts[1]), min(cuts[2], cuts[3]))
     cdef int32_t* candidates = self.pool.candidates
     cdef Py_ssize_t feature, n_kept = 0
     if cut != UINT64_MAX:
-        self.winner = Winner(race.features[cut >> 32], <uint32_t>cut, best - noise)
-    if race.any_irregular:
+        self.winner = Winner(state.features[cut >> 32], <uint32_t>cut, best - tolerance)
+    if state.any_irregular:
         for feature in candidates[:self.pool.n_candidates]:
             candidates[n_kept] = feature
             n_kept += (<uint8_t*>self.irregular.data)[feature] | (feature == self.winner.feature)

@@ -8,7 +8,7 @@ from graftwood.simd cimport (
 )
 
 
-cdef inline avx2_void sum_fours(
+cdef inline avx2_void simd_sum(
     const double* rows, Py_ssize_t stride, bint are_samples, const uint32_t* codes, uint32_t code,
     Py_ssize_t n_rows, double* out,
 ) noexcept nogil:
