@@ -10,6 +10,8 @@ checked = os.environ.get("GRAFTWOOD_CHECKED") == "1"
 
 # Fused multiply-add rounds differently, and would make trees depend on the processor.
 flags = ["-O1" if checked else "-O3", "-ffp-contract=off", "-g1"]
+# These let criteria be inlined in their block scorers, and conditions become vector masks.
+flags += ["-fno-math-errno", "-fno-trapping-math", "-fvisibility=hidden"]
 if sys.platform == "win32":
     flags = ["/O2"]
 

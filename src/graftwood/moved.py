@@ -6,10 +6,12 @@ from typing import Any
 
 from graftwood.codec import criterion_pickling
 from graftwood.criteria import class_pickling
+from graftwood.criteria.compiling import compiler
 from graftwood.estimators import random_forests
 
 MOVED: dict[str, dict[str, Any]] = {
     "graftwood.codec.sealing": {"unseal": criterion_pickling.load_criterion},
+    "graftwood.criteria.compiler": {"Source": compiler.Source},
     "graftwood.criteria.shipping": {
         "_from_source": class_pickling._from_source,
         "_from_binary": class_pickling._from_binary,

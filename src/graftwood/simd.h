@@ -21,6 +21,25 @@
 #define gw_has_avx2() 0
 #endif
 
+/* A function of which the loader picks one of two builds, and one that is built into each. */
+#if defined(GW_HAS_INTRINSICS) && defined(__GLIBC__) && !defined(__clang__)
+#define GW_CLONED __attribute__((target_clones("avx2", "default"), flatten))
+#else
+#define GW_CLONED
+#endif
+#ifdef __GNUC__
+#define GW_INLINED __attribute__((always_inline))
+#else
+#define GW_INLINED
+#endif
+
+/* Keeps the compiler from moving loads under a condition, where they could not be vectors. */
+#if defined(__GNUC__) && __GNUC__ >= 9
+#define gw_surely(condition) __builtin_expect_with_probability(condition, 1, 0.999)
+#else
+#define gw_surely(condition) (condition)
+#endif
+
 /* Define name(avx2, ...), which runs one of two builds of the body. */
 #define GW_TWO_BUILDS(name, parameters, arguments, ...)                       \
     GW_AVX2 static void name##_avx2 parameters __VA_ARGS__                    \
@@ -60,6 +79,24 @@ GW_TWO_BUILDS(gw_extremes,
     }
     out[0] = above;
     out[1] = below;
+})
+
+/* The greatest of n scores, padded to a multiple of 8; NaN if any of them is NaN. */
+GW_TWO_BUILDS(gw_greatest, (const double *scores, ptrdiff_t n, double *out), (scores, n, out), {
+    double most[8], nans[8];
+    GW_EACH_LANE { most[lane] = scores[lane]; nans[lane] = 0; }
+    for (ptrdiff_t start = 0; start < n; start += 8) {
+        for (int lane = 0; lane < 8; lane++) {
+            double score = scores[start + lane];
+            most[lane] = most[lane] > score ? most[lane] : score;
+            nans[lane] = score != score ? score : nans[lane];
+        }
+    }
+    for (int lane = 1; lane < 8; lane++) {
+        most[0] = most[0] > most[lane] ? most[0] : most[lane];
+        nans[0] += nans[lane];
+    }
+    *out = most[0] + nans[0];
 })
 
 /* The last positions of two codes. */

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 cdef extern from "graftwood/simd.h" nogil:
     bint has_avx2 "gw_has_avx2"()
+    bint surely "gw_surely"(bint condition)
     void prefetch "gw_prefetch"(const void* address)
     uint32_t unaligned "gw_unaligned"(const char* address)
     uint32_t by_order "gw_by_order"(
@@ -21,6 +22,13 @@ cdef extern from "graftwood/simd.h" nogil:
     void find_both "gw_find_both"(
         bint avx2, const uint32_t* codes, uint32_t n, uint32_t first, uint32_t second, uint32_t* out
     )
+    void greatest "gw_greatest"(bint avx2, const double* scores, Py_ssize_t n, double* out)
+
+    # Return types: of a function that is also built for AVX2, and of one that is always inlined.
+    ctypedef void cloned_void "GW_CLONED void"
+    ctypedef int cloned_int "GW_CLONED int"
+    ctypedef void inlined_void "GW_INLINED void"
+    ctypedef int inlined_int "GW_INLINED int"
 
     # The return type of a function that uses what follows. Call it only if `avx2` is set.
     ctypedef void avx2_void "GW_AVX2 void"

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from graftwood.criteria import CriterionError, PartialLinear, check_criteria, checking
+from graftwood.criteria import CriterionError, PartialLinear, check_criteria
+from graftwood.criteria.checking import report as checking
 from graftwood.criteria.names import BUILT_IN
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from graftwood import criteria
-from graftwood.criteria import CompileError, class_pickling, compile_criteria, compiler
+from graftwood.criteria import CompileError, class_pickling, compile_criteria
+from graftwood.criteria.compiling import compiler
 
 PACKAGE = Path(criteria.__file__).parent
 VARIANCE = """
@@ -132,8 +133,8 @@ def test_a_module_built_for_another_layout_asks_to_be_recompiled(python, project
     (other.parent / "__init__.pxd").touch()
     for path in PACKAGE.glob("*.pxd"):
         shutil.copy(path, other)
-    base = re.sub(r"Layout\d+", "Layout0", (other / "base.pxd").read_text())
-    (other / "base.pxd").write_text(re.sub(r".*cdef const double.* X\n", "", base))
+    base = re.sub(r"Layout\d+", "Layout0", (other / "extension.pxd").read_text())
+    (other / "extension.pxd").write_text(re.sub(r".*cdef const double.* X\n", "", base))
     python("setup.py", "build_ext", "--inplace", PYTHONPATH=str(tmp_path / "other"))
     with pytest.raises(AssertionError, match=r"ImportError: .*Layout0.*recompile"):
         python("-c", "import mine.variance")

@@ -13,9 +13,7 @@ from sklearn.base import clone
 from graftwood import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.criteria import Entropy, GiniIndex, SquaredError
 from graftwood.growth.data.sorting import use_avx2
-from graftwood.growth.search.presorted import presort_up_to
-from graftwood.growth.search.scanner import sort_up_to
-from graftwood.growth.simd.splitter import pack_up_to
+from graftwood.growth.search.strategy import forced
 
 CASES = [(name, 0) for name in IMPURITY if name not in ("gini", "entropy")]
 CASES += [(name, n_classes) for name in ("gini", "entropy") for n_classes in (2, 5)]
@@ -43,22 +41,19 @@ def tree(criterion, n_classes, **parameters):
 
 
 @contextmanager
-def search_path(sort=32, presort=4096, pack=1024, avx2=True):
-    """Force the sizes up to which nodes are sorted in each way, and the instruction set."""
-    previous = sort_up_to(sort), presort_up_to(presort), pack_up_to(pack)
+def search_path(avx2=True, **thresholds):
+    """Force the sizes up to which nodes take each path, and the instruction set."""
     use_avx2(avx2)
     try:
-        yield
+        with forced(**thresholds) as counts:
+            yield counts
     finally:
-        sort_up_to(previous[0])
-        presort_up_to(previous[1])
-        pack_up_to(previous[2])
         use_avx2(True)
 
 
-SORT_EVERYTHING = {"sort": 10**6, "presort": 0, "pack": 0}
-PATHS = [{}, {"avx2": False}, {"presort": 0}, {"pack": 1}]
-PATHS += [{"sort": 2, "presort": 16, "avx2": False}]
+SORT_EVERYTHING = {"sorted": 10**6, "presorted": 0, "simd": 0}
+PATHS = [{}, {"avx2": False}, {"presorted": 0}, {"simd": 1}]
+PATHS += [{"sorted": 2, "presorted": 16, "avx2": False}]
 
 
 @each_criterion
@@ -190,7 +185,7 @@ def test_missing_values(criterion, n_classes, seed, presort):
     X, y = make(rng, 70, n_classes)
     X[:, 1:][rng.random((70, 3)) < 0.25] = np.nan
     weights = make_weights(rng, 70, seed)
-    with search_path(presort=presort):
+    with search_path(presorted=presort):
         model = tree(criterion, n_classes, min_samples_leaf=1 + 2 * seed).fit(X, y, weights)
     assert_optimal(model, criterion, X, y, weights)
 

@@ -2,9 +2,9 @@
 
 from graftwood.criteria.absolute_error import AbsoluteError
 from graftwood.criteria.base import Criteria
-from graftwood.criteria.checking import check_criteria
+from graftwood.criteria.checking.report import check_criteria
 from graftwood.criteria.classification import ClassCounts, Entropy, GiniIndex
-from graftwood.criteria.compiler import CompileError, compile_criteria
+from graftwood.criteria.compiling.compiler import CompileError, compile_criteria
 from graftwood.criteria.data import TrainingData
 from graftwood.criteria.faults import CriterionError
 from graftwood.criteria.names import resolve

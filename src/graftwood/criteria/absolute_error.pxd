@@ -13,3 +13,8 @@ cdef class AbsoluteError(PrefixCosts):
     cdef int32_t[::1] _scan         # the places of a scan's rows
     cdef double[::1] _costs
     cdef Py_ssize_t _n_sorted
+
+    # For monotonic constraints: the medians of the first and of the last i rows of a scan.
+    cdef double[::1] _first_median, _last_median
+    cdef const int32_t* _scanned
+    cdef bint _has_medians

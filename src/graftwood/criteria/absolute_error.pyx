@@ -1,7 +1,9 @@
 """The absolute error around the median."""
 
 from graftwood.criteria.base cimport Summary
-from graftwood.criteria.medians cimport Median, Point, find_median, prefix_costs, sort_points
+from graftwood.criteria.medians cimport (
+    Link, Median, Point, find_median, middle, prefix_costs, sort_points,
+)
 
 import numpy as np
 
@@ -20,7 +22,7 @@ cdef class AbsoluteError(PrefixCosts):
         self._spare = np.empty((2, doubles))
         self._places = np.empty((self.n_outputs, n_rows), dtype=np.int32)
         self._scan = np.empty(n_rows, dtype=np.int32)
-        self._costs = np.empty(n_rows + 1)
+        self._costs, self._first_median, self._last_median = np.empty((3, n_rows + 1))
         self._plain = self._is_plain(AbsoluteError)
 
     cdef int start_node(self, const Summary* node) except? -1 nogil:
@@ -31,7 +33,7 @@ cdef class AbsoluteError(PrefixCosts):
             median_of(self, k)[0] = sort_output(self, node, k, points)
             for i in range(node.n_rows):
                 self._places[k, points[i].row] = i
-        self._n_sorted = node.n_rows
+        self._n_sorted, self._scanned = node.n_rows, NULL
         return 0
 
     cdef double impurity(self, const Summary* node) except? -1 nogil:
@@ -57,7 +59,23 @@ cdef class AbsoluteError(PrefixCosts):
                 self._scan[i] = self._places[k, node.rows[i]]
             add_costs(self, k, &self._scan[0], 1, &self.first_cost[0])
             add_costs(self, k, &self._scan[n - 1], -1, &self.last_cost[0])
+        self._scanned, self._has_medians = node.rows, False
         return 0
+
+    cdef double monotonic_value(self, const Summary* node) except? -1 nogil:
+        cdef Point* points = <Point*> &self._spare[1, 0]
+        cdef Py_ssize_t n = self._n_sorted
+        cdef Median median
+        if self._scanned == NULL or node.n_rows == n:
+            median = sort_output(self, node, 0, points)
+            return middle(points, median, Link(median.place - 1, median.place + 1), node.n_rows)
+        if not self._has_medians:
+            find_prefixes(self, 0, &self._scan[0], 1, &self._first_median[0])
+            find_prefixes(self, 0, &self._scan[n - 1], -1, &self._last_median[0])
+            self._has_medians = True
+        if node.rows == self._scanned:
+            return self._first_median[node.n_rows]
+        return self._last_median[node.n_rows]
 
 
 cdef inline Median* median_of(AbsoluteError self, Py_ssize_t output) noexcept nogil:
@@ -76,16 +94,22 @@ cdef Median sort_output(
     return find_median(points, node.n_rows)
 
 
+cdef void find_prefixes(
+    AbsoluteError self, Py_ssize_t output, const int32_t* places, Py_ssize_t step, double* medians
+) noexcept nogil:
+    prefix_costs(
+        <Point*> &self._sorted[output, 0], self._n_sorted, median_of(self, output)[0],
+        places, step, &self._costs[0], medians, <Point*> &self._spare[0, 0],
+    )
+
+
 cdef void add_costs(
     AbsoluteError self, Py_ssize_t output, const int32_t* places, Py_ssize_t step, double* total
 ) noexcept nogil:
     cdef double* costs = &self._costs[0]
     cdef double share = 1.0 / self.n_outputs
     cdef Py_ssize_t i
-    prefix_costs(
-        <Point*> &self._sorted[output, 0], self._n_sorted, median_of(self, output)[0],
-        places, step, costs, <Point*> &self._spare[0, 0],
-    )
+    find_prefixes(self, output, places, step, NULL)
     costs[self._n_sorted] = median_of(self, output).cost
     for i in range(1, self._n_sorted + 1):
         total[i] += share * costs[i]

@@ -1,14 +1,13 @@
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from graftwood.criteria.data import TrainingData
+from graftwood.criteria.extension import Extension
 
-class Criteria:
+class Criteria(Extension):
     task: ClassVar[str | None]
-    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
-    def prepare(self, data: TrainingData) -> None: ...
+    reads_rows: ClassVar[bool | None]
+    def default_leaf(self) -> Any: ...
     def evaluate(
         self,
         y: ArrayLike,
@@ -16,17 +15,3 @@ class Criteria:
         sample_weight: ArrayLike | None = None,
         sample_data: ArrayLike | None = None,
     ) -> float: ...
-    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
-    def set_params(self, **params: Any) -> Self: ...
-    def __sklearn_clone__(self) -> Self: ...
-    def _bound(
-        self,
-        X: Any,
-        y: NDArray[np.float64],
-        sample_weight: NDArray[np.float64],
-        sample_data: NDArray[np.float64] | None,
-        n_classes: int,
-        feature_names: list[str] | None,
-    ) -> Self: ...
-    def _fail(self) -> None: ...
-    def _absent(self) -> list[str]: ...

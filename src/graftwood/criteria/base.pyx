@@ -1,79 +1,64 @@
 """The base class of all split criteria."""
 
-from cpython.pystate cimport PyThreadState
+from libc.math cimport NAN
 from libc.string cimport memset
 
-import copy
-from types import SimpleNamespace
+from graftwood.criteria.blocks cimport has_raised, score_by_methods, this_thread
+from graftwood.criteria.centring cimport node_mean
 
 import numpy as np
-from scipy import sparse
 
-from graftwood import interrupts
-from graftwood.criteria import faults, parameters, class_pickling
-from graftwood.criteria.data import TrainingData, gather
-
-
-cdef extern from "Python.h" nogil:
-    """
-    #if PY_VERSION_HEX >= 0x030C0000
-    #define has_raised(thread) ((thread)->current_exception != NULL)
-    #else
-    #define has_raised(thread) ((thread)->curexc_type != NULL)
-    #endif
-    """
-    # PyErr_Occurred needs the GIL, though a thread may always read its own state.
-    bint has_raised(PyThreadState* thread)
-    PyThreadState* PyGILState_GetThisThreadState()
+from graftwood.criteria import faults
+from graftwood.criteria.data import gather
+# Modules that were compiled against layout 1 look for it here.
+from graftwood.criteria.extension import __getattr__  # no-cython-lint
 
 ctypedef void (*RowStatistics)(Criteria, Py_ssize_t, double*) noexcept nogil
 
 cdef enum:
     MAX_STATISTICS = 100_000
-    SPARE_STATISTICS = 1024  # room for a row_statistics that writes more than it declared
-    CHUNK = 128  # rows tabulated together, so that three passes over them stay in cache
+    SPARE_STATISTICS = 1024     # room for a row_statistics that writes more than it declared
+    CHUNK_DOUBLES = 1024        # tabulated together, so that the passes over them stay in cache
 
 COMPILED_METHODS = (
     "impurity", "n_statistics", "row_statistics", "proxy_improvement", "start_node", "start_scan",
-    "can_prune",
+    "can_prune", "n_counts", "level_key", "monotonic_value",
 )
 
-
-cdef class Layout1:
-    pass
-
-
-def __getattr__(name):
-    if name.startswith("Layout"):
-        raise ImportError(
-            f"This criterion was compiled against another version of graftwood ({name}; the "
-            f"installed one has {Layout1.__name__}). Please recompile it (in a notebook, with "
-            "%%cython --force)."
-        )
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# By a class's table of compiled methods, which Python subclasses share and compiled ones do not.
+cdef dict inlined = {}
 
 
-cdef class Criteria:
+cdef int register(type cls, ScoreBlock scorer, bint reads_rows) except -1:
+    inlined[cls.__pyx_vtable__] = <size_t>scorer, reads_rows
+    return 0
+
+
+cdef class Criteria(Extension):
     """Base class of split criteria, to be subclassed in Cython.
 
-    A subclass defines ``cdef double impurity(self, const Summary* node)``; the other methods in
-    ``base.pxd`` make it faster. Its constructor's arguments and ``cdef public`` attributes are
-    its hyperparameters. Each tree works on a copy of its own.
+    A subclass defines ``cdef double impurity(self, const Summary* node)``, or else scores whole
+    splits in ``proxy_improvement``; the other methods in ``base.pxd`` make it faster. Its
+    constructor's arguments and ``cdef public`` attributes are its hyperparameters. Each tree works
+    on a copy of its own.
 
     Attributes
     ----------
     task : {"classification", "regression", None}
         The estimators that accept the criterion; None for both kinds.
+    reads_rows : bool or None
+        False declares that sums alone decide the score of a split, which makes the search faster.
+        With None, `compile_criteria` works it out from the source.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import GiniIndex
+    >>> GiniIndex().evaluate(["no", "no", "no", "yes"])
+    0.375
     """
 
     task = None
-
-    def __cinit__(self, *args, **kwargs):
-        self._private = SimpleNamespace(call=parameters.Call(args, kwargs), absent=[])
-
-    def __init__(self, *args, **kwargs):
-        if args or kwargs:
-            parameters.initialise(self, parameters.Call(args, kwargs))
+    reads_rows = None
 
     cdef double impurity(self, const Summary* node) except? -1 nogil:
         with gil:
@@ -100,52 +85,68 @@ cdef class Criteria:
     cdef bint can_prune(self) except? -1 nogil:
         return False
 
-    cdef int check_interrupt(self) except -1 nogil:
-        with gil:
-            interrupts.check()
+    cdef Py_ssize_t n_counts(self) except? -1 nogil:
+        return 0
+
+    cdef double level_key(self, const Summary* level) except? -1 nogil:
+        return NAN
+
+    cdef double monotonic_value(self, const Summary* node) except? -1 nogil:
+        return NAN
+
+    cdef double centred_y(self, Py_ssize_t row, Py_ssize_t output) noexcept nogil:
+        cdef Py_ssize_t k
+        if not (0 <= row < self.y.shape[0] and 0 <= output < self.n_outputs):
+            return NAN
+        if not self._has_y_means:
+            for k in range(self.n_outputs):
+                self._y_means[k] = node_mean(
+                    &self._node, &self.y[0, k], self.y.strides[0], self.sample_weight
+                )
+            self._has_y_means = self._traits.depends_on_node = True
+        return self.y[row, output] - self._y_means[output]
+
+    cdef int _start_node(self, const Summary* node, uint64_t seed) except -1 nogil:
+        self._node, self._has_y_means, self.node_seed = node[0], False, seed
+        self.start_node(node)
         return 0
 
     cdef int _tabulate(
         self, const int32_t* rows, Py_ssize_t n_rows, double* out, Py_ssize_t stride
     ) except -1 nogil:
         cdef Py_ssize_t n_statistics = self.n_statistics()
+        cdef Py_ssize_t i, size, n_weighted = n_statistics - self.n_counts()
         cdef RowStatistics row_statistics = <RowStatistics> self.row_statistics
-        cdef PyThreadState* thread = PyGILState_GetThisThreadState()
-        cdef Py_ssize_t i, k, size
+        cdef void* thread = this_thread()
         while n_rows > 0:
-            size = min(n_rows, <Py_ssize_t> CHUNK)
-            if stride == 1 + n_statistics:
-                memset(out, 0, size * stride * sizeof(double))
-            else:
-                for k in range(1, 1 + n_statistics):
-                    for i in range(size):
-                        out[i * stride + k] = 0
+            size = min(n_rows, 1 + CHUNK_DOUBLES // stride)
+            memset(out, 0, size * stride * sizeof(double))
             for i in range(size):
-                out[i * stride] = self.sample_weight[rows[i]]
+                out[i * stride + WEIGHT], out[i * stride + N_ROWS] = self.sample_weight[rows[i]], 1
             for i in range(size if n_statistics else 0):
-                row_statistics(self, rows[i], out + i * stride + 1)
+                row_statistics(self, rows[i], out + i * stride + SUMS)
                 if has_raised(thread):
                     return -1
                 if self._failed:
                     with gil:
                         raise RuntimeError("row_statistics has raised an exception")
-            for k in range(1, 1 + n_statistics):
-                for i in range(size):
-                    out[i * stride + k] *= out[i * stride]
+            for i in range(size):
+                weigh(out + i * stride + SUMS, n_weighted, out[i * stride + WEIGHT])
             rows += size
             out += size * stride
             n_rows -= size
         return 0
 
-    def prepare(self, data):
-        """Override this to validate the data or allocate memory, once for each tree.
+    def default_leaf(self):
+        """Return the leaf that suits this criterion, or None for the estimator's usual one.
 
-        Like ``__cinit__``, it runs for every class in the hierarchy, bases first.
+        It is used unless the estimator is given a `leaf`.
 
-        Parameters
-        ----------
-        data : TrainingData
+        Returns
+        -------
+        graftwood.leaves.Leaf or None
         """
+        return None
 
     def evaluate(self, y, X=None, sample_weight=None, sample_data=None):
         """Return the impurity of one node that holds all the given rows.
@@ -169,83 +170,51 @@ cdef class Criteria:
         with faults.named(bound):
             return Probe(bound, np.flatnonzero(data.sample_weight)).impurity()
 
-    def get_params(self, deep=True):
-        """Return the hyperparameters as a dict."""
-        return parameters.get(self)
-
-    def set_params(self, **params):
-        """Change hyperparameters, and return the criterion."""
-        parameters.update(self, params)
-        return self
-
-    def __sklearn_clone__(self):
-        return copy.deepcopy(self)
-
-    def __reduce__(self):
-        cls = class_pickling.portable(type(self))
-        return parameters.construct, (cls, self._call), parameters.attributes(self)
-
-    def __setstate__(self, attributes):
-        parameters.assign(self, attributes)
-
-    def __repr__(self):
-        shown = self._call.kwargs | {
-            name: value for name, value in parameters.assigned(self).items() if name[0] != "_"
-        }
-        arguments = [*map(repr, self._call.args), *(f"{k}={v!r}" for k, v in sorted(shown.items()))]
-        return f"{type(self).__name__}({', '.join(arguments)})"
-
-    @property
-    def _call(self):
-        return self._private.call
-
-    @_call.setter
-    def _call(self, call):
-        self._private.call = call
-
-    def _bound(self, X, y, sample_weight, sample_data, n_classes, feature_names):
-        """Return a copy that is ready to grow one tree on these arrays."""
-        cdef Criteria bound = copy.deepcopy(self)
-        data = TrainingData(X, y, sample_weight, sample_data, n_classes, feature_names)
-        bound.y = y
-        bound.sample_weight = sample_weight
-        bound.n_outputs = y.shape[1]
-        bound.n_classes = n_classes
-        bound.X = empty_table() if sparse.issparse(X) or X.size == 0 else X
-        bound.sample_data = empty_table() if sample_data is None else sample_data
-        if sparse.issparse(X):
-            bound._private.absent.append(
-                "X is sparse, so self.X is empty; fetch columns in prepare, with data.column."
-            )
-        if sample_data is None:
-            bound._private.absent.append("no sample_data was given, so there is none to read.")
-
-        with faults.named(bound):
-            for cls in reversed(type(self).__mro__):
-                if "prepare" in vars(cls):
-                    cls.prepare(bound, data)
-            bound._prepared(data)
-            check_statistics(bound)
-        return bound
-
     def _prepared(self, data):
-        """Runs after every `prepare`. Refuses Python methods that the engine would never call."""
+        """Refuse Python methods that the engine would never call, and learn the traits."""
         for name in COMPILED_METHODS:
             if hasattr(self, name):
                 raise TypeError(
                     f"`{name}` must be a cdef method of a cdef class. A criterion in plain Python "
                     "must subclass NumpyCriteria."
                 )
+        self._y_means = np.empty(self.n_outputs)
+        learn_traits(self)
+        check_statistics(self)
 
     def _is_plain(self, builtin):
         """Tell whether the compiled methods are those of `builtin`, so that its shortcuts hold."""
         return type(self).__pyx_vtable__ is builtin.__pyx_vtable__
 
-    def _fail(self):
-        self._failed = True
 
-    def _absent(self):
-        return self._private.absent
+cdef inline void weigh(double* sums, Py_ssize_t n, double weight) noexcept nogil:
+    cdef Py_ssize_t k
+    if n == 2:  # the commonest case, which would not pay for a vector loop's set-up
+        sums[0], sums[1] = sums[0] * weight, sums[1] * weight
+    elif weight != 1:
+        for k in range(n):
+            sums[k] *= weight
+
+
+cdef int learn_traits(Criteria self) except -1:
+    cdef Traits* traits = &self._traits
+    scorer, reads_rows = inlined.get(type(self).__pyx_vtable__, (<size_t>score_by_methods, True))
+    self._score_block = <ScoreBlock><size_t>scorer
+    traits.is_built_in = type(self).__module__.rpartition(".")[0] == "graftwood.criteria"
+    traits.has_proxy = <void*>self.proxy_improvement != <void*>Criteria.proxy_improvement
+    traits.is_split_score = traits.has_proxy and <void*>self.impurity == <void*>Criteria.impurity
+    traits.has_level_key = <void*>self.level_key != <void*>Criteria.level_key
+    traits.has_monotonic_value = <void*>self.monotonic_value != <void*>Criteria.monotonic_value
+    traits.depends_on_node = <void*>self.start_node != <void*>Criteria.start_node
+    traits.has_bound = self.n_statistics() > 0 and self.can_prune()
+    traits.reads_rows = not traits.has_bound and (
+        self.n_statistics() == 0
+        or <void*>self.start_scan != <void*>Criteria.start_scan
+        or (reads_rows if self.reads_rows is None else self.reads_rows)
+    )
+    if traits.is_split_score and traits.has_bound:
+        raise ValueError("can_prune is a promise about `impurity`, which it does not define")
+    return 0
 
 
 cdef int check_statistics(Criteria criterion) except -1:
@@ -253,8 +222,10 @@ cdef int check_statistics(Criteria criterion) except -1:
     cdef Py_ssize_t i, n_statistics = criterion.n_statistics()
     if not 0 <= n_statistics <= MAX_STATISTICS:
         raise ValueError(f"n_statistics is {n_statistics}; it must be from 0 to {MAX_STATISTICS}")
-    is_built_in = type(criterion).__module__.rpartition(".")[0] == "graftwood.criteria"
-    if is_built_in or <void*> criterion.row_statistics == <void*> Criteria.row_statistics:
+    if not 0 <= criterion.n_counts() <= n_statistics:
+        raise ValueError(f"n_counts is {criterion.n_counts()}; it must be from 0 to n_statistics")
+    has_statistics = <void*>criterion.row_statistics != <void*>Criteria.row_statistics
+    if criterion._traits.is_built_in or not has_statistics:
         return 0
 
     weights = np.asarray(criterion.sample_weight)
@@ -262,7 +233,7 @@ cdef int check_statistics(Criteria criterion) except -1:
     cdef double untouched = -np.pi
     cdef double[::1] out = np.r_[np.zeros(n_statistics), np.full(SPARE_STATISTICS, untouched)]
     cdef Summary root = Summary(weights.sum(), rows.shape[0], &out[0], &rows[0])
-    criterion.start_node(&root)
+    criterion._start_node(&root, 0)
     for i in range(0, root.n_rows, 1 + root.n_rows // 32):
         if not criterion._failed:
             criterion.row_statistics(rows[i], &out[0])
@@ -273,13 +244,3 @@ cdef int check_statistics(Criteria criterion) except -1:
             f"but n_statistics is {n_statistics}"
         )
     return 0
-
-
-cdef const double[:, :] empty_table():
-    """An empty table, which even unchecked code can read anywhere: it finds NaN."""
-    cdef const double[:, :] view = np.full((1, 1), np.nan)
-    cdef int axis
-    for axis in range(2):
-        view.shape[axis] = 0
-        view.strides[axis] = 0
-    return view

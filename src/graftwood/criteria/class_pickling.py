@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from graftwood.criteria import compiler
+from graftwood.criteria.compiling import compiler
 
 
 class _Portable(NamedTuple):
@@ -37,10 +37,7 @@ def portable(value: Any) -> Any:
 
 
 def _from_source(name: str, source: compiler.Source) -> type:
-    try:
-        return getattr(compiler.load(source), name)
-    except OSError as error:  # such as a cache that cannot be written
-        raise ImportError(f"Could not compile {source.main}: {error}") from error
+    return getattr(compiler.load(source), name)
 
 
 def _from_binary(name: str, module: str, path: str) -> type:

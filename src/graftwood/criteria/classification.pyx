@@ -2,7 +2,9 @@
 
 from libc.math cimport log2
 
-from graftwood.criteria.base cimport Summary
+from graftwood.criteria.base cimport Block, Summary, register
+from graftwood.criteria.blocks cimport score_inlined
+from graftwood.simd cimport cloned_void
 
 import numpy as np
 
@@ -57,3 +59,21 @@ cdef class Entropy(ClassCounts):
             if 0 < share < 1:
                 total -= share * log2(share)
         return total / self.n_outputs
+
+
+cdef cloned_void score_gini(void* criterion, const Block* block) noexcept nogil:
+    score_inlined(
+        criterion, block, <void*>ClassCounts.n_statistics, <void*>GiniIndex.impurity,
+        <void*>ClassCounts.proxy_improvement,
+    )
+
+
+cdef cloned_void score_entropy(void* criterion, const Block* block) noexcept nogil:
+    score_inlined(
+        criterion, block, <void*>ClassCounts.n_statistics, <void*>Entropy.impurity,
+        <void*>ClassCounts.proxy_improvement,
+    )
+
+
+register(GiniIndex, score_gini, False)
+register(Entropy, score_entropy, False)

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from graftwood.criteria.base import Criteria
+    from graftwood.criteria.extension import Extension
+
+Running = tuple["Extension", ...]
 
 
 class CriterionError(ValueError):
-    """A criterion has failed. The original exception is this one's ``__cause__``."""
+    """A criterion or splitter has failed. The original exception is this one's ``__cause__``."""
 
 
 class _Hook:
@@ -20,24 +22,24 @@ class _Hook:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.watched: dict[int, list[tuple[Criteria, list[BaseException]]]] = {}
+        self.watched: dict[int, list[tuple[Running, list[BaseException]]]] = {}
         self.previous = sys.unraisablehook
 
     def __call__(self, event: Any) -> None:
         stack = self.watched.get(threading.get_ident())
         # Cython reports the function by name; a failing __del__ is reported as an object.
         if stack and isinstance(event.object, str):
-            criterion, swallowed = stack[-1]
-            criterion._fail()
+            running, swallowed = stack[-1]
+            _to_blame(running)._fail()
             swallowed.append(event.exc_value)
         else:
             self.previous(event)
 
-    def watch(self, criterion: "Criteria", swallowed: list[BaseException]) -> None:
+    def watch(self, running: Running, swallowed: list[BaseException]) -> None:
         with self.lock:
             if not self.watched and sys.unraisablehook is not self:
                 self.previous, sys.unraisablehook = sys.unraisablehook, self
-            self.watched.setdefault(threading.get_ident(), []).append((criterion, swallowed))
+            self.watched.setdefault(threading.get_ident(), []).append((running, swallowed))
 
     def release(self) -> None:
         with self.lock:
@@ -52,11 +54,15 @@ class _Hook:
 _hook = _Hook()
 
 
+def _to_blame(running: Running) -> "Extension":
+    return next((each for each in running if getattr(each, "_is_running", False)), running[0])
+
+
 @contextmanager
-def named(criterion: "Criteria") -> Iterator[None]:
-    """Report this thread's failures as those of `criterion`, the bound copy that is running."""
+def named(*running: "Extension") -> Iterator[None]:
+    """Report this thread's failures as those of a bound criterion or splitter, or of either."""
     swallowed: list[BaseException] = []
-    _hook.watch(criterion, swallowed)
+    _hook.watch(running, swallowed)
     try:
         yield
     except Exception as error:
@@ -71,7 +77,9 @@ def named(criterion: "Criteria") -> Iterator[None]:
         cause, MemoryError | CancelledError | CriterionError
     ):
         raise cause
-    message = f"Criterion {type(criterion).__name__} failed with {type(cause).__name__}: {cause}"
+    criterion = _to_blame(running)
+    kind = "Criterion" if hasattr(criterion, "evaluate") else "Splitter"
+    message = f"{kind} {type(criterion).__name__} failed with {type(cause).__name__}: {cause}"
     if isinstance(cause, IndexError | TypeError) or "NaN" in str(cause):
         message += "".join(f"\nNote: {note}" for note in criterion._absent())
     raise CriterionError(message) from cause

@@ -20,7 +20,8 @@ cdef struct Median:
 
 cdef void sort_points(Point* points, Py_ssize_t n, Point* spare) noexcept nogil
 cdef Median find_median(const Point* points, Py_ssize_t n) noexcept nogil
+cdef double middle(const Point* points, Median median, Link link, Py_ssize_t n) noexcept nogil
 cdef void prefix_costs(
     const Point* points, Py_ssize_t n, Median median, const int32_t* places, Py_ssize_t step,
-    double* costs, Point* spare,
+    double* costs, double* medians, Point* spare,
 ) noexcept nogil

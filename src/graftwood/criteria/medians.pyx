@@ -54,16 +54,19 @@ cdef Median find_median(const Point* points, Py_ssize_t n) noexcept nogil:
 
 cdef void prefix_costs(
     const Point* points, Py_ssize_t n, Median median, const int32_t* places, Py_ssize_t step,
-    double* costs, Point* spare,
+    double* costs, double* medians, Point* spare,
 ) noexcept nogil:
-    """Set costs[i] to the cost of the i points at places[0], places[step], ..., for 0 < i < n."""
-    if not costs_by_list(points, n, median, places, step, costs, <Link*> spare + 1):
-        costs_by_tree(points, n, points[median.place].value, places, step, costs, spare)
+    """Set costs[i] to the cost of the i points at places[0], places[step], ..., for 0 < i < n.
+
+    Likewise `medians`, unless it is NULL.
+    """
+    if not costs_by_list(points, n, median, places, step, costs, medians, <Link*> spare + 1):
+        costs_by_tree(points, n, points[median.place].value, places, step, costs, medians, spare)
 
 
 cdef bint costs_by_list(
     const Point* points, Py_ssize_t n, Median median, const int32_t* places, Py_ssize_t step,
-    double* costs, Link* links,
+    double* costs, double* medians, Link* links,
 ) noexcept nogil:
     cdef Py_ssize_t i, gone, budget = STEPS_PER_POINT * n
     cdef Link link
@@ -88,7 +91,20 @@ cdef bint costs_by_list(
         if budget < 0:
             return False
         costs[i] = median.cost
+        if medians != NULL:
+            medians[i] = middle(points, median, links[median.place], n)
     return True
+
+
+cdef double middle(const Point* points, Median median, Link link, Py_ssize_t n) noexcept nogil:
+    """Where two points share the median, it is halfway between them, as in a leaf."""
+    cdef double weight = points[median.place].weight * (1 - 1e-9)
+    cdef Py_ssize_t other = median.place
+    if median.balance >= weight and link.below >= 0:
+        other = link.below
+    elif -median.balance >= weight and link.above < n:
+        other = link.above
+    return points[median.place].value / 2 + points[other].value / 2
 
 
 cdef inline void move(Median* median, const Point* points, Py_ssize_t neighbour) noexcept nogil:
@@ -102,7 +118,7 @@ cdef inline void move(Median* median, const Point* points, Py_ssize_t neighbour)
 
 cdef void costs_by_tree(
     const Point* points, Py_ssize_t n, double centre, const int32_t* places, Py_ssize_t step,
-    double* costs, Point* tree,
+    double* costs, double* medians, Point* tree,
 ) noexcept nogil:
     """Each node of the tree holds the sums of w and of w × (value − centre) over its range."""
     cdef double weight = 0, moment = 0, weight_below, moment_below, offset
@@ -132,3 +148,5 @@ cdef void costs_by_tree(
             span //= 2
         offset = points[node].value - centre
         costs[i + 1] = moment - 2 * moment_below + offset * (2 * weight_below - weight)
+        if medians != NULL:
+            medians[i + 1] = points[node].value

@@ -3,8 +3,10 @@
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 
-from graftwood.criteria.base cimport Summary
+from graftwood.criteria.base cimport Block, Summary, register
+from graftwood.criteria.blocks cimport score_inlined
 from graftwood.criteria.centring cimport node_mean
+from graftwood.simd cimport cloned_void
 
 import numpy as np
 
@@ -142,3 +144,14 @@ cdef inline double residual_squares(PartialPolynomial self, const Summary* node)
             squares -= along2 * scale2 * along2
         products += self.degree + 1
     return 0 if squares < self._noise[0] else squares
+
+
+cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:
+    score_inlined(
+        criterion, block, <void*>PartialPolynomial.n_statistics, <void*>PartialPolynomial.impurity,
+        <void*>PartialPolynomial.proxy_improvement,
+    )
+
+
+register(PartialLinear, score_block, False)
+register(PartialQuadratic, score_block, False)

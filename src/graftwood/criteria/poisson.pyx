@@ -2,8 +2,10 @@
 
 from libc.math cimport INFINITY, fabs, log
 
-from graftwood.criteria.base cimport Summary
+from graftwood.criteria.base cimport Block, Summary, register
+from graftwood.criteria.blocks cimport score_inlined
 from graftwood.criteria.centring cimport node_mean
+from graftwood.simd cimport cloned_void
 
 import numpy as np
 
@@ -98,3 +100,13 @@ cdef inline double near_deviance(double excess, double expected) noexcept nogil:
     even += s8 * (2.0 / 11 + s4 * (2.0 / 15) + s8 * (2.0 / 19))
     odd += s8 * (2.0 / 13 + s4 * (2.0 / 17) + s8 * (2.0 / 21))
     return s * (excess + observed * s2 * (even + s2 * odd))
+
+
+cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:
+    score_inlined(
+        criterion, block, <void*>Poisson.n_statistics, <void*>Poisson.impurity,
+        <void*>Poisson.proxy_improvement,
+    )
+
+
+register(Poisson, score_block, False)

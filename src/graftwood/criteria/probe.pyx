@@ -3,7 +3,7 @@
 from libc.math cimport isnan
 from libc.stdint cimport int32_t
 
-from graftwood.criteria.base cimport Criteria, Summary
+from graftwood.criteria.base cimport N_ROWS, SUMS, Criteria, Summary, summary_of
 
 import numpy as np
 
@@ -13,44 +13,57 @@ cdef class Probe:
 
     cdef Criteria criterion
     cdef object rows
-    cdef readonly object table  # for each row: its weight, then its weighted statistics
-    cdef readonly bint can_prune
+    cdef object stats   # for each row, as the search keeps them
 
     def __init__(self, Criteria criterion not None, rows):
-        cdef Py_ssize_t width = 1 + criterion.n_statistics()
+        cdef Py_ssize_t width = SUMS + criterion.n_statistics()
         self.criterion = criterion
         self.rows = np.array(rows, dtype=np.int32)
-        self.table = np.empty((len(rows), width))
-        self.can_prune = width > 1 and criterion.can_prune()
+        self.stats = np.empty((len(rows), width))
 
-        cdef double[:, ::1] table = self.table
-        tally = np.full(width, np.nan)
-        tally[0] = np.asarray(criterion.sample_weight)[self.rows].sum()
-        cdef Summary node = summarise(tally, self.rows)
-        criterion.start_node(&node)
-        criterion._tabulate(node.rows, node.n_rows, &table[0, 0], width)
+        cdef double[:, ::1] stats = self.stats
+        total = np.full(width, np.nan)
+        total[:<int>SUMS] = np.asarray(criterion.sample_weight)[self.rows].sum(), len(rows)
+        cdef Summary node = summarise(total, self.rows)
+        criterion._start_node(&node, 0)
+        criterion._tabulate(node.rows, node.n_rows, &stats[0, 0], width)
+
+    @property
+    def table(self):
+        """For each row: its weight, then its weighted statistics."""
+        return np.delete(self.stats, <int>N_ROWS, axis=1)
+
+    @property
+    def traits(self):
+        """The fields of `Traits` in base.pxd."""
+        return self.criterion._traits
+
+    def level_key(self, part):
+        total, rows = self.stats[part].sum(axis=0), self.rows[part]
+        cdef Summary level = summarise(total, rows)
+        return self.checked("level_key", self.criterion.level_key(&level))
 
     def impurity(self, part=slice(None), decoy=None):
         """Return the impurity of a part. With `decoy`, the summary lists those rows instead."""
-        tally, rows = self.table[part].sum(axis=0), self.rows[part if decoy is None else decoy]
-        cdef Summary node = summarise(tally, rows)
+        total, rows = self.stats[part].sum(axis=0), self.rows[part if decoy is None else decoy]
+        cdef Summary node = summarise(total, rows)
         return self.checked("impurity", self.criterion.impurity(&node))
 
     def scan(self, order, cuts, decoy=None):
         """Return proxy_improvement at each of `cuts`, the increasing sizes of the left side."""
         rows = self.rows[order if decoy is None else decoy]
-        prefixes = self.table[order].cumsum(axis=0)
+        prefixes = self.stats[order].cumsum(axis=0)
         cdef const double[:, ::1] lefts = prefixes, rights = prefixes[len(rows) - 1] - prefixes
         cdef const Py_ssize_t[::1] sizes = np.ascontiguousarray(cuts, dtype=np.intp)
         cdef double[::1] proxies = np.empty(len(cuts))
         cdef Summary left, right, node = summarise(lefts[len(rows) - 1], rows)
         cdef Py_ssize_t i, n
-        if not self.can_prune:
+        if self.criterion._traits.reads_rows:
             self.criterion.start_scan(&node)
         for i in range(sizes.shape[0]):
             n = sizes[i]
-            left = Summary(lefts[n - 1, 0], n, &lefts[n - 1, 0] + 1, node.rows)
-            right = Summary(rights[n - 1, 0], node.n_rows - n, &rights[n - 1, 0] + 1, node.rows + n)
+            left = summary_of(&lefts[n - 1, 0], node.rows)
+            right = summary_of(&rights[n - 1, 0], node.rows + n)
             proxies[i] = self.checked(
                 "proxy_improvement", self.criterion.proxy_improvement(&left, &right)
             )
@@ -62,6 +75,6 @@ cdef class Probe:
         return result
 
 
-cdef Summary summarise(const double[::1] tally, const int32_t[::1] rows):
+cdef Summary summarise(const double[::1] total, const int32_t[::1] rows):
     """The summary points into both arrays, which the caller must keep."""
-    return Summary(tally[0], rows.shape[0], &tally[0] + 1, &rows[0])
+    return summary_of(&total[0], &rows[0])

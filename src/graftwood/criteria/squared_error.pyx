@@ -1,7 +1,9 @@
 """The variance of the response."""
 
-from graftwood.criteria.base cimport Summary
+from graftwood.criteria.base cimport Block, Summary, register
+from graftwood.criteria.blocks cimport score_inlined
 from graftwood.criteria.centring cimport node_mean
+from graftwood.simd cimport cloned_void
 
 import numpy as np
 
@@ -58,3 +60,13 @@ cdef inline double explained(const Summary* node, Py_ssize_t n_outputs) noexcept
     for k in range(n_outputs):
         total += node.sums[k] * scale * node.sums[k]
     return total
+
+
+cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:
+    score_inlined(
+        criterion, block, <void*>SquaredError.n_statistics, <void*>SquaredError.impurity,
+        <void*>SquaredError.proxy_improvement,
+    )
+
+
+register(SquaredError, score_block, False)

@@ -10,5 +10,6 @@ class NumpyCriteria(Criteria):
         self,
         statistics: Callable[..., ArrayLike] | None = None,
         impurity: Callable[..., ArrayLike] | None = None,
+        proxy_improvement: Callable[..., ArrayLike] | None = None,
         **attributes: Any,
     ) -> None: ...

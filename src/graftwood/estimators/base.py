@@ -20,9 +20,10 @@ from graftwood.estimators.forest_weights import ForestWeightMethods
 from graftwood.estimators.groups import read_groups
 from graftwood.estimators.parameters import GrowthParameters, parameters
 from graftwood.estimators.pickling import Pickling
-from graftwood.growth import Grower, code_table
+from graftwood.growth import Grower, rank_encode
 from graftwood.leaves import LeafModel
 from graftwood.parallel import count_threads
+from graftwood.splitters import Splitter
 from graftwood.tables import Schema, read_training, read_weights
 
 
@@ -71,10 +72,10 @@ class Model(
         settings = self._settings(schema, n_rows, self._has_random_splits())
         criterion, seed = self._criterion(), self._seed()
         leaf = self._leaf_model(criterion, schema)
-        if settings.directions is not None:
+        if settings.monotonic_cst is not None:
             _check_can_be_monotonic(data, leaf)
         if data.n_classes == 1:  # there is no second class to constrain
-            settings = replace(settings, directions=None)
+            settings = replace(settings, monotonic_cst=None)
         if earlier is not None:
             earlier.check_compatible(classes, leaf, y.shape[1])
         sampler = self._sampler(rows, data, seed, earlier)
@@ -83,7 +84,7 @@ class Model(
         used = self._remembered()
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
-        table = code_table(matrix, schema.n_levels, settings.needs_values, n_threads)
+        table = rank_encode(matrix, schema.n_levels, settings.needs_values, n_threads)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings, y.shape[1]))
         trainer, tuning = self._tune(trainer, seed)
         trees = [] if earlier is None else list(earlier.ensemble.fitted_trees)
@@ -110,7 +111,12 @@ class Model(
         return rows, {"sample_weight": np.ones(len(y)) if given is None else given}
 
     def _has_random_splits(self) -> bool:
-        return checks.option("splitter", self.splitter, ("best", "random")) == "random"
+        if isinstance(self.splitter, Splitter):
+            return False
+        if not isinstance(self.splitter, str) or self.splitter not in ("best", "random"):
+            expected = "'best', 'random' or an instance of graftwood.Splitter"
+            checks.refuse("splitter", self.splitter, expected)
+        return self.splitter == "random"
 
     # What the task decides.
 

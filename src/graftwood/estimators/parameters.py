@@ -6,11 +6,11 @@ from numbers import Integral
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from graftwood.estimators import checks
+from graftwood.estimators import checks, per_feature
 from graftwood.growth import Settings
+from graftwood.splitters import Splitter
 from graftwood.tables import Schema
 
 Class = TypeVar("Class")
@@ -34,9 +34,10 @@ class GrowthParameters:
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
+    interaction_cst: Any = None
+    feature_weights: Any = None
     missing: str = "learn"
     categorical_features: Any = "from_dtype"
-    category_penalty: float = 0.0
     random_state: Any = None
     n_jobs: int | None = None
 
@@ -45,8 +46,10 @@ class GrowthParameters:
             checks.refuse("n_jobs", self.n_jobs, "None or an integer other than 0")
         min_leaf_rows = self._row_count("min_samples_leaf", 1, n_rows, "()")
         min_split_rows = self._row_count("min_samples_split", 2, n_rows, "(]")
+        max_features = self._n_candidates(schema.n_features)
+        splitter = getattr(self, "splitter", None)
         return Settings(
-            max_features=self._n_candidates(schema.n_features),
+            max_features=max_features,
             max_depth=self._limit("max_depth", 1) or checks.UNLIMITED,
             max_leaves=self._limit("max_leaf_nodes", 2),
             min_split_rows=max(min_split_rows, 2 * min_leaf_rows),
@@ -55,12 +58,17 @@ class GrowthParameters:
                 "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5, "[]"
             ),
             min_decrease=checks.number("min_impurity_decrease", self.min_impurity_decrease, 0),
-            ccp_alpha=checks.number("ccp_alpha", self.ccp_alpha, 0),
+            ccp_alpha=self._ccp_alpha(),
             random_splits=random_splits,
             surrogates=checks.option("missing", self.missing, ("learn", "surrogate")) != "learn",
-            category_penalty=checks.number("category_penalty", self.category_penalty, 0),
-            directions=self._directions(schema),
+            monotonic_cst=per_feature.directions(self.monotonic_cst, schema),
+            interaction_cst=per_feature.groups(self.interaction_cst, schema),
+            feature_weights=per_feature.weights(self.feature_weights, schema, max_features),
+            splitter=splitter if isinstance(splitter, Splitter) else None,
         )
+
+    def _ccp_alpha(self) -> float:
+        return checks.number("ccp_alpha", self.ccp_alpha, 0)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -89,20 +97,3 @@ class GrowthParameters:
         if checks.is_fraction(value):
             return max(1, int(checks.number(name, value, 0, 1, "(]") * n_features))
         return min(checks.integer(name, value, 1, ", a fraction or a rule's name"), n_features)
-
-    def _directions(self, schema: Schema) -> NDArray[np.int8] | None:
-        given = self.monotonic_cst
-        if given is None:
-            return None
-        if isinstance(given, dict):
-            names = schema.names or ()
-            if unknown := [name for name in given if name not in names]:
-                raise ValueError(f"monotonic_cst names columns that X does not have: {unknown}.")
-            given = [given.get(name, 0) for name in names] or np.zeros(schema.n_features)
-        directions = np.asarray(given)
-        if directions.shape != (schema.n_features,) or not np.isin(directions, (-1, 0, 1)).all():
-            expected = f"-1, 0 or 1 for each of the {schema.n_features} features"
-            checks.refuse("monotonic_cst", self.monotonic_cst, expected)
-        for j in np.flatnonzero((directions != 0) & (schema.n_levels > 0)).tolist():
-            raise ValueError(f"monotonic_cst constrains {schema.name(j)!r}, which has no order.")
-        return directions.astype(np.int8) if directions.any() else None

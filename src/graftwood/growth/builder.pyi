@@ -7,6 +7,7 @@ from graftwood.criteria import Criteria
 from graftwood.growth.data.ranked_matrix import RankedMatrix
 from graftwood.growth.scoring.node import Method
 from graftwood.growth.settings import Settings
+from graftwood.splitters import Splitter
 
 class Builder:
     def __init__(
@@ -18,7 +19,12 @@ class Builder:
         settings: Settings,
     ) -> None: ...
     def start(
-        self, weights: NDArray[np.float64], seed: int, criterion: Criteria | None, n_threads: int
+        self,
+        weights: NDArray[np.float64],
+        seed: int,
+        n_threads: int,
+        proposer: Splitter | None,
+        criterion: Criteria | None,
     ) -> bool: ...
     def assist(self, owner: Builder, criterion: Criteria | None) -> None: ...
     def finish(self) -> tuple[tuple[Any, ...], NDArray[np.int32]]: ...

@@ -1,29 +1,33 @@
 """Grow a tree node by node: depth first, best first, or in parts that threads share."""
 
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t, uint64_t
 
-from graftwood.criteria.base cimport Criteria
+from graftwood.criteria.base cimport Criteria, Summary, Traits, summary_of
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.frontier cimport Frontier, NodeTask, pop, pop_best, push, sift_up
 from graftwood.growth.node_store cimport (
-    Bounds, NodeRecord, NodeStore, add_nodes, bounds_of, clear_nodes, record_of,
+    Bounds, NodeRecord, NodeStore, add_nodes, clear_nodes, extras_of, record_of,
 )
 from graftwood.growth.partition cimport Partitioner
-from graftwood.growth.scoring.best_split cimport Limits
-from graftwood.growth.scoring.node cimport VIRTUAL, Node, NodeLoader
+from graftwood.growth.scoring.constraints cimport Limits
+from graftwood.growth.scoring.node cimport BLOCKS, SLACK_IN_TOLERANCES, Node, NodeLoader
 from graftwood.growth.search.features cimport SampleRange
 from graftwood.growth.search.presorted cimport Presorter, SortedLists, left_lists, right_lists
 from graftwood.growth.search.splitter cimport NodeSplitter, Split
+from graftwood.growth.search.strategy cimport Strategy, starts_lists
+from graftwood.growth.search.workspace cimport Workspace
 from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.randomness cimport random_bits
+from graftwood.splitters.base cimport Proposal, SplitNode, Splitter
 
 cdef enum:
     MIN_PART_ROWS = 4096
 
 cdef double EVEN_SHARE = 0.2718281828   # no simple fraction, so that rounding never decides
+cdef uint64_t CRITERION_STREAM = 0x5DEECE66D     # sets a criterion's seed apart from the node's own
 
 
 cdef struct SharedState:
@@ -39,33 +43,38 @@ cdef class Builder:
     """The working memory to grow trees from one table, one after another."""
 
     cdef NodeLoader loader
+    cdef Strategy strategy
     cdef NodeSplitter splitter
+    cdef Splitter proposer  # a user's
+    cdef bint follows_paths
     cdef Partitioner partitioner
     cdef Presorter presorter
     cdef NodeStore nodes
     cdef Frontier frontier, parts
-    cdef Buffer samples
+    cdef Buffer samples, rows
     cdef SharedState shared
-    cdef Py_ssize_t max_depth, max_leaves, min_split_rows, min_leaf_rows, max_listed_rows
+    cdef Py_ssize_t max_depth, max_leaves, min_split_rows, min_leaf_rows
     cdef double min_weight_fraction, min_decrease
 
     def __init__(self, RankedMatrix table, y, n_classes, method, settings):
-        is_monotonic = settings.directions is not None
+        is_monotonic = settings.monotonic_cst is not None
         self.max_depth, self.max_leaves = settings.max_depth, settings.max_leaves
         self.min_split_rows = settings.min_split_rows
         # Every candidate has a row on each side, so a limit of one needs no counting.
         self.min_leaf_rows = settings.min_leaf_rows if settings.min_leaf_rows > 1 else 0
         self.min_weight_fraction = settings.min_weight_fraction
         self.min_decrease = settings.min_decrease
-        self.loader = NodeLoader(y, n_classes, method, is_monotonic or table.has_categories)
-        self.splitter = NodeSplitter(table, self.loader, settings)
-        self.presorter = Presorter(
-            table, self.splitter.pool, settings, self.splitter.simd.max_rows
-        )
-        self.partitioner, self.nodes = Partitioner(self.splitter), NodeStore(table, is_monotonic)
-        self.frontier, self.parts, self.samples = Frontier(), Frontier(), Buffer()
+        self.follows_paths = settings.interaction_cst is not None or settings.splitter is not None
+        self.loader = NodeLoader(y, n_classes, method, is_monotonic)
+        self.strategy = Strategy(table, self.loader, settings)
+        self.splitter = NodeSplitter(table, Workspace(self.loader, self.strategy), settings)
+        self.presorter = Presorter(table, self.splitter.pool, self.strategy)
+        self.partitioner = Partitioner(self.splitter)
+        self.nodes = NodeStore(table, method == BLOCKS or self.follows_paths, is_monotonic)
+        self.frontier, self.parts = Frontier(), Frontier()
+        self.samples, self.rows = Buffer(), Buffer()
 
-    def start(self, weights, uint64_t seed, Criteria criterion, int n_threads):
+    def start(self, weights, uint64_t seed, int n_threads, Splitter proposer, Criteria criterion):
         """Grow a tree. With several threads, return True if parts of it are left for `assist`."""
         cdef Py_ssize_t room = self.splitter.table.n_rows + 3, part_rows
         cdef const double* row_weights = <const double*>data_of(weights)
@@ -76,7 +85,7 @@ cdef class Builder:
         root.node = root.depth = root.start = 0
         root.n_labels, root.seed = self.loader.n_classes, random_bits(&seed)
         root.bounds, root.lists = Bounds(-INFINITY, INFINITY), SortedLists(NULL, NULL)
-        self.shared.seed = seed
+        self.shared.seed, self.proposer = seed, proposer
         self.prepare(criterion)
         with nogil:
             root.n_rows = self.loader.list_samples(
@@ -87,8 +96,10 @@ cdef class Builder:
                 self.grow_best_first(&root)
             else:
                 # A presorted subtree stays in one part, so that parts change no rounding.
-                part_rows = max(MIN_PART_ROWS, self.max_listed_rows, root.n_rows // (3 * n_threads))
-                is_shared = n_threads > 1 and root.n_rows > part_rows
+                part_rows = max(
+                    MIN_PART_ROWS, self.strategy.max_listed_rows, root.n_rows // (3 * n_threads)
+                )
+                is_shared = n_threads > 1 and root.n_rows > part_rows and not self.follows_paths
                 self.grow_depth_first(&root, part_rows if is_shared else 0)
         return self.parts.size > 0
 
@@ -100,26 +111,27 @@ cdef class Builder:
         self.prepare(criterion)
         while owner.parts.size:
             task = pop_best(owner.parts)
-            node, task.node = task.node, 0
+            node, task.node, self.loader.has_table = task.node, 0, False
             with nogil:
                 clear_nodes(self.nodes)
                 self.grow_depth_first(&task, 0)
             owner.nodes.graft(node, self.nodes)
+        self.strategy.report()
 
     def finish(self):
         """Return the tree's arrays, as `Tree` takes them, and its rows in order of leaf."""
-        return self.nodes.export(self.shared.weight_unit)
+        cdef const Traits* traits = self.loader.traits
+        self.strategy.report()
+        # Elsewhere, a gain follows from the impurities of a node and its children.
+        cdef bint may_relabel = traits.depends_on_node and not traits.is_built_in
+        return self.nodes.export(self.shared.weight_unit, may_relabel or traits.is_split_score)
 
     cdef int prepare(self, Criteria criterion) except -1:
         self.loader.use(criterion)
+        self.strategy.prepare()
+        self.splitter.work.prepare()
         self.splitter.pool.start_tree(self.shared.seed)
         self.frontier.size = self.parts.size = 0
-        # Lists evaluate every threshold. The dearer that is, the sooner pruning does better.
-        self.max_listed_rows = self.presorter.max_rows
-        if self.loader.method < VIRTUAL:
-            self.max_listed_rows = min(self.max_listed_rows, 4096)
-        elif self.loader.method == VIRTUAL and not self.loader.needs_rows:
-            self.max_listed_rows = min(self.max_listed_rows, 100)
         return 0
 
     cdef int grow_depth_first(self, NodeTask* task, Py_ssize_t max_part_rows) except -1 nogil:
@@ -157,7 +169,7 @@ cdef class Builder:
 
     cdef inline int branch(self, NodeTask* left, NodeTask* right) except -1 nogil:
         """Turn `left`, which holds a node that has a split, into its left child."""
-        cdef Py_ssize_t first = self.nodes.n_nodes
+        cdef Py_ssize_t first = self.nodes.n_nodes, parent = left.node
         record_of(self.nodes, left.node).left = first
         right.node, right.depth, right.n_labels = first + 1, left.depth + 1, left.n_labels
         right.start, right.n_rows = left.start + left.n_left, left.n_rows - left.n_left
@@ -167,31 +179,41 @@ cdef class Builder:
         if left.lists.keys != NULL:
             left.lists = left_lists(self.presorter, left.lists, right.n_rows)
         if left.direction:
-            self.separate_means(left, right)
-        return add_nodes(self.nodes, 2)
+            self.separate_values(left, right)
+        add_nodes(self.nodes, 2)
+        if self.nodes.has_extras:
+            extras_of(self.nodes, first).parent = extras_of(self.nodes, first + 1).parent = parent
+        return 0
 
-    cdef void separate_means(self, NodeTask* left, NodeTask* right) noexcept nogil:
+    cdef int separate_values(self, NodeTask* left, NodeTask* right) except -1 nogil:
         """Keep a constrained split monotonic, however its children are split in turn."""
-        cdef double middle = (
-            self.loader.mean(self.samples_of(left), left.n_rows) / 2
-            + self.loader.mean(self.samples_of(right), right.n_rows) / 2
-        )
+        cdef double middle = self.predicted(left) / 2 + self.predicted(right) / 2
         middle = min(max(middle, left.bounds.lowest), left.bounds.highest)
         if left.direction > 0:
             left.bounds.highest = right.bounds.lowest = middle
         else:
             left.bounds.lowest = right.bounds.highest = middle
+        return 0
+
+    cdef double predicted(self, const NodeTask* task) except? -1 nogil:
+        self.load(task)
+        cdef Summary summary = summary_of(self.loader.node.total, self.loader.node.rows)
+        return self.loader.predicted(&summary)
+
+    cdef inline int load(self, const NodeTask* task) except -1 nogil:
+        self.loader.seed = task.seed ^ CRITERION_STREAM
+        return self.loader.load(self.samples_of(task), task.n_rows, task.n_labels, 0)
 
     cdef int examine(self, NodeTask* task) except -1 nogil:
         """Record a node. If it has a split, divide its samples and return True."""
         cdef const Node* node = &self.loader.node
-        self.loader.load(self.samples_of(task), task.n_rows, task.n_labels, 0)
+        self.load(task)
         record_of(self.nodes, task.node)[0] = NodeRecord(
-            node.impurity * node.unit * node.unit, node.weight, self.nodes.splits.end, node.samples,
-            task.n_rows, 0,
+            NAN if self.loader.traits.is_split_score else node.impurity * node.unit * node.unit,
+            node.weight, self.nodes.splits.end, node.samples, task.n_rows, 0,
         )
         if self.nodes.has_bounds:
-            bounds_of(self.nodes, task.node)[0] = task.bounds
+            extras_of(self.nodes, task.node).bounds = task.bounds
         if task.depth == 0:
             self.shared.min_leaf_weight = self.min_weight_fraction * node.weight
             self.shared.min_gain = self.min_decrease * node.weight
@@ -204,50 +226,68 @@ cdef class Builder:
             return False
         cdef SampleRange here = SampleRange(task.start, task.start + task.n_rows)
         self.choose_lists(task, here)
+        if self.follows_paths:
+            self.follow_path(task)
         if not self.find_split(task, here):
             return False
+        if self.nodes.has_extras:
+            extras_of(self.nodes, task.node).gain = max(self.splitter.split.gain, 0)
         task.direction = self.splitter.monotonic_cst[self.splitter.split.feature]
         task.n_labels = node.width
         task.n_left = self.partitioner.divide(
             self.shared.samples[~task.depth & 1] + task.start, self.nodes.splits
         )
         if task.lists.keys != NULL and (
-            max(task.n_left, task.n_rows - task.n_left) >= self.presorter.min_rows
+            max(task.n_left, task.n_rows - task.n_left) >= self.strategy.min_listed_rows
         ):
             self.presorter.divide(
                 task.lists, here, self.partitioner.codes, self.partitioner.cut, task.n_left
             )
         return True
 
+    cdef int follow_path(self, NodeTask* task) except -1 nogil:
+        """Let the features above the loaded node, and a user's splitter, say what it may try."""
+        cdef const Sample* samples = self.samples_of(task)
+        cdef int32_t* rows = <int32_t*>reserve(self.rows, task.n_rows * sizeof(int32_t))
+        cdef SplitNode node = SplitNode(
+            task.n_rows, task.depth, rows, self.nodes.features_above(task.node, task.depth)
+        )
+        cdef Py_ssize_t i
+        self.splitter.pool.follow_path(node.features_above, node.depth)
+        if self.proposer is not None:
+            for i in range(task.n_rows):
+                rows[i] = samples[i].row
+            self.proposer._ask(&node, random_bits(&task.seed))
+            self.splitter.pool.proposals = <Proposal*>reserve(self.proposer._proposals, 0)
+            self.splitter.pool.n_proposals = self.proposer._n_proposals
+        return 0
+
     cdef inline int find_split(self, NodeTask* task, SampleRange here) except -1 nogil:
         """Return whether the loaded node has a split that gains enough."""
         cdef const Node* node = &self.loader.node
-        cdef const Split* best = &self.splitter.split
-        cdef Limits* limits = &self.splitter.best.limits
+        cdef const Split* split = &self.splitter.split
+        cdef Limits* limits = &self.splitter.work.limits
         cdef uint64_t seed = random_bits(&task.seed)
-        cdef double slack = 100 * node.tolerance
+        cdef double min_gain = self.shared.min_gain / node.unit / node.unit
         limits[0] = Limits(
             self.min_leaf_rows, self.shared.min_leaf_weight, task.bounds.lowest, task.bounds.highest
         )
         self.splitter.find(here, task.lists.keys, seed)
-        if best.feature < 0 or best.gain + slack < self.shared.min_gain / node.unit / node.unit:
+        if split.feature < 0 or split.gain + SLACK_IN_TOLERANCES * node.tolerance < min_gain:
             return False
         # A split that gains nothing may lead to ones that do. But then many cuts tie, and taking
         # the first each time would peel off one row after another. So look for an even one.
-        if best.gain <= node.tolerance and not self.splitter.is_random:
+        cdef double least_tie = split.score - SLACK_IN_TOLERANCES * split.tolerance
+        if split.gain <= node.tolerance and not self.splitter.is_random:
             limits.min_weight = max(limits.min_weight, EVEN_SHARE * node.weight)
             self.splitter.find(here, task.lists.keys, seed)
-            if best.feature < 0 or best.gain < -slack:
+            if split.feature < 0 or split.score < least_tie:
                 limits.min_weight = self.shared.min_leaf_weight
                 self.splitter.find(here, task.lists.keys, seed)
         return True
 
     cdef inline void choose_lists(self, NodeTask* task, SampleRange here) noexcept nogil:
-        if task.n_rows < self.presorter.min_rows:
+        if task.n_rows < self.strategy.min_listed_rows:
             task.lists = SortedLists(NULL, NULL)
-        elif task.lists.keys == NULL and task.n_rows <= self.max_listed_rows:
-            if self.max_depth - task.depth > 3:  # or the sort would serve too few levels
-                task.lists = self.presorter.sort(
-                    self.samples_of(task), here, self.splitter.reader.codes,
-                    self.splitter.scanner.keys,
-                )
+        elif task.lists.keys == NULL and starts_lists(self.strategy, self.max_depth - task.depth):
+            task.lists = self.presorter.sort(self.samples_of(task), here)

@@ -31,7 +31,7 @@ cdef Py_ssize_t merge(Group* groups, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return top
 
 
-def weakest_links(const Py_ssize_t[::1] right, const double[::1] cost):
+def weakest_links(const Py_ssize_t[::1] right, const double[::1] gains):
     """For each node: the alpha that prunes it, and the cost that this adds (NaN if it goes only
     with an ancestor). Leaves have NaN for both."""
     cdef Py_ssize_t node, heap, n_nodes = right.shape[0]
@@ -45,7 +45,7 @@ def weakest_links(const Py_ssize_t[::1] right, const double[::1] cost):
         if right[node] < 0:
             continue
         group = &groups[node]
-        group.gain = group.strength = max(cost[node] - cost[node + 1] - cost[right[node]], 0)
+        group.gain = group.strength = gains[node]
         group.n_splits, group.first, group.second = 1, -1, -1
         heap = merge(groups, heaps[node + 1], heaps[right[node]])
         while heap >= 0 and groups[heap].strength >= group.strength:

@@ -1,4 +1,4 @@
-"""Grow the splits of trees from one coded table."""
+"""Grow the splits of trees from one table of rank codes."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -11,7 +11,6 @@ from graftwood.criteria import (
     Criteria,
     Entropy,
     GiniIndex,
-    NumpyCriteria,
     SquaredError,
     TrainingData,
     faults,
@@ -23,6 +22,7 @@ from graftwood.growth.pruning import prune
 from graftwood.growth.scoring.node import Method
 from graftwood.growth.settings import Settings
 from graftwood.parallel import thread_map
+from graftwood.splitters import Splitter
 from graftwood.tree import Tree
 
 # Looked up by exact type, so that a subclass's overrides always run.
@@ -30,11 +30,9 @@ INLINED = {GiniIndex: Method.GINI, Entropy: Method.ENTROPY, SquaredError: Method
 
 
 def choose_method(criterion: Criteria, n_outputs: int, settings: Settings) -> Method:
-    if isinstance(criterion, NumpyCriteria):
-        return Method.BATCHED
-    if n_outputs > 1 or settings.directions is not None:
-        return Method.VIRTUAL
-    return INLINED.get(type(criterion), Method.VIRTUAL)
+    if n_outputs > 1 or settings.monotonic_cst is not None:
+        return Method.BLOCKS
+    return INLINED.get(type(criterion), Method.BLOCKS)
 
 
 class Grower:
@@ -68,21 +66,30 @@ class Grower:
             order = partial(order_levels, self.table, data, row_weights, groups, seed)
             ordered = order(None) if type(self.criterion) in INLINED else self._run(data, order)
         if ordered is None:
-            return self._grow(data, seed, n_threads)
+            return self._grow(data, seed, n_threads, self._splitter(data, None))
         settings = ordered.settings(self.settings, self.table.n_features)
         grower = Grower(ordered.table, self.criterion, settings, self.n_outputs)
-        tree, rows = grower._grow(data, seed, n_threads)
+        tree, rows = grower._grow(data, seed, n_threads, self._splitter(data, ordered.features))
         return ordered.restore(tree, self.table.n_features), rows
+
+    def _splitter(self, data: TrainingData, features: NDArray[np.intp] | None) -> Splitter | None:
+        """One tree's copy of a user's splitter, for a table whose columns stand for `features`."""
+        if self.settings.splitter is None:
+            return None
+        bound = self.settings.splitter._bound(*data)
+        bound._use_columns(features, self.table.n_levels > 0)
+        return bound
 
     @cached_property
     def _has_many_levels(self) -> bool:
         return self.table.n_levels.max() > MAX_EXACT_LEVELS
 
     def _grow(
-        self, data: TrainingData, seed: int, n_threads: int
+        self, data: TrainingData, seed: int, n_threads: int, splitter: Splitter | None
     ) -> tuple[Tree, NDArray[np.int32]]:
         builder = self._builder(data)
-        if self._run(data, lambda bound: builder.start(data.sample_weight, seed, bound, n_threads)):
+        start = partial(builder.start, data.sample_weight, seed, n_threads, splitter)
+        if self._run(data, start, splitter):
             helpers = [partial(self._builder(data).assist, builder) for _ in range(n_threads)]
             thread_map(partial(self._run, data), helpers, n_threads)
         arrays, rows = builder.finish()
@@ -96,10 +103,13 @@ class Grower:
         except IndexError:
             return Builder(self.table, data.y, data.n_classes, self.method, self.settings)
 
-    def _run(self, data: TrainingData, work: Callable[[Criteria | None], Any]) -> Any:
+    def _run(
+        self, data: TrainingData, work: Callable[[Any], Any], splitter: Splitter | None = None
+    ) -> Any:
         """Give `work` a copy of the criterion to itself, unless the criterion is inlined."""
-        if self.method < Method.VIRTUAL:
+        bound = self.criterion._bound(*data) if self.method == Method.BLOCKS else None
+        running = [each for each in (bound, splitter) if each is not None]
+        if not running:
             return work(None)
-        bound = self.criterion._bound(*data)
-        with faults.named(bound):
+        with faults.named(*running):
             return work(bound)

@@ -16,7 +16,14 @@ cdef struct NodeRecord:
 
 
 cdef struct Bounds:
-    double lowest, highest  # the means that monotonic constraints allow
+    double lowest, highest  # the values that monotonic constraints allow
+
+
+cdef struct NodeExtras:
+    # What only some trees need.
+    Bounds bounds
+    double gain
+    int32_t parent
 
 
 @cython.final
@@ -24,26 +31,27 @@ cdef class NodeStore:
     cdef RankedMatrix table
     cdef SplitStore splits, ordered_splits
     cdef Py_ssize_t n_nodes
-    cdef bint has_bounds
-    cdef Buffer records, bounds, stack
+    cdef bint has_extras, has_bounds
+    cdef Buffer records, extras, stack
 
     cdef int graft(self, Py_ssize_t node, NodeStore subtree) except -1
-    cdef tuple export(self, double weight_unit)
+    cdef tuple export(self, double weight_unit, bint with_gains)
+    cdef const int32_t* features_above(self, Py_ssize_t node, Py_ssize_t depth) except NULL nogil
 
 
 cdef inline NodeRecord* record_of(NodeStore self, Py_ssize_t node) noexcept nogil:
     return <NodeRecord*>self.records.data + node
 
 
-cdef inline Bounds* bounds_of(NodeStore self, Py_ssize_t node) noexcept nogil:
-    return <Bounds*>self.bounds.data + node
+cdef inline NodeExtras* extras_of(NodeStore self, Py_ssize_t node) noexcept nogil:
+    return <NodeExtras*>self.extras.data + node
 
 
 cdef inline int add_nodes(NodeStore self, Py_ssize_t n_new) except -1 nogil:
     self.n_nodes += n_new
     reserve(self.records, self.n_nodes * sizeof(NodeRecord))
-    if self.has_bounds:
-        reserve(self.bounds, self.n_nodes * sizeof(Bounds))
+    if self.has_extras:
+        reserve(self.extras, self.n_nodes * sizeof(NodeExtras))
     return 0
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from graftwood.splitters import Splitter
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -18,10 +20,14 @@ class Settings:
     ccp_alpha: float
     random_splits: bool
     surrogates: bool
-    category_penalty: float
-    directions: NDArray[np.int8] | None  # monotonic constraints, if there are any
+    monotonic_cst: NDArray[np.int8] | None
+    # The last axis of the next two is the feature, as it is above.
+    interaction_cst: NDArray[np.bool_] | None = None  # a row for each group
+    feature_weights: NDArray[np.float64] | None = None
+    splitter: Splitter | None = None
+    random_ranks: bool = False  # random thresholds are even in rank, so far values draw none
 
     @property
     def needs_values(self) -> bool:
         """Whether the search looks up the value of a code, which thresholds alone do not."""
-        return self.random_splits or self.surrogates
+        return self.random_splits or self.surrogates or self.splitter is not None

@@ -41,7 +41,9 @@ cdef inline Rule* add_rule(SplitStore splits, Rule rule) except NULL nogil:
     return rule_at(splits, place)
 
 
-cdef inline Rule* copy_split(SplitStore splits, SplitStore source, RuleIndex place) except NULL nogil:
+cdef inline Rule* copy_split(
+    SplitStore splits, SplitStore source, RuleIndex place
+) except NULL nogil:
     """Append a split's rule and its surrogates, and return the rule."""
     cdef RuleIndex start = splits.end, target
     cdef Rule rule

@@ -23,7 +23,7 @@ cdef class SplitStore:
     ) except NULL nogil:
         """List the lighter side's levels, so that any level not seen here joins the heavier."""
         cdef bint has_missing = levels[n_levels - 1].code == column.missing_code
-        cdef Py_ssize_t i, n_listed = 0
+        cdef Py_ssize_t i, k, n_listed = 0
         cdef double left_weight = 0, weight = 0
         for i in range(n_levels):
             left_weight += levels[i].weight * levels[i].goes_left
@@ -39,10 +39,15 @@ cdef class SplitStore:
             NAN if n_listed else INFINITY, feature, n_listed,
             MISSING_LEFT * missing_left | REVERSED * (not passes_left), 0,
         ))
+        cdef uint16_t* listed = levels_at(self, place)
+        cdef uint16_t level
+        n_listed = 0
         for i in range(n_levels - has_missing):
-            if levels[i].goes_left == lists_left:
-                levels_at(self, place)[0] = <uint16_t>column.values[levels[i].code]
-                place.level += 1
+            if levels[i].goes_left == lists_left:  # inserted in order, unlike the codes
+                level, k = <uint16_t>column.values[levels[i].code], n_listed
+                while k and listed[k - 1] > level:
+                    listed[k], k = listed[k - 1], k - 1
+                listed[k], n_listed = level, n_listed + 1
         return rule
 
     cdef tuple to_arrays(self):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.tree import topology
+from graftwood.tree.compatibility import ScikitLearnMethods
 
 #: The struct in rules.pxd, which explains the fields and the flags.
 RULE = np.dtype(
@@ -32,7 +33,7 @@ def _read_only(array: NDArray) -> NDArray:
 
 
 @dataclass(eq=False, repr=False)
-class Tree:
+class Tree(ScikitLearnMethods):
     """A fitted tree, as read-only arrays.
 
     Nodes are in preorder: a split is followed by its left subtree, then its right. Splits and
@@ -45,6 +46,7 @@ class Tree:
     n_features : int
     is_split : bool array of shape (n_nodes,)
     impurity : array of shape (n_nodes,)
+        NaN if the criterion is a split score.
     rules : structured array
         Each split's rule, followed by its surrogates.
     levels : uint16 array
@@ -57,6 +59,9 @@ class Tree:
         What each leaf stores: class shares, a mean, coefficients, and so on.
     split_values : array of shape (n_splits, n_outputs, width) or None
         The same for the splits. None means the weighted mean of the leaves below.
+    split_gains : array of shape (n_splits,) or None
+        What each split gained. None means the fall in weight × impurity from the node to its
+        children.
     """
 
     n_features: int
@@ -69,6 +74,7 @@ class Tree:
     leaf_bounds: NDArray[np.float64] | None
     leaf_values: NDArray[np.float64] = field(default_factory=lambda: UNFILLED)
     split_values: NDArray[np.float64] | None = None
+    split_gains: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
         # Compiled code follows these arrays without checking them.
@@ -175,21 +181,31 @@ class Tree:
         is_low = self.levels[start + low + (high << 16) :][: n_levels + 1] <= cut
         return np.flatnonzero(is_low != is_low[-1]).astype(np.uint16)
 
+    @cached_property
+    def gain(self) -> NDArray[np.float64]:
+        """What each node's split gained: a split score, or the fall in weight × impurity."""
+        gains = self.relative_gains(self.impurity) * self.leaf_weights.sum()
+        return self._at_splits(gains, 0, np.float64)
+
+    def relative_gains(self, impurity: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each split, per unit of the root's weight."""
+        weight = topology.subtree_sums(self.is_split, self.leaf_weights)
+        if self.split_gains is not None:
+            return self.split_gains / weight[0]
+        cost, splits = weight / weight[0] * impurity, np.flatnonzero(self.is_split)
+        right = topology.right_children(self.is_split)[splits]
+        return np.maximum(cost[splits] - cost[splits + 1] - cost[right], 0)
+
     def impurity_decreases(self) -> NDArray[np.float64]:
-        """The fall in impurity that each feature's splits bring, per unit of the root's weight.
+        """What each feature's splits gain, per unit of the root's weight.
 
         If a variance is beyond float64, they are in units of the squared range of the leaves.
         """
-        weight = topology.subtree_sums(self.is_split, self.leaf_weights)
-        cost = weight / weight[0] * self._usable_impurity()
-        splits = np.flatnonzero(self.is_split)
-        right = topology.right_children(self.is_split)[splits]
-        decrease = np.maximum(cost[splits] - cost[splits + 1] - cost[right], 0)
-        totals = np.bincount(self._primary_rules["feature"], decrease, self.n_features)
-        return totals.astype(np.float64)
+        gains = self.relative_gains(self._usable_impurity())
+        return np.bincount(self._primary_rules["feature"], gains, self.n_features).astype(float)
 
     def _usable_impurity(self) -> NDArray[np.float64]:
-        if 1e-280 < abs(self.impurity[0]) < np.inf:
+        if self.split_gains is not None or 1e-280 < abs(self.impurity[0]) < np.inf:
             return self.impurity
         halves = self.value[:, 0, 0] / 2
         if np.ptp(halves) == 0 or 1e-135 < np.ptp(halves) < 1e135:

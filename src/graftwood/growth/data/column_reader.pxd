@@ -18,9 +18,10 @@ cdef class ColumnReader:
     cdef Py_ssize_t n_codes     # handed out in this lap
     cdef Py_ssize_t n_ahead     # features that have been read, and are yet to be handed out
     cdef Py_ssize_t lap         # codes from an earlier one may have been overwritten
-    cdef Buffer code_buffer
+    cdef Buffer code_buffer, spare
 
     cdef Codes read(self, int32_t feature, uint32_t* out, bint spread_out) noexcept nogil
+    cdef void make_dense(self, Codes* codes) noexcept nogil
     cdef int read_next(
         self, const int32_t* features, Py_ssize_t n_features, Codes* out
     ) except -1 nogil

@@ -4,6 +4,7 @@ cimport cython
 
 from graftwood.growth.data.ranked_matrix cimport Column, gather, gather_stored, spread
 from graftwood.growth.data.sorting cimport Range, range_of
+from graftwood.growth.search.strategy cimport reads_as_dense
 from graftwood.memory cimport reserve
 
 import numpy as np
@@ -13,10 +14,12 @@ import numpy as np
 cdef class ColumnReader:
     def __init__(self, RankedMatrix table, Scanner scanner):
         cdef Py_ssize_t n_marks = table.n_rows * table.is_sparse
-        self.table, self.scanner, self.node = table, scanner, scanner.best.node
+        self.table, self.scanner, self.node = table, scanner, scanner.work.node
         self.position_of_row = np.full(n_marks, -1, np.int32)
         self.positions = np.empty(n_marks + 1, np.int32)
-        self.max_codes, self.code_buffer = max(5 * (table.n_rows + 1), 1 << 17), Buffer()
+        self.max_codes = max(5 * (table.n_rows + 1), 1 << 17)
+        self.code_buffer, self.spare = Buffer(), Buffer()
+        reserve(self.spare, n_marks * sizeof(uint32_t))
         self.codes = <uint32_t*>reserve(self.code_buffer, (2 * self.max_codes + 3) * 4)
 
     cdef Codes read(self, int32_t feature, uint32_t* out, bint spread_out) noexcept nogil:
@@ -31,12 +34,14 @@ cdef class ColumnReader:
             column, node.samples, node.n_rows, &self.position_of_row[0], &self.positions[0], &codes
         )
         if spread_out or codes.span.low != codes.span.high and (
-            4 * codes.n_codes > node.n_rows
-            or self.scanner.best.loader.needs_rows
+            reads_as_dense(self.scanner.work.strategy, &codes)
             or codes.span.high == column.missing_code
         ):
-            spread(&codes, node.n_rows, <uint32_t*>self.scanner.keys)
+            self.make_dense(&codes)
         return codes
+
+    cdef void make_dense(self, Codes* codes) noexcept nogil:
+        spread(codes, self.node.n_rows, <uint32_t*>self.spare.data)
 
     cdef int read_next(
         self, const int32_t* features, Py_ssize_t n_features, Codes* out

@@ -5,6 +5,6 @@ from numpy.typing import NDArray
 
 from graftwood.growth.data.ranked_matrix import RankedMatrix
 
-def code_table(
+def rank_encode(
     X: Any, n_levels: NDArray[np.int32], needs_values: bool, n_threads: int = 1
 ) -> RankedMatrix: ...

@@ -21,7 +21,7 @@ cdef enum:
     SLACK = 4   # after the last code, since codes are read and written four bytes at a time
 
 
-def code_table(X, n_levels, needs_values, n_threads=1):
+def rank_encode(X, n_levels, needs_values, n_threads=1):
     """Code a float64 array or CSC matrix. Columns with `n_levels` above 0 are categorical.
 
     Unless the search `needs_values`, a dense column's many distinct values are left in X.

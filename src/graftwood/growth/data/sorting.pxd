@@ -1,5 +1,7 @@
+cimport cython
 from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
 
+from graftwood.memory cimport Buffer, reserve
 from graftwood.simd cimport extremes
 
 # A code in the top half, and the position that it came from in the bottom half.
@@ -15,6 +17,20 @@ cdef bint avx2
 cdef void sort_codes(
     const uint32_t* codes, const int32_t* positions, Py_ssize_t n, Range span, Key* out, Key* spare
 ) noexcept nogil
+
+
+@cython.final
+cdef class Sorter:
+    cdef Buffer keys
+
+
+cdef inline Key* sort(
+    Sorter self, const uint32_t* codes, const int32_t* positions, Py_ssize_t n, Range span
+) except NULL nogil:
+    """The keys hold until this sorter sorts again."""
+    cdef Key* keys = <Key*>reserve(self.keys, 2 * (n + 1) * sizeof(Key))
+    sort_codes(codes, positions, n, span, keys, keys + n + 1)
+    return keys
 
 
 cdef inline uint32_t code_of(Key key) noexcept nogil:

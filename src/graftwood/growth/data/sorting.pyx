@@ -1,12 +1,13 @@
 """Stable sorts of integer codes, with no branch that depends on the data."""
 
+cimport cython
 from libc.string cimport memset
 
 from graftwood.simd cimport bit_length, count_smaller, has_avx2
 
 cdef enum:
-    POSITION_BITS = 7
-    MAX_COUNTED = 1 << POSITION_BITS
+    COUNTED_BITS = 7
+    MAX_COUNTED = 1 << COUNTED_BITS
     MAX_DIGIT_BITS = 11
 
 avx2 = has_avx2()
@@ -18,12 +19,18 @@ def use_avx2(bint wanted):
     avx2 = wanted and has_avx2()
 
 
+@cython.final
+cdef class Sorter:
+    def __init__(self):
+        self.keys = Buffer()
+
+
 cdef void sort_codes(
     const uint32_t* codes, const int32_t* positions, Py_ssize_t n, Range span, Key* out, Key* spare
 ) noexcept nogil:
     """Write the keys in order to `out`. With no `positions`, they are 0, 1, 2 and so on."""
     cdef int n_bits = bit_length(span.high - span.low)
-    if n <= (MAX_COUNTED if avx2 else MAX_COUNTED // 2) and n_bits + POSITION_BITS < 32:
+    if n <= (MAX_COUNTED if avx2 else MAX_COUNTED // 2) and n_bits + COUNTED_BITS < 32:
         sort_by_counting_smaller(codes, positions, n, span.low, out)
     else:
         sort_by_digits(codes, positions, n, span.low, max(n_bits, 1), out, spare)
@@ -43,7 +50,7 @@ cdef inline void sort_by_counting_smaller(
     cdef Py_ssize_t i
     distinct[0] = 0
     for i in range(n):
-        distinct[i] = (codes[i] - low) << POSITION_BITS | <int32_t>i
+        distinct[i] = (codes[i] - low) << COUNTED_BITS | <int32_t>i
     count_smaller(avx2, distinct, n, places)
     for i in range(n):
         out[places[i]] = key_at(codes, positions, i)

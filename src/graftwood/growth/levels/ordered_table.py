@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,10 +37,15 @@ class OrderedTable:
     def settings(self, settings: Settings, n_features: int) -> Settings:
         n_columns = len(self.features)
         n_drawn = round(settings.max_features * np.sqrt(n_columns / n_features))
+        per_feature: dict[str, Any] = {
+            name: np.ascontiguousarray(values[..., self.features])
+            for name in ("monotonic_cst", "interaction_cst", "feature_weights")
+            if (values := getattr(settings, name)) is not None
+        }
         return replace(
             settings,
             max_features=n_columns if settings.max_features == n_features else n_drawn,
-            directions=None if settings.directions is None else settings.directions[self.features],
+            **per_feature,
         )
 
     def restore(self, tree: Tree, n_features: int) -> Tree:

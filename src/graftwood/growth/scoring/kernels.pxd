@@ -6,6 +6,7 @@ from libc.math cimport fabs
 
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.scoring.node cimport Node, x_log_x
+from graftwood.simd cimport inlined_void
 
 
 cdef struct TwoClasses:
@@ -21,6 +22,7 @@ cdef struct Squares:
     char unused
 
 cdef struct Blocks:
+    # Any other criterion. Its candidates wait to be scored together.
     char unused
 
 
@@ -50,31 +52,44 @@ cdef inline Py_ssize_t stats_width(const Kernel* kernel, const Node* node) noexc
         return node.width
 
 
+cdef inline inlined_void add_fours(
+    const double* added, double* sums, double* copy, Py_ssize_t width
+) noexcept nogil:
+    """Add to `sums`, and copy the result. Reads come first, so that four share an instruction."""
+    cdef Py_ssize_t i, k
+    cdef double four[4]
+    for i in range(0, width, 4):
+        for k in range(4):
+            four[k] = sums[i + k] + added[i + k]
+        for k in range(4):
+            sums[i + k] = four[k]
+        for k in range(4):
+            copy[i + k] = four[k]
+
+
 cdef inline void add_row(
-    const Kernel* kernel, const Node* node, Py_ssize_t position, double* tally
+    const Kernel* kernel, const Node* node, Py_ssize_t position, double* stats
 ) noexcept nogil:
     cdef const double* row
-    cdef Py_ssize_t k
     if Kernel is Blocks or Kernel is Squares:
         row = node.stats + position * stats_width(kernel, node)
-        if stats_width(kernel, node) == 3:
+        if Kernel is Squares:
             # All reads come before the writes, so that sums can share a vector instruction.
-            tally[0], tally[1], tally[2] = tally[0] + row[0], tally[1] + row[1], tally[2] + row[2]
+            stats[0], stats[1], stats[2] = stats[0] + row[0], stats[1] + row[1], stats[2] + row[2]
         else:
-            for k in range(node.width):
-                tally[k] += row[k]
+            add_fours(row, stats, stats, node.width)
     else:
-        tally[node.samples[position].label] += node.samples[position].weight
+        stats[node.samples[position].label] += node.samples[position].weight
 
 
 cdef inline double stats_weight(
-    const Kernel* kernel, const Node* node, const double* tally
+    const Kernel* kernel, const Node* node, const double* stats
 ) noexcept nogil:
-    cdef double weight = tally[0]
+    cdef double weight = stats[0]
     cdef Py_ssize_t k
     if Kernel is not Squares and Kernel is not Blocks:
         for k in range(1, stats_width(kernel, node)):
-            weight += tally[k]
+            weight += stats[k]
     return weight
 
 
@@ -84,7 +99,7 @@ cdef inline double stats_weight(
 cdef inline double residual(
     const Kernel* kernel, const Node* node, double first, double second
 ) noexcept nogil:
-    """From the first two entries of a tally."""
+    """From the first two statistics."""
     if Kernel is TwoClasses:
         return first * node.residuals[0] + second * node.residuals[1]
     else:
@@ -157,7 +172,7 @@ cdef inline double corner_gain(const Node* node, double first, double second) no
 cdef inline double gain_bound(
     const Kernel* kernel, const Node* node, const double* before, const double* after
 ) noexcept nogil:
-    """The most that a split can gain if its left side lies between two nested stats."""
+    """The most that a split can gain if its left side lies between two nested sets of rows."""
     cdef double corners[4]
     if Kernel is TwoClasses:
         # The gain is convex, so it peaks where each class of the bin goes one way as a whole.
@@ -213,8 +228,6 @@ cdef inline bint advance(
 ) noexcept nogil:
     """Move one row to the left side. Return False if the gain is now surely below `min_score`."""
     cdef const Sample* sample = &node.samples[position]
-    cdef const double* row
-    cdef Py_ssize_t k
     if Kernel is Squares:
         running.weight += node.stats[3 * position]
         running.residual += node.stats[3 * position + 1]
@@ -240,17 +253,4 @@ cdef inline bint advance(
             min_score - 1e-7 * node.weight
         )
     else:
-        row = node.stats + position * node.width
-        move_pair(row, node.total, left, right)
-        move_pair(row + 2, node.total + 2, left + 2, right + 2)
-        for k in range(4, node.width, 2):
-            move_pair(row + k, node.total + k, left + k, right + k)
         return True
-
-
-cdef inline void move_pair(
-    const double* row, const double* total, double* left, double* right
-) noexcept nogil:
-    """Two numbers take one instruction. Tallies have slack, so widths need not be round."""
-    cdef double first = left[0] + row[0], second = left[1] + row[1]
-    left[0], left[1], right[0], right[1] = first, second, total[0] - first, total[1] - second

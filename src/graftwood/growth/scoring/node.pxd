@@ -1,8 +1,8 @@
 cimport cython
 from libc.math cimport log2
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
-from graftwood.criteria.base cimport Criteria
+from graftwood.criteria.base cimport Criteria, Summary, Traits
 from graftwood.growth.data.samples cimport Sample
 from graftwood.memory cimport Buffer
 
@@ -13,22 +13,21 @@ cpdef enum Method:
     GINI
     ENTROPY
     SQUARES
-    VIRTUAL         # through the criterion's methods
-    BATCHED         # through NumPy, many candidates at a time
+    BLOCKS          # by the criterion's own methods, many candidates at a time
 
 
 cdef struct Node:
-    # A tally sums up some rows in `width` numbers:
+    # The statistics of some rows are `width` numbers:
     #   the first three methods     the weight of each class
     #   SQUARES                     weight, sum of residuals, sum of their squares
-    #   VIRTUAL, BATCHED            weight, the criterion's sums, and the sum of y if it is needed
+    #   BLOCKS                      weight, rows, the criterion's sums, the sum of y if it is needed
     Method method
     bint is_pure
     Py_ssize_t width
     Sample* samples
     Py_ssize_t n_rows
     const double* stats   # one for each sample, unless its label says it all
-    const int32_t* rows     # VIRTUAL, BATCHED: the samples' rows, as a criterion takes them
+    const int32_t* rows     # BLOCKS: the samples' rows, as a criterion takes them
     const double* total
     double weight
     double unit             # SQUARES: what y is divided by, if its squares would not fit; else 1
@@ -47,11 +46,14 @@ cdef class NodeLoader:
     cdef Criteria criterion
     cdef const double[:, ::1] y
     cdef Py_ssize_t n_classes, n_statistics
-    cdef bint sums_y            # VIRTUAL and BATCHED stats end with the sum of y
-    cdef bint needs_rows        # the criterion may read the rows of each side
-    cdef bint has_proxy         # of its own
-    cdef bint has_whole_weights  # small enough that their sums are exact
-    cdef Buffer stats, total, indices
+    cdef Py_ssize_t width           # the most that a node's can be
+    cdef const Traits* traits       # the criterion's, or a kernel's
+    cdef Traits kept_traits
+    cdef bint is_monotonic, sums_y
+    cdef bint has_whole_weights     # small enough that their sums are exact
+    cdef bint has_table             # of every row's statistics, since no node changes them
+    cdef uint64_t seed              # for the criterion, in the next node that is loaded
+    cdef Buffer stats, total, indices, table
 
     cdef int use(self, Criteria criterion) except -1
     cdef Py_ssize_t list_samples(
@@ -60,13 +62,16 @@ cdef class NodeLoader:
     cdef int load(
         self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels, double unit
     ) except -1 nogil
-    cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil
+    cdef double predicted(self, const Summary* rows) except? -1 nogil
 
 
 cdef double checked(Criteria criterion, double result) except? -1 nogil
 
 
+cdef double ROUNDING    # the error in a gain, as a share of the sums that it is computed from
+
 cdef enum:
+    SLACK_IN_TOLERANCES = 100   # for tests that rounding must never fail
     N_TABULATED_LOGS = 4096
 
 cdef double tabulated_logs[N_TABULATED_LOGS]

@@ -5,7 +5,6 @@ class Method(IntEnum):
     GINI = 1
     ENTROPY = 2
     SQUARES = 3
-    VIRTUAL = 4
-    BATCHED = 5
+    BLOCKS = 4
 
 class NodeLoader: ...

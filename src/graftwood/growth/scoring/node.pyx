@@ -3,19 +3,18 @@
 cimport cython
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, frexp, isnan, ldexp, log2
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from graftwood.criteria.base cimport Summary
+from graftwood.criteria.base cimport SUMS, WEIGHT, stride_for
 from graftwood.growth.data.sorting cimport avx2
+from graftwood.growth.scoring.kernels cimport add_fours
 from graftwood.growth.simd.sums cimport simd_sum
 from graftwood.memory cimport reserve
+from graftwood.simd cimport cloned_int
 
-# Rounding error in a gain, as a share of the sums that it is computed from.
-cdef double ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 cdef double ALL_WHOLE = 2.0**52     # adding this rounds a smaller number to a whole one
-
-cdef Criteria plain = Criteria()
 
 for count in range(1, N_TABULATED_LOGS):
     tabulated_logs[count] = count * log2(count)
@@ -37,19 +36,21 @@ cdef double unit_for(double largest) noexcept nogil:
 
 @cython.final
 cdef class NodeLoader:
-    def __init__(self, const double[:, ::1] y, Py_ssize_t n_classes, Method method, bint sums_y):
-        self.y, self.n_classes, self.method, self.sums_y = y, n_classes, method, sums_y
-        self.stats, self.total, self.indices = Buffer(), Buffer(), Buffer()
+    def __init__(
+        self, const double[:, ::1] y, Py_ssize_t n_classes, Method method, bint is_monotonic
+    ):
+        self.y, self.n_classes, self.is_monotonic = y, n_classes, is_monotonic
+        self.method = self.node.method = method
+        self.traits, self.kept_traits.has_bound, self.width = &self.kept_traits, True, n_classes + 3
+        self.stats, self.total, self.indices, self.table = Buffer(), Buffer(), Buffer(), Buffer()
 
     cdef int use(self, Criteria criterion) except -1:
-        """Take one tree's copy of the criterion. The inlined methods need none."""
-        self.criterion = criterion
-        if self.method >= VIRTUAL:
-            self.n_statistics = criterion.n_statistics()
-            self.has_proxy = <void*>criterion.proxy_improvement != <void*>plain.proxy_improvement
-        self.needs_rows = (
-            self.method == VIRTUAL and not (self.n_statistics and criterion.can_prune())
-        )
+        """Take one tree's copy of the criterion. The kernels need none."""
+        self.criterion, self.has_table = criterion, False
+        if self.method == BLOCKS:
+            self.n_statistics, self.kept_traits = criterion.n_statistics(), criterion._traits
+            self.sums_y = self.is_monotonic and not self.traits.has_monotonic_value
+            self.width = stride_for(self.n_statistics + self.sums_y)
         return 0
 
     cdef Py_ssize_t list_samples(
@@ -65,7 +66,7 @@ cdef class NodeLoader:
             heaviest = max(heaviest, weights[i])
             fraction = max(fraction, fabs(weights[i] - (weights[i] + ALL_WHOLE - ALL_WHOLE)))
         self.has_whole_weights = fraction == 0 and heaviest < 1 << 20
-        weight_unit[0] = unit_for(heaviest) if self.method < VIRTUAL else 1
+        weight_unit[0] = unit_for(heaviest) if self.method != BLOCKS else 1
         for i in range(n_rows if weight_unit[0] != 1 else 0):
             samples[i].weight = max(samples[i].weight / weight_unit[0], DBL_MIN)
         return n_rows
@@ -90,13 +91,11 @@ cdef class NodeLoader:
             node.tolerance += ROUNDING / 100 * node.weight
         return 0
 
-    cdef double mean(self, const Sample* samples, Py_ssize_t n_rows) noexcept nogil:
-        cdef double weight = 0, total = 0
-        cdef Py_ssize_t i
-        for i in range(n_rows):
-            weight += samples[i].weight
-            total += samples[i].weight * self.y[samples[i].row, 0]
-        return total / weight
+    cdef double predicted(self, const Summary* rows) except? -1 nogil:
+        """The value that monotonic constraints bound, for the node or one side of it."""
+        if self.sums_y:
+            return rows.sums[self.n_statistics] / rows.weight
+        return checked(self.criterion, self.criterion.monotonic_value(rows))
 
 
 cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) except -1 nogil:
@@ -133,7 +132,7 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
 cdef inline void total_classes(
     const Sample* samples, Py_ssize_t n, Py_ssize_t n_labels, double* total
 ) noexcept nogil:
-    # SortedLanes copies of the totals, so that additions to a common class do not wait for one another.
+    # Four copies of the totals, so that additions to a common class do not wait for one another.
     cdef Py_ssize_t i, last_copy = 3 if n > 4 * n_labels else 0
     memset(total, 0, (last_copy + 1) * n_labels * sizeof(double))
     for i in range(n):
@@ -194,36 +193,60 @@ cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogi
     return 0
 
 
-cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
-    cdef Py_ssize_t i, k, n_rows = node.n_rows, width = 1 + self.n_statistics + self.sums_y
-    cdef double* stats = <double*>reserve(self.stats, (width * (n_rows + 1) + 3) * 8)
+cdef cloned_int load_statistics(NodeLoader self, Node* node) except -1 nogil:
+    cdef Py_ssize_t i, n_rows = node.n_rows, width = self.width
+    cdef double* stats = <double*>reserve(self.stats, width * (n_rows + 1) * sizeof(double))
     cdef double* total = stats + width * n_rows
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
     cdef double weight = 0
     for i in range(n_rows):
         rows[i] = node.samples[i].row
         weight += node.samples[i].weight
-    memset(total, 0, (width + 3) * sizeof(double))
-    cdef Summary summary = Summary(weight, n_rows, total + 1, rows)
-    self.criterion.start_node(&summary)
-    self.criterion._tabulate(rows, n_rows, stats, width)
-    checked(self.criterion, 0)
+    memset(total, 0, width * sizeof(double))
+    cdef Summary summary = Summary(weight, n_rows, total + SUMS, rows)
+    self.criterion._start_node(&summary, self.seed)
+    cdef const double* table = <double*>self.table.data
+    if self.has_table:
+        for i in range(n_rows):
+            copy_fours(table + rows[i] * width, stats + i * width, width)
+    else:
+        tabulate(self, rows, n_rows, stats)
     for i in range(n_rows):
-        if self.sums_y:
-            stats[(i + 1) * width - 1] = stats[i * width] * self.y[rows[i], 0]
-        for k in range(width):
-            total[k] += stats[i * width + k]
-    node.width, node.stats, node.total = width, stats, total
-    node.rows, node.weight = rows, weight
-    node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
-    node.is_pure = (
-        self.method == VIRTUAL and not self.needs_rows and node.impurity <= 0
-        or has_one_response(self, node)
-    )
+        add_fours(stats + i * width, total, total, width)
+    node.width, node.stats, node.total, node.rows, node.weight = width, stats, total, rows, weight
+    node.impurity = 0
+    if not self.traits.is_split_score:
+        node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
+    node.is_pure = self.traits.has_bound and node.impurity <= 0 or has_one_response(self, node)
     return 0
 
 
-cdef bint has_one_response(NodeLoader self, const Node* node) noexcept nogil:
+cdef int tabulate(
+    NodeLoader self, const int32_t* rows, Py_ssize_t n_rows, double* stats
+) except -1 nogil:
+    """Ask the criterion, and keep its answers if they will hold for the whole subtree."""
+    cdef Py_ssize_t i, width = self.width
+    self.criterion._tabulate(rows, n_rows, stats, width)
+    checked(self.criterion, 0)
+    for i in range(n_rows if self.sums_y else 0):
+        stats[i * width + SUMS + self.n_statistics] = stats[i * width] * self.y[rows[i], 0]
+    self.kept_traits.depends_on_node = self.criterion._traits.depends_on_node
+    self.has_table = not self.traits.depends_on_node
+    cdef double* table
+    if self.has_table:
+        table = <double*>reserve(self.table, self.y.shape[0] * width * sizeof(double))
+        for i in range(n_rows):
+            copy_fours(stats + i * width, table + rows[i] * width, width)
+    return 0
+
+
+cdef inline void copy_fours(const double* source, double* out, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(0, width, 4):
+        memcpy(out + i, source + i, 4 * sizeof(double))
+
+
+cdef bint has_one_response(NodeLoader self, const Node* node) except -1 nogil:
     """Whether the rows agree in y and the extra data, and any impurity is mere rounding."""
     cdef Py_ssize_t i, k, row, first = node.rows[0]
     cdef double size = 0
@@ -235,6 +258,21 @@ cdef bint has_one_response(NodeLoader self, const Node* node) noexcept nogil:
         for k in range(self.criterion.sample_data.shape[1]):
             if self.criterion.sample_data[row, k] != self.criterion.sample_data[first, k]:
                 return False
+    if self.traits.is_split_score:  # with no impurity to show it, statistics may differ by X
+        return has_one_statistic(self, node)
     for k in range(self.y.shape[1]):
         size = max(size, fabs(self.y[first, k]) * max(1.0, fabs(self.y[first, k])))
-    return fabs(node.impurity) <= 100 * ROUNDING * size
+    return fabs(node.impurity) <= SLACK_IN_TOLERANCES * ROUNDING * size
+
+
+cdef bint has_one_statistic(NodeLoader self, const Node* node) except -1 nogil:
+    cdef Py_ssize_t i, k, n_weighted = self.n_statistics - self.criterion.n_counts()
+    cdef const double* row
+    cdef double first
+    for k in range(SUMS, SUMS + n_weighted):
+        first = node.stats[k] / node.stats[WEIGHT]
+        for i in range(1, node.n_rows):
+            row = node.stats + i * node.width
+            if fabs(row[k] / row[WEIGHT] - first) > ROUNDING * fabs(first):
+                return False
+    return True

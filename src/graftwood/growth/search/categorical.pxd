@@ -2,9 +2,10 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from graftwood.growth.data.ranked_matrix cimport Codes
-from graftwood.growth.scoring.best_split cimport BestSplit
-from graftwood.growth.search.bins cimport Bins
+from graftwood.growth.data.sorting cimport Sorter
+from graftwood.growth.scoring.bins cimport Bins
 from graftwood.growth.search.scanner cimport Scanner
+from graftwood.growth.search.workspace cimport Workspace
 from graftwood.memory cimport Buffer
 
 
@@ -19,13 +20,12 @@ cdef struct Level:
 @cython.final
 cdef class CategoricalSearch:
     cdef Scanner scanner
-    cdef BestSplit best
+    cdef Workspace work
+    cdef Sorter sorter
     cdef Level* levels      # those in the node, in rising order of code
     cdef Py_ssize_t n_levels
     cdef Bins slots      # one for each level, and perhaps some empty ones
-    cdef double* stats    # one for each slot, and then a running one
-    cdef Buffer level_buffer, slot_buffer, stats_buffer, places, row_places, ranking
+    cdef double* stats      # of each slot, and then of a left side
+    cdef Buffer level_buffer, slot_buffer, stats_buffer, places, row_places, ranking, subset_stats
 
-    cdef int search(
-        self, const Codes* codes, double needed, double level_cost, uint64_t* random
-    ) except -1 nogil
+    cdef int search(self, const Codes* codes, double needed, uint64_t* random) except -1 nogil

@@ -5,6 +5,7 @@ from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Key
 from graftwood.growth.search.features cimport FeaturePool, SampleRange
+from graftwood.growth.search.strategy cimport Strategy
 from graftwood.memory cimport Buffer
 
 cdef enum:
@@ -19,15 +20,14 @@ cdef struct SortedLists:
 @cython.final
 cdef class Presorter:
     cdef RankedMatrix table
-    cdef Py_ssize_t min_rows, max_rows
+    cdef Strategy strategy
     cdef FeaturePool pool
-    cdef Buffer stacks, moves, varying
+    cdef Buffer stacks, moves, varying, scratch
 
-    cdef SortedLists sort(
-        self, const Sample* samples, SampleRange node, uint32_t* codes, Key* spare
-    ) noexcept nogil
+    cdef SortedLists sort(self, const Sample* samples, SampleRange node) noexcept nogil
     cdef void divide(
-        self, SortedLists lists, SampleRange node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
+        self, SortedLists lists, SampleRange node, const uint32_t* codes, uint32_t cut,
+        Py_ssize_t n_left,
     ) noexcept nogil
 
 
@@ -42,5 +42,7 @@ cdef inline SortedLists right_lists(SortedLists parent) noexcept nogil:
     return SortedLists(parent.free, parent.keys)
 
 
-cdef inline SortedLists left_lists(Presorter self, SortedLists parent, Py_ssize_t n_right) noexcept nogil:
+cdef inline SortedLists left_lists(
+    Presorter self, SortedLists parent, Py_ssize_t n_right
+) noexcept nogil:
     return SortedLists(list_of(parent.free, n_right, self.table.n_features), parent.keys)

@@ -10,10 +10,9 @@ from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint16_t
 from graftwood.growth.data.ranked_matrix cimport gather_each
 from graftwood.growth.data.sorting cimport avx2, position_of, range_of, sort_codes
 from graftwood.growth.search.features cimport is_constant
+from graftwood.growth.search.strategy cimport keeps_list
 from graftwood.memory cimport reserve
 from graftwood.simd cimport Longs, Words, avx2_void, count_bits, longs, mix_1, shuffle, top_bits
-
-cdef Py_ssize_t most_rows = 1 << 16
 
 # For each set of the four keys in a vector, the order of halves that brings them to the front.
 cdef uint32_t[16][8] TO_FRONT = [
@@ -22,42 +21,23 @@ cdef uint32_t[16][8] TO_FRONT = [
 ]
 
 
-def presort_up_to(Py_ssize_t n_rows):
-    """Set the most rows in a presorted subtree, and return the old limit. For tests."""
-    global most_rows
-    most_rows, n_rows = min(n_rows, 1 << 16), most_rows
-    return n_rows
-
-
-cdef Py_ssize_t max_presorted(RankedMatrix table, settings) except -1:
-    """The most rows in a subtree that keeps sorted lists; 0 where they would not pay."""
-    if table.is_sparse or settings.random_splits or settings.max_leaves:
-        return 0
-    if settings.max_features < 0.55 * table.n_features:
-        return 0
-    return min(most_rows, (1 << 21) // table.n_features)
-
-
 @cython.final
 cdef class Presorter:
-    def __init__(self, RankedMatrix table, FeaturePool pool, settings, Py_ssize_t max_in_lanes):
-        self.table, self.pool = table, pool
-        # Two rows split on whatever differs, and lanes sort a few afresh in less time.
-        prefers_lanes = max_in_lanes >= 16 and 4 * table.n_incomplete < table.n_features
-        self.min_rows = max(17 if prefers_lanes else 3, settings.min_split_rows)
-        self.max_rows = min(max_presorted(table, settings), table.n_rows)
-        self.stacks, self.moves, self.varying = Buffer(), Buffer(), Buffer()
+    def __init__(self, RankedMatrix table, FeaturePool pool, Strategy strategy):
+        self.table, self.pool, self.strategy = table, pool, strategy
+        self.stacks, self.moves, self.varying, self.scratch = Buffer(), Buffer(), Buffer(), Buffer()
+        reserve(self.scratch, 2 * (strategy.list_room + 1) * sizeof(Key))
         reserve(self.stacks, 2 * stack_size(self) * sizeof(Key))
         reserve(self.moves, (1 << 16) * sizeof(int64_t))
         reserve(self.varying, table.n_features * sizeof(int32_t))
 
-    cdef SortedLists sort(
-        self, const Sample* samples, SampleRange node, uint32_t* codes, Key* spare
-    ) noexcept nogil:
+    cdef SortedLists sort(self, const Sample* samples, SampleRange node) noexcept nogil:
         """Make this node the root of a subtree."""
         cdef int32_t feature
         cdef Py_ssize_t n_rows = node.stop - node.start
         cdef Key* keys = <Key*>self.stacks.data
+        cdef Key* spare = <Key*>self.scratch.data
+        cdef uint32_t* codes = <uint32_t*>(spare + n_rows + 1)
         for feature in range(self.table.n_features):
             if is_listed(self, feature, node):
                 gather_each(self.table, &feature, 1, samples, n_rows, codes, 0)
@@ -68,7 +48,8 @@ cdef class Presorter:
         return SortedLists(keys, keys + stack_size(self))
 
     cdef void divide(
-        self, SortedLists lists, SampleRange node, const uint32_t* codes, uint32_t cut, Py_ssize_t n_left
+        self, SortedLists lists, SampleRange node, const uint32_t* codes, uint32_t cut,
+        Py_ssize_t n_left,
     ) noexcept nogil:
         """Hand the lists down to the children of a split that sends codes up to `cut` left."""
         cdef Py_ssize_t i, n_rows = node.stop - node.start, n_right = n_rows - n_left
@@ -98,12 +79,12 @@ cdef class Presorter:
 
 cdef inline Py_ssize_t stack_size(Presorter self) noexcept nogil:
     """A stack's nodes share no rows, and at worst have one each."""
-    return self.table.n_features * self.max_rows * (1 + SLACK)
+    return self.table.n_features * self.strategy.list_room * (1 + SLACK)
 
 
 cdef inline bint is_listed(Presorter self, Py_ssize_t feature, SampleRange node) noexcept nogil:
-    cdef bint is_categorical = self.table.columns[feature].is_categorical
-    return not (is_categorical | is_constant(self.pool.constant_in[feature], node))
+    cdef bint has_list = keeps_list(self.strategy, &self.table.columns[feature])
+    return has_list & (not is_constant(self.pool.constant_in[feature], node))
 
 
 cdef inline void divide_keys(

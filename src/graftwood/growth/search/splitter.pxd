@@ -4,51 +4,62 @@ from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
 from graftwood.growth.data.column_reader cimport ColumnReader
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.sorting cimport Key
-from graftwood.growth.scoring.best_split cimport BestSplit
 from graftwood.growth.scoring.node cimport NodeLoader
 from graftwood.growth.search.categorical cimport CategoricalSearch, Level
 from graftwood.growth.search.features cimport FeaturePool, SampleRange
 from graftwood.growth.search.scanner cimport Scanner
+from graftwood.growth.search.workspace cimport Workspace
 from graftwood.growth.simd.splitter cimport SimdSplitter
 from graftwood.memory cimport Buffer
-
+from graftwood.splitters.base cimport Proposal
 
 cdef enum Missing:
     # Where a split sends the node's rows that lack its feature.
     NOT_LEARNED, GO_LEFT, GO_RIGHT
 
 
+cdef struct Scan:
+    # What one ordering of the rows stands for.
+    int32_t feature
+    Missing missing
+    uint32_t lowest_code
+    double threshold            # that was drawn at random, or NaN; `lowest_code` is then its code
+    const Proposal* given       # a user's thresholds, between which the scan's codes lie; or NULL
+    Py_ssize_t n_given
+    uint32_t* codes             # the feature's own in this node, or NULL
+    Py_ssize_t lap              # the reader's, when it gave those codes
+
+
 cdef struct Split:
     int32_t feature         # -1 if there is no split
     uint32_t code           # rows with codes up to this one go left
-    double threshold        # NaN unless it was drawn at random
+    double threshold        # NaN unless it was drawn or given
     Missing missing
     const Level* levels     # in place of the code, for a categorical feature
     Py_ssize_t n_levels
     double gain
-    double merit            # the gain, less the penalty for many levels
+    double score, tolerance     # by which the splits of separate searches are compared
     uint32_t* codes         # the feature's in this node, if they are still to hand; or NULL
-    Py_ssize_t lap          # the reader's, when it gave those codes
 
 
 @cython.final
 cdef class NodeSplitter:
     cdef RankedMatrix table
     cdef NodeLoader loader
-    cdef BestSplit best
+    cdef Workspace work
     cdef Scanner scanner
     cdef ColumnReader reader
     cdef CategoricalSearch categorical
     cdef FeaturePool pool
     cdef SimdSplitter simd
-    cdef Py_ssize_t max_features
-    cdef bint is_random, uses_surrogates
-    cdef double category_penalty
+    cdef bint is_random, draws_ranks, uses_surrogates
     cdef const int8_t[::1] monotonic_cst
-    cdef Split* scans          # what each scan of the contest stands for
+    cdef const Proposal* given  # a user's thresholds for the feature that is being tried
+    cdef Py_ssize_t n_given
+    cdef Scan* scans
     cdef int32_t n_scans
     cdef Split split
     cdef uint64_t random
-    cdef Buffer scan_buffer, split_levels, present
+    cdef Buffer scan_buffer, split_levels, present, reordered
 
     cdef int find(self, SampleRange here, Key* lists, uint64_t seed) except -1 nogil

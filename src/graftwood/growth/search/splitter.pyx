@@ -1,59 +1,67 @@
-"""Choose a node's split: draw features, and turn each into scans for the scanner.
+"""Choose a node's split: draw features, and turn each into scans.
 
-Missing values and random thresholds are only different codes for the same scanner. Features whose
-scores are not comparable with the rest hold a contest of their own, and then compete by gain.
+Missing values and chosen thresholds are only different codes for the same scanner. A category, or
+a feature that is scored on some of the rows alone, has a search of its own, and competes later.
 """
 
 cimport cython
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, fabs
+from libc.math cimport INFINITY, NAN, isnan
 from libc.string cimport memcpy
 
 from graftwood.growth.data.column_reader cimport mark_rows, room_to_recode
 from graftwood.growth.data.ranked_matrix cimport Codes, Column
 from graftwood.growth.data.samples cimport Sample
-from graftwood.growth.data.sorting cimport Range, code_of, position_of, range_of
-from graftwood.growth.scoring.best_split cimport Candidate, reset, start_scan, update
-from graftwood.growth.scoring.node cimport BATCHED, Node
-from graftwood.growth.search.features cimport draw, draw_all, note_constant, put_back
+from graftwood.growth.data.sorting cimport Range, code_of, range_of
+from graftwood.growth.scoring.best_split cimport BestSplit, Cut, update
+from graftwood.growth.scoring.node cimport BLOCKS, Node
+from graftwood.growth.search.features cimport (
+    draw_another, draw_first, is_allowed, note_constant, put_back,
+)
+from graftwood.growth.search.missing cimport recode_missing_first, reorder_missing_first
 from graftwood.growth.search.presorted cimport list_of
+from graftwood.growth.search.strategy cimport (
+    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, keeps_list, sorts_in_lanes,
+)
+from graftwood.growth.search.thresholds cimport (
+    bin_by_thresholds, draw_threshold, highest_present, last_code_below,
+)
+from graftwood.growth.search.workspace cimport begin_scan, start_search
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.randomness cimport random_bits, random_fraction
+from graftwood.randomness cimport random_bits
 
 import numpy as np
 
 
 @cython.final
 cdef class NodeSplitter:
-    def __init__(self, RankedMatrix table, NodeLoader loader, settings):
-        cdef Py_ssize_t n_features = table.n_features
-        self.table, self.loader, self.pool = table, loader, FeaturePool(n_features)
-        self.best = BestSplit(loader)
-        self.simd = SimdSplitter(table, self.pool, self.best, settings)
-        self.scanner = Scanner(self.best, table.n_rows)
-        self.reader, self.categorical = ColumnReader(table, self.scanner), CategoricalSearch(self.scanner)
-        self.max_features, self.is_random = settings.max_features, settings.random_splits
-        self.uses_surrogates, self.category_penalty = settings.surrogates, settings.category_penalty
-        if self.is_random:  # a subset that is drawn, not searched for, has no head start
-            self.category_penalty = 0
-        self.monotonic_cst = (
-            np.zeros(n_features, np.int8) if settings.directions is None else settings.directions
-        )
-        self.scan_buffer, self.split_levels, self.present = Buffer(), Buffer(), Buffer()
-        self.scans = <Split*>reserve(self.scan_buffer, 2 * n_features * sizeof(Split))
+    def __init__(self, RankedMatrix table, Workspace work, settings):
+        self.table, self.work, self.loader = table, work, work.loader
+        self.pool, self.scanner = FeaturePool(table.n_features, settings), Scanner(work)
+        self.simd = SimdSplitter(table, self.pool, work)
+        self.reader = ColumnReader(table, self.scanner)
+        self.categorical = CategoricalSearch(self.scanner)
+        self.is_random, self.draws_ranks = settings.random_splits, settings.random_ranks
+        self.uses_surrogates, self.monotonic_cst = settings.surrogates, settings.monotonic_cst
+        if settings.monotonic_cst is None:
+            self.monotonic_cst = np.zeros(table.n_features, np.int8)
+        self.scan_buffer, self.split_levels = Buffer(), Buffer()
+        self.present, self.reordered = Buffer(), Buffer()
 
     cdef int find(self, SampleRange here, Key* lists, uint64_t seed) except -1 nogil:
-        """Set `best` to the split of the loaded node. The result depends on no other node.
+        """Set `split` to that of the loaded node. The result depends on no other node.
 
         `lists` are the node's sorted lists, or NULL.
         """
         self.random, self.n_scans, self.reader.n_codes = seed, 0, 0
-        self.split.feature, self.split.merit = -1, -INFINITY
-        reset(self.best)
+        self.split.feature, self.split.score, self.split.tolerance = -1, -INFINITY, 0
+        start_search(self.work)
         mark_rows(self.reader, True)
-        try_features(self, here, lists)
-        if self.reader.n_codes or self.best.n_queued:
+        if self.pool.proposals == NULL:
+            try_features(self, here, lists)
+        else:
+            try_proposals(self, here)
+        if self.reader.n_codes or self.loader.method == BLOCKS:
             self.scanner.finish()
         mark_rows(self.reader, False)
         return keep_if_better(self, best_threshold_split(self), True)
@@ -61,16 +69,29 @@ cdef class NodeSplitter:
 
 cdef inline int try_features(NodeSplitter self, SampleRange here, Key* lists) except -1 nogil:
     """Draw `max_features` features, and then more until one of them varies."""
-    cdef bint takes_all = self.max_features == self.pool.n_features
-    if takes_all:
-        draw_all(self.pool, here, &self.random)
-    else:
-        draw(self.pool, here, self.max_features, &self.random)
+    draw_first(self.pool, here, &self.random)
     while not (self.pool.n_candidates and try_candidates(self, here, lists)):
-        if takes_all or self.pool.n_drawn == self.pool.n_features:
+        if not draw_another(self.pool, here, &self.random):
             break
-        draw(self.pool, here, 1, &self.random)
     put_back(self.pool)
+    return 0
+
+
+cdef int try_proposals(NodeSplitter self, SampleRange here) except -1 nogil:
+    cdef Py_ssize_t start = 0
+    cdef int32_t column
+    cdef Codes codes
+    while start < self.pool.n_proposals:
+        self.given = self.pool.proposals + start
+        start += self.pool.next_proposal(start, &self.n_given)
+        column = self.given.feature
+        if is_allowed(self.pool, column):
+            self.reader.n_ahead = 0
+            self.reader.read_next(&column, 1, &codes)
+            if self.n_given:
+                self.reader.make_dense(&codes)
+            try_feature(self, column, here, &codes)
+            poll(&self.work.watch, codes.n_codes)
     return 0
 
 
@@ -78,63 +99,86 @@ cdef inline int try_candidates(NodeSplitter self, SampleRange here, Key* lists) 
     """Return whether any of them varies."""
     cdef const Node* node = &self.loader.node
     cdef Py_ssize_t i, feature
-    # Ties go to the earlier scan, so a split with pure sides ends the search. So does any split
-    # of two rows, unless a proxy could tell it from its mirror image.
-    cdef double unbeatable = node.cost - node.tolerance
-    if self.loader.needs_rows or node.method == BATCHED:  # impurities may be negative
-        unbeatable = -DBL_MAX / 2 if node.n_rows == 2 and not self.loader.has_proxy else INFINITY
+    cdef double unbeatable = unbeatable_gain(self)
     self.simd.shortlist(lists, here)
     self.reader.n_ahead = 0
     cdef const int32_t* candidates = self.pool.candidates
     cdef bint any_varies = self.simd.any_varies
-    cdef bint reads_all = lists == NULL and self.simd.winner.feature < 0 and node.n_rows > 4
-    cdef bint is_decided = self.simd.winner.gain >= unbeatable  # categories lose ties
+    # Categories lose ties.
+    cdef bint is_decided = self.simd.winner.feature >= 0 and self.simd.winner.gain >= unbeatable
+    cdef const Key* keys
     cdef Codes codes
     for i in range(self.pool.n_candidates):
         feature = candidates[i]
         if feature == self.simd.winner.feature:
             add_scan(self, feature, NOT_LEARNED)
-            update(self.best, self.simd.winner.gain, self.simd.winner.code)
-        elif is_decided and self.table.columns[feature].is_categorical:
-            continue
-        elif lists != NULL and can_use_list(self, &self.table.columns[feature]):
-            any_varies |= try_sorted(self, feature, here, list_of(lists, node.n_rows, feature))
-        else:
-            self.reader.read_next(
-                candidates + i, self.pool.n_candidates - i if reads_all else 1, &codes
-            )
-            any_varies |= try_feature(self, feature, here, &codes)
-        if self.best.candidate.gain >= unbeatable:
+            if self.simd.winner.gain >= self.work.best.min_score:
+                update(
+                    &self.work.best, self.simd.winner.gain,
+                    Cut(self.work.best.scan, self.simd.winner.code),
+                )
+        elif not (is_decided and self.table.columns[feature].is_categorical):
+            keys = sorted_rows(self, feature, lists)
+            if keys != NULL:
+                any_varies |= try_sorted(self, feature, here, keys)
+            else:
+                self.reader.read_next(candidates + i, n_to_read(self, i, lists), &codes)
+                any_varies |= try_feature(self, feature, here, &codes)
+        if unbeatable == -INFINITY and self.work.blocks.size:
+            self.work.blocks.finish()
+        if self.work.best.cut.scan >= 0 and self.work.best.gain >= unbeatable:
             break
-        poll(&self.best.watch, node.n_rows * node.width)
+        poll(&self.work.watch, node.n_rows * node.width)
     return any_varies
 
 
-cdef inline bint can_use_list(NodeSplitter self, const Column* column) noexcept nogil:
-    return not (column.is_categorical or column.has_missing and self.uses_surrogates)
+cdef inline double unbeatable_gain(NodeSplitter self) noexcept nogil:
+    """Ties go to the earlier scan, so a split with pure sides ends the search. So does any split
+    of two rows, unless a proxy could tell it from its mirror image."""
+    cdef const Node* node = &self.loader.node
+    if node.method != BLOCKS:
+        return node.cost - node.tolerance
+    cdef bint is_symmetric = self.loader.traits.has_bound or not self.loader.traits.has_proxy
+    return -INFINITY if node.n_rows == 2 and is_symmetric else INFINITY
+
+
+cdef inline const Key* sorted_rows(NodeSplitter self, int32_t feature, Key* lists) noexcept nogil:
+    """The node's rows in order of a feature, or NULL if they are to be read by their codes."""
+    if not has_order(self, feature, lists):
+        return NULL
+    count(self.work.strategy, SIMD_SORTED if lists == NULL else PRESORTED)
+    if lists == NULL:
+        return self.simd.next_sorted()
+    return list_of(lists, self.loader.node.n_rows, feature)
+
+
+cdef inline bint has_order(NodeSplitter self, int32_t feature, Key* lists) noexcept nogil:
+    cdef const Column* column = &self.table.columns[feature]
+    if lists == NULL:
+        return self.simd.n_to_sort and sorts_in_lanes(self.work.strategy, column)
+    return keeps_list(self.work.strategy, column)
+
+
+cdef inline Py_ssize_t n_to_read(NodeSplitter self, Py_ssize_t first, Key* lists) noexcept nogil:
+    """How many candidates in a row will be read by their codes, up to what the reader takes."""
+    cdef Py_ssize_t i, stop = min(self.pool.n_candidates, first + 4)
+    if self.reader.n_ahead or self.simd.winner.feature >= 0 or self.loader.node.n_rows <= 4:
+        return 1
+    for i in range(first + 1, stop):
+        if has_order(self, self.pool.candidates[i], lists):
+            return i - first
+    return stop - first
 
 
 cdef inline int try_sorted(
     NodeSplitter self, Py_ssize_t feature, SampleRange here, const Key* keys
 ) except -1 nogil:
-    """`try_feature`, for one that has a sorted list."""
-    cdef Py_ssize_t i, n_missing = 0, n_rows = self.loader.node.n_rows
-    if code_of(keys[0]) == code_of(keys[n_rows - 1]):
+    """`try_feature`, for one whose rows are in order."""
+    cdef Range span = Range(code_of(keys[0]), code_of(keys[self.loader.node.n_rows - 1]))
+    if span.low == span.high:
         note_constant(self.pool, feature, here, True)
         return False
-    while code_of(keys[n_rows - 1 - n_missing]) == self.table.columns[feature].missing_code:
-        n_missing += 1
-    add_scan(self, feature, GO_RIGHT if n_missing else NOT_LEARNED)
-    self.scanner.search_sorted(keys)
-    if n_missing == 0:
-        return True
-    cdef Key* recoded = self.scanner.keys
-    for i in range(n_missing):
-        recoded[i] = position_of(keys[n_rows - n_missing + i])
-    for i in range(n_rows - n_missing):
-        recoded[n_missing + i] = keys[i] + (<Key>1 << 32)
-    add_scan(self, feature, GO_LEFT).code = 0
-    self.scanner.search_sorted(recoded)
+    scan_both_ways(self, feature, NULL, keys, span.high == self.table.columns[feature].missing_code)
     return True
 
 
@@ -161,97 +205,82 @@ cdef inline int try_thresholds(
 ) except -1 nogil:
     if self.is_random:
         return try_random_threshold(self, feature, codes, has_missing)
-    cdef Split* scan = add_scan(self, feature, GO_RIGHT if has_missing else NOT_LEARNED)
-    scan.codes, scan.lap = codes.codes, self.reader.lap
-    self.scanner.search(codes)
+    if self.n_given:
+        count(self.work.strategy, CHOSEN_THRESHOLDS)
+        bin_by_thresholds(&self.table.columns[feature], self.given, self.n_given, codes)
+        if codes.span.low == codes.span.high:
+            return 0
+    return scan_both_ways(self, feature, codes, NULL, has_missing)
+
+
+cdef inline int scan_both_ways(
+    NodeSplitter self, Py_ssize_t feature, Codes* codes, const Key* keys, bint has_missing
+) except -1 nogil:
+    """Scan codes, or else sorted keys: with the missing rows on the right, then on the left."""
+    cdef Scan* scan = add_scan(self, feature, GO_RIGHT if has_missing else NOT_LEARNED)
+    if codes != NULL and not self.n_given:
+        scan.codes, scan.lap = codes.codes, self.reader.lap
+    self.scanner.search(codes, keys)
     if not has_missing:
         return 0
-    # The missing code is the highest. Making it the lowest sends those rows left.
-    cdef uint32_t missing = codes.span.high
-    cdef uint32_t* recoded = room_to_recode(self.reader, codes)
-    cdef Py_ssize_t i
-    for i in range(codes.n_codes):
-        recoded[i] = codes.span.low if codes.codes[i] == missing else codes.codes[i] + 1
-    codes.codes, codes.span = recoded, range_of(recoded, codes.n_codes)
-    add_scan(self, feature, GO_LEFT).code = codes.span.low
-    return self.scanner.search(codes)
+    cdef Py_ssize_t n_rows = self.loader.node.n_rows
+    scan = add_scan(self, feature, GO_LEFT)
+    if codes != NULL:
+        scan.lowest_code = codes.span.low
+        recode_missing_first(codes, room_to_recode(self.reader, codes))
+    else:
+        scan.lowest_code = code_of(keys[0])
+        keys = reorder_missing_first(keys, n_rows, <Key*>reserve(self.reordered, 8 * n_rows))
+    return self.scanner.search(codes, keys)
 
 
-cdef inline Split* add_scan(NodeSplitter self, Py_ssize_t feature, Missing missing) noexcept nogil:
-    cdef Split* scan = &self.scans[self.n_scans]
-    scan.feature, scan.missing, scan.codes, scan.lap = feature, missing, NULL, 0
-    start_scan(self.best, self.n_scans, self.monotonic_cst[feature])
+cdef inline Scan* add_scan(NodeSplitter self, int32_t feature, Missing missing) except NULL nogil:
+    self.scans = <Scan*>reserve(self.scan_buffer, (self.n_scans + 1) * sizeof(Scan))
+    self.scans[self.n_scans] = Scan(feature, missing, 0, NAN, self.given, self.n_given, NULL, 0)
+    begin_scan(self.work, self.n_scans, self.monotonic_cst[feature])
     self.n_scans += 1
-    return scan
+    return &self.scans[self.n_scans - 1]
 
 
 cdef int try_random_threshold(
     NodeSplitter self, Py_ssize_t feature, Codes* codes, bint has_missing
 ) except -1 nogil:
     cdef const Column* column = &self.table.columns[feature]
-    cdef Py_ssize_t i
-    cdef uint32_t low = codes.span.low, high = codes.span.high
+    cdef Range present = Range(codes.span.low, highest_present(column, codes))
     cdef Missing missing = NOT_LEARNED
     if has_missing:
-        high = low
-        for i in range(codes.n_codes):
-            high = max(high, codes.codes[i] if codes.codes[i] != column.missing_code else low)
-        missing = GO_LEFT if low < high and random_bits(&self.random) & 1 else GO_RIGHT
-    cdef double share = random_fraction(&self.random)
-    cdef double threshold = (1 - share) * column.values[low] + share * column.values[high]
-    if low == high:
-        threshold = INFINITY
-    elif not column.values[low] <= threshold < column.values[high]:
-        threshold = column.values[low]
-    low = last_code_below(column, codes, Range(low, high), threshold)
-    cdef uint32_t sent_left = column.missing_code if missing == GO_LEFT else low
+        missing = GO_RIGHT
+        if present.low < present.high and random_bits(&self.random) & 1:
+            missing = GO_LEFT
+    cdef Scan* scan = add_scan(self, feature, missing)
+    scan.threshold = draw_threshold(column, present, self.draws_ranks, &self.random)
+    scan.lowest_code = last_code_below(column, codes, present, scan.threshold)
+    cdef uint32_t cut = scan.lowest_code
+    cdef uint32_t sent_left = column.missing_code if missing == GO_LEFT else cut
+    cdef uint32_t* sides = codes.codes
+    cdef Py_ssize_t i
     for i in range(codes.n_codes):
-        codes.codes[i] = (codes.codes[i] > low) & (codes.codes[i] != sent_left)
+        sides[i] = (sides[i] > cut) & (sides[i] != sent_left)
     codes.span = Range(0, 1)
-    cdef Split* scan = add_scan(self, feature, missing)
-    scan.code, scan.threshold = low, threshold
-    return self.scanner.search(codes)
-
-
-cdef inline uint32_t last_code_below(
-    const Column* column, const Codes* codes, Range span, double threshold
-) noexcept nogil:
-    """A code that parts the node's values as the threshold does."""
-    cdef Py_ssize_t i, half, n_left = span.high - span.low
-    cdef uint32_t code = span.low
-    if codes.n_codes <= 48:  # a few loads side by side take less time than a chain of them
-        for i in range(codes.n_codes):
-            code = max(code, codes.codes[i] * (column.values[codes.codes[i]] <= threshold))
-        return code
-    while n_left > 1:
-        half = n_left >> 1
-        code += half * (column.values[code + half] <= threshold)
-        n_left -= half
-    return code
+    count(self.work.strategy, CHOSEN_THRESHOLDS)
+    return self.scanner.search(codes, NULL)
 
 
 cdef int try_alone(NodeSplitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
-    """Hold a separate contest for one feature."""
-    self.best.flush()
-    cdef Candidate held = self.best.candidate
-    cdef const Column* column = &self.table.columns[feature]
-    # Each level past two lets the search fit more noise: about one row's share of the node's cost.
-    # A column with few levels does little harm that way, and is charged only a part of it.
-    cdef double level_cost = self.category_penalty * fabs(self.loader.node.cost) / codes.n_codes
-    level_cost *= column.missing_code / (column.missing_code + 20.0)
-    cdef double to_beat = max(held.gain, self.split.merit, self.simd.winner.gain)
-    if column.is_categorical:
-        self.categorical.search(
-            codes, to_beat - 2 * level_cost, level_cost, &self.random if self.is_random else NULL
-        )
-        if self.best.candidate.cut.scan >= 0:
-            keep_if_better(self, best_subset_split(self, feature, level_cost), False)
+    """Give one feature a search of its own."""
+    if self.loader.method == BLOCKS:
+        self.work.blocks.finish()
+    cdef BestSplit held = self.work.best
+    cdef double to_beat = max(held.gain, self.split.score, self.simd.winner.gain)
+    if self.table.columns[feature].is_categorical:
+        self.categorical.search(codes, to_beat, &self.random if self.is_random else NULL)
+        keep_if_better(self, best_subset_split(self, feature), False)
     else:
-        reset(self.best)
+        start_search(self.work)
         try_thresholds(self, feature, codes, False)
         self.scanner.finish()
         keep_if_better(self, best_threshold_split(self), False)
-    self.best.candidate = held
+    self.work.best = held
     return 0
 
 
@@ -271,44 +300,64 @@ cdef int try_present_rows(NodeSplitter self, Py_ssize_t feature, Codes* codes) e
     if not self.loader.node.is_pure:
         try_alone(self, feature, codes)
     self.loader.load(whole.samples, whole.n_rows, whole.width, whole.unit)
+    self.work.blocks.rows = self.loader.node.rows
     return True
 
 
-cdef inline Split best_threshold_split(NodeSplitter self) noexcept nogil:
-    cdef Candidate candidate = self.best.candidate
-    cdef Split split = Split(-1, 0, NAN, NOT_LEARNED, NULL, 0, candidate.gain, candidate.gain, NULL, 0)
-    if candidate.cut.scan < 0:
-        return split
-    cdef const Split* scan = &self.scans[candidate.cut.scan]
-    split.feature, split.missing, split.code = scan.feature, scan.missing, candidate.cut.code
-    # Sparse codes may not cover every row, and the search for surrogates reuses their room.
-    if scan.lap == self.reader.lap and not (self.table.is_sparse or self.uses_surrogates):
-        split.codes = scan.codes
-    if self.is_random:
-        split.code, split.threshold = scan.code, scan.threshold
-    elif split.missing == GO_LEFT and split.code > scan.code:
-        split.code -= 1
-    elif split.missing == GO_LEFT:  # the missing rows alone: the same split, mirrored
-        split.missing, split.code = GO_RIGHT, self.table.columns[split.feature].missing_code - 1
+cdef inline Split scored_split(NodeSplitter self, int32_t feature) noexcept nogil:
+    """Proxies can be compared only on the same rows, so with surrogates, gains take their place."""
+    cdef const BestSplit* best = &self.work.best
+    cdef Split split = Split(
+        feature if best.cut.scan >= 0 else -1, best.cut.code, NAN, NOT_LEARNED, NULL, 0, best.gain,
+        best.score, best.tolerance, NULL,
+    )
+    if self.uses_surrogates and not self.loader.traits.is_split_score:
+        split.score, split.tolerance = best.gain, self.loader.node.tolerance
     return split
 
 
-cdef Split best_subset_split(NodeSplitter self, Py_ssize_t feature, double level_cost) noexcept nogil:
-    cdef double gain = self.best.candidate.gain
+cdef inline Split best_threshold_split(NodeSplitter self) noexcept nogil:
+    cdef Split split = scored_split(self, 0)
+    if split.feature < 0:
+        return split
+    cdef const Scan* scan = &self.scans[self.work.best.cut.scan]
+    cdef const Column* column = &self.table.columns[scan.feature]
+    split.feature, split.missing = scan.feature, scan.missing
+    # Sparse codes may not cover every row, and the search for surrogates reuses their room.
+    if scan.lap == self.reader.lap and not (self.table.is_sparse or self.uses_surrogates):
+        split.codes = scan.codes
+    if not isnan(scan.threshold):
+        split.code, split.threshold = scan.lowest_code, scan.threshold
+        return split
+    if split.missing == GO_LEFT and split.code == scan.lowest_code:
+        # The missing rows alone: the same split, mirrored.
+        split.missing, split.code = GO_RIGHT, column.missing_code - 1
+        return split
+    split.code -= split.missing == GO_LEFT
+    if split.code < scan.n_given:
+        split.threshold = scan.given[split.code].threshold
+        split.code = last_code_below(column, NULL, Range(0, column.missing_code), split.threshold)
+    elif scan.n_given:
+        split.code = column.missing_code - 1
+    return split
+
+
+cdef Split best_subset_split(NodeSplitter self, Py_ssize_t feature) noexcept nogil:
+    cdef Split split = scored_split(self, feature)
     cdef Py_ssize_t i, n_levels = self.categorical.n_levels
     cdef Level* levels = self.categorical.levels
     if levels[n_levels - 1].code == self.table.columns[feature].missing_code:
         # Missing rows go right, so that "missing against present" has only one form.
         for i in range(n_levels if levels[n_levels - 1].goes_left else 0):
             levels[i].goes_left = not levels[i].goes_left
-    cdef double merit = gain - level_cost * (n_levels - 2)
-    return Split(feature, 0, NAN, NOT_LEARNED, levels, n_levels, gain, merit, NULL, 0)
+    split.levels, split.n_levels = levels, n_levels
+    return split
 
 
 cdef inline int keep_if_better(NodeSplitter self, Split split, bint wins_ties) except -1 nogil:
-    cdef double tolerance = -self.loader.node.tolerance if wins_ties else self.loader.node.tolerance
+    cdef double tolerance = -split.tolerance if wins_ties else split.tolerance
     cdef size_t n_bytes = split.n_levels * sizeof(Level)
-    if split.feature >= 0 and split.merit >= self.split.merit + tolerance:
+    if split.feature >= 0 and split.score >= self.split.score + tolerance:
         self.split = split
         if n_bytes:
             self.split.levels = <Level*>reserve(self.split_levels, n_bytes)

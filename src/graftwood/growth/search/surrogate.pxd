@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
+from graftwood.growth.data.sorting cimport Sorter
 from graftwood.growth.search.splitter cimport NodeSplitter
 from graftwood.growth.split_store cimport RuleIndex, SplitStore
 from graftwood.memory cimport Buffer
@@ -17,6 +18,7 @@ cdef struct Sides:
 cdef class SurrogateSearch:
     cdef NodeSplitter splitter
     cdef SplitStore candidates
+    cdef Sorter sorter
     cdef bint left_is_heavier   # of the rows that the split itself can route
     cdef Buffer votes, level_sums
 

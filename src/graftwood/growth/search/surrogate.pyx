@@ -7,8 +7,8 @@ weight that it sends the same way as the split, and must beat sending all rows t
 cimport cython
 from libc.math cimport fabs
 
-from graftwood.growth.data.ranked_matrix cimport Codes, Column, spread
-from graftwood.growth.data.sorting cimport Key, code_of, position_of, sort_codes
+from graftwood.growth.data.ranked_matrix cimport Codes, Column
+from graftwood.growth.data.sorting cimport Key, code_of, position_of, sort
 from graftwood.growth.partition cimport MISSING_UNDECIDED
 from graftwood.growth.scoring.node cimport Node
 from graftwood.growth.search.categorical cimport Level
@@ -33,10 +33,10 @@ cdef struct Surrogate:
 cdef class SurrogateSearch:
     def __init__(self, NodeSplitter splitter):
         self.splitter, self.candidates = splitter, SplitStore()
-        self.votes, self.level_sums = Buffer(), Buffer()
+        self.sorter, self.votes, self.level_sums = Sorter(), Buffer(), Buffer()
 
     cdef int complete(self, SplitStore splits, RuleIndex split, Sides sides) except -1 nogil:
-        """Append surrogates to the store's last rule, and settle the rows that it left undecided."""
+        """Append surrogates to the last rule, and route the rows that it left undecided."""
         cdef const Node* node = &self.splitter.loader.node
         cdef double* votes = <double*>reserve(self.votes, node.n_rows * sizeof(double))
         cdef double lead = 0, total = 0
@@ -75,11 +75,13 @@ cdef Py_ssize_t rank_features(
         # A constrained feature would steer rows against its own constraint.
         if feature == primary or self.splitter.monotonic_cst[feature]:
             continue
+        if not self.splitter.pool.may_stand_in(feature, primary):
+            continue
         codes = self.splitter.reader.read(feature, self.splitter.reader.codes, False)
-        poll(&self.splitter.best.watch, 4 * codes.n_codes)
+        poll(&self.splitter.work.watch, 4 * codes.n_codes)
         if codes.span.low == codes.span.high:
             continue
-        spread(&codes, self.splitter.loader.node.n_rows, <uint32_t*>self.splitter.scanner.keys)
+        self.splitter.reader.make_dense(&codes)
         candidate.place = self.candidates.end
         candidate.agreement = imitate(self, feature, &codes)
         if candidate.agreement > needed:
@@ -95,12 +97,11 @@ cdef double imitate(SurrogateSearch self, Py_ssize_t feature, const Codes* codes
     """Add the feature's best rule to the candidates, and return its agreement: 0 if it has none."""
     cdef const Column* column = &self.splitter.table.columns[feature]
     cdef const double* votes = <double*>self.votes.data
-    cdef Key* keys = self.splitter.scanner.keys
+    cdef Key* keys = sort(self.sorter, codes.codes, NULL, codes.n_codes, codes.span)
     cdef Level* levels = <Level*>reserve(self.level_sums, codes.n_codes * sizeof(Level))
     cdef Py_ssize_t i, n_levels = 0, n_rows = 0
     cdef double vote, total = 0, lead = 0
     cdef uint32_t code
-    sort_codes(codes.codes, NULL, codes.n_codes, codes.span, keys, self.splitter.scanner.spare_keys)
     for i in range(codes.n_codes):
         code, vote = code_of(keys[i]), votes[position_of(keys[i])]
         if vote == 0 or code == column.missing_code:

@@ -4,8 +4,8 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Key, position_of
-from graftwood.growth.scoring.best_split cimport BestSplit
 from graftwood.growth.scoring.node cimport Node
+from graftwood.growth.search.workspace cimport Workspace
 from graftwood.growth.simd.sort cimport POSITION_BITS
 from graftwood.simd cimport (
     Longs, Reals, above, all_reals, avx2_void, choose, equal, firsts, higher, longs, nan_if, pairs,
@@ -33,21 +33,22 @@ cdef struct LaneBests:
 
 
 cdef inline avx2_void scan_lanes(
-    BestSplit best, SortedLanes four, Longs places, Longs shifts, const double* stats,
+    Workspace work, SortedLanes four, Longs places, Longs shifts, const double* stats,
     Py_ssize_t stride, double* counts, LaneBests* bests,
 ) noexcept nogil:
-    """`shifts` turn keys into codes. A row's tally starts with its weight and weighted residual.
+    """`shifts` turn keys into codes. A row's statistics start with its weight and residual.
 
     With `counts`, zeros for each lane and class, the gain is Gini's. In place of a residual, a row
     then has the node's total for its class.
     """
-    cdef const Node* node = best.node
+    cdef const Node* node = work.node
     cdef const Sample* samples = node.samples
-    cdef Py_ssize_t i, lane, min_rows = max(best.limits.min_rows, 1)
+    cdef Py_ssize_t i, lane, min_rows = max(work.limits.min_rows, 1)
     cdef size_t at[4]
     cdef double own[4]
     cdef double* count
-    cdef Reals zero = all_reals(0), whole = all_reals(node.weight), tolerance = all_reals(node.tolerance)
+    cdef Reals zero = all_reals(0), whole = all_reals(node.weight)
+    cdef Reals tolerance = all_reals(node.tolerance)
     cdef Reals scale = all_reals(node.gain_scale), min_gains = (<Reals*>bests.min_gains)[0]
     cdef Reals left = zero, sums = zero, squares = zero, all_squares = zero
     cdef Reals even, odd, weights, apart, balance, gains

@@ -3,8 +3,8 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.sorting cimport Key
-from graftwood.growth.scoring.best_split cimport BestSplit
 from graftwood.growth.search.features cimport FeaturePool, SampleRange
+from graftwood.growth.search.workspace cimport Workspace
 from graftwood.memory cimport Buffer
 
 
@@ -18,10 +18,11 @@ cdef struct Winner:
 cdef class SimdSplitter:
     cdef RankedMatrix table
     cdef FeaturePool pool
-    cdef BestSplit best
-    cdef Py_ssize_t max_rows    # that are sorted in lanes; 0 if lanes are not used at all
+    cdef Workspace work
     cdef Winner winner
     cdef bint any_varies
-    cdef Buffer keys, stats, counts, features, irregular
+    cdef Py_ssize_t n_to_sort, n_taken  # of `features`, by `next_sorted`
+    cdef Buffer keys, one_list, stats, counts, features, irregular
 
     cdef int shortlist(self, Key* lists, SampleRange here) except -1 nogil
+    cdef const Key* next_sorted(self) noexcept nogil

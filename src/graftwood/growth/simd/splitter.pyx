@@ -1,7 +1,8 @@
 """Search several features of a node at once, each in one lane of an AVX2 vector.
 
-This only strikes out candidates that lose, and saves the contest a scan of the one that wins.
-Categories and missing values are *irregular*, and are left to the splitter.
+For Gini and squared error, this strikes out the candidates that lose, and saves a scan of the one
+that wins. For other criteria it only sorts. Categories and missing values are *irregular*, and are
+left to the node's splitter.
 """
 
 cimport cython
@@ -11,10 +12,13 @@ from libc.string cimport memset
 
 from graftwood.growth.data.ranked_matrix cimport Column, code_at
 from graftwood.growth.data.samples cimport Sample
-from graftwood.growth.data.sorting cimport avx2, code_of
-from graftwood.growth.scoring.node cimport GINI, SQUARES, Node
+from graftwood.growth.data.sorting cimport code_of
+from graftwood.growth.scoring.node cimport BLOCKS, GINI, SQUARES, Node
 from graftwood.growth.search.features cimport note_constant
 from graftwood.growth.search.presorted cimport list_of
+from graftwood.growth.search.strategy cimport (
+    PAIR, SIMD_SCAN, can_be_sorted, choose_sorted_in_lanes, count, pays_to_scan_lanes,
+)
 from graftwood.growth.simd.scan cimport LaneBests, Listed, Packed, SortedLanes, scan_lanes
 from graftwood.growth.simd.sort cimport POSITION_BITS, pack, sort_lanes
 from graftwood.interrupts cimport poll
@@ -25,15 +29,6 @@ from graftwood.simd cimport (
 
 cdef enum:
     MAX_EXACT_WEIGHT = 8192     # its fourth power is a whole number that a double can hold
-
-cdef Py_ssize_t most_rows = 1 << POSITION_BITS
-
-
-def pack_up_to(Py_ssize_t n_rows):
-    """Set the most rows that are sorted in lanes, and return the old limit. For tests."""
-    global most_rows
-    most_rows, n_rows = min(n_rows, 1 << POSITION_BITS), most_rows
-    return n_rows
 
 
 cdef struct SimdState:
@@ -46,34 +41,75 @@ cdef struct SimdState:
 
 @cython.final
 cdef class SimdSplitter:
-    def __init__(self, RankedMatrix table, FeaturePool pool, BestSplit best, settings):
-        self.table, self.pool, self.best = table, pool, best
-        # Best-first growth compares gains between nodes, so their last bits would show.
-        is_barred = not avx2 or table.is_sparse or settings.random_splits or settings.max_leaves
-        if not is_barred and best.loader.method in (GINI, SQUARES):
-            self.max_rows = most_rows if table.n_rows < 1 << (32 - POSITION_BITS) else 1
-        self.keys, self.stats, self.counts = Buffer(), Buffer(), Buffer()
+    def __init__(self, RankedMatrix table, FeaturePool pool, Workspace work):
+        self.table, self.pool, self.work = table, pool, work
+        self.keys, self.one_list, self.stats, self.counts = Buffer(), Buffer(), Buffer(), Buffer()
         self.features, self.irregular = Buffer(), Buffer()
-        reserve(self.keys, (self.max_rows + 9) * sizeof(Words))
+        self.winner = Winner(-1, 0, -INFINITY)
+        reserve(self.keys, (work.strategy.max_simd_rows + 9) * sizeof(Words))
+        reserve(self.one_list, work.strategy.max_simd_rows * sizeof(Key))
         reserve(self.features, (table.n_features + 8) * sizeof(int32_t))
         reserve(self.irregular, table.n_features)
 
     cdef int shortlist(self, Key* lists, SampleRange here) except -1 nogil:
         """Cut the pool's candidates down to `winner` and the irregular ones, where that pays."""
-        cdef const Node* node = self.best.node
+        cdef const Node* node = self.work.node
         self.winner, self.any_varies = Winner(-1, 0, -INFINITY), False
-        if self.max_rows == 0 or self.best.limits.min_weight > 0:
+        self.n_to_sort = self.n_taken = 0
+        if node.method == BLOCKS and lists == NULL:
+            self.n_to_sort = choose_sorted_in_lanes(
+                self.work.strategy, self.table.columns, self.pool.candidates,
+                self.pool.n_candidates, <int32_t*>self.features.data,
+            )
+        if not self.work.strategy.scans_lanes or self.work.limits.min_weight > 0:
             return 0
         if node.n_rows == 2 and part_pair(self, node):
+            count(self.work.strategy, PAIR)
             return 0
-        if lists == NULL and not pays_to_sort(self, node):
+        if lists == NULL and not pays_to_scan_lanes(
+            self.work.strategy, self.table.columns, self.pool.candidates, self.pool.n_candidates
+        ):
             return 0
         cdef SimdState state
         state.stats, state.here, state.any_irregular = node.stats, here, False
         if node.method != SQUARES and not class_stats(self, node, &state):
             return 0
+        count(self.work.strategy, SIMD_SCAN)
         run(self, lists, &state)
-        return poll(&self.best.watch, node.n_rows * self.table.n_features)
+        return poll(&self.work.watch, node.n_rows * self.table.n_features)
+
+    cdef const Key* next_sorted(self) noexcept nogil:
+        """The node's rows in order of the next candidate that `sorts_in_lanes`."""
+        take_lane(self, <Key*>self.one_list.data)
+        return <Key*>self.one_list.data
+
+
+cdef avx2_void take_lane(SimdSplitter self, Key* out) noexcept nogil:
+    cdef int32_t* features = <int32_t*>self.features.data
+    cdef Py_ssize_t i, lane = self.n_taken % 8
+    if lane == 0:
+        for i in range(self.n_to_sort, self.n_to_sort + 8):
+            features[i] = features[0]
+        sort_features(self, features + self.n_taken, self.n_to_sort - self.n_taken)
+    cdef const uint32_t* keys = packed_keys(self) + lane
+    for i in range(self.work.node.n_rows):
+        out[i] = <Key>(keys[8 * i] >> POSITION_BITS) << 32 | keys[8 * i] & (1 << POSITION_BITS) - 1
+    self.n_taken += 1
+
+
+cdef inline uint32_t* packed_keys(SimdSplitter self) noexcept nogil:
+    return <uint32_t*>((<size_t>self.keys.data + 31) & ~<size_t>31)
+
+
+cdef inline avx2_void sort_features(
+    SimdSplitter self, const int32_t* features, Py_ssize_t n_lanes
+) noexcept nogil:
+    cdef const Node* node = self.work.node
+    if n_lanes <= 4:
+        pack(self.table.columns, features, 4, node.samples, node.n_rows, <Words*>packed_keys(self))
+    else:
+        pack(self.table.columns, features, 8, node.samples, node.n_rows, <Words*>packed_keys(self))
+    sort_lanes(<Words*>packed_keys(self), node.n_rows)
 
 
 cdef inline bint part_pair(SimdSplitter self, const Node* node) noexcept nogil:
@@ -97,18 +133,6 @@ cdef inline bint part_pair(SimdSplitter self, const Node* node) noexcept nogil:
     return False
 
 
-cdef inline bint pays_to_sort(SimdSplitter self, const Node* node) noexcept nogil:
-    """Bins are quicker for many rows, the more so if classes or values are few."""
-    if node.n_rows <= 64 or node.n_rows > self.max_rows:
-        return node.n_rows <= self.max_rows
-    if node.n_rows > 128 * (node.width if node.method == GINI else 2):
-        return False
-    cdef Py_ssize_t feature, n_fine = 0
-    for feature in self.pool.candidates[:self.pool.n_candidates]:
-        n_fine += self.table.columns[feature].missing_code * node.width > node.n_rows
-    return 2 * n_fine > self.pool.n_candidates
-
-
 cdef inline int class_stats(SimdSplitter self, const Node* node, SimdState* state) except -1 nogil:
     """Return False if rounding would spoil the running sums."""
     cdef double* stats = <double*>reserve(self.stats, 2 * node.n_rows * sizeof(double))
@@ -116,7 +140,7 @@ cdef inline int class_stats(SimdSplitter self, const Node* node, SimdState* stat
     cdef const double* factors = node.total
     cdef Py_ssize_t i
     if node.method == GINI:
-        if node.weight > MAX_EXACT_WEIGHT or not self.best.loader.has_whole_weights:
+        if node.weight > MAX_EXACT_WEIGHT or not self.work.loader.has_whole_weights:
             return False
         reserve(self.counts, 4 * node.width * sizeof(double))
     else:
@@ -130,7 +154,7 @@ cdef inline int class_stats(SimdSplitter self, const Node* node, SimdState* stat
 
 
 cdef avx2_void run(SimdSplitter self, Key* lists, SimdState* state) noexcept nogil:
-    cdef const Node* node = self.best.node
+    cdef const Node* node = self.work.node
     cdef Py_ssize_t i, n_features = self.pool.n_candidates
     state.features = self.pool.candidates
     if lists != NULL or self.table.has_categories or self.table.n_incomplete:
@@ -153,12 +177,14 @@ cdef avx2_void run(SimdSplitter self, Key* lists, SimdState* state) noexcept nog
     keep_winner(self, state)
 
 
-cdef inline Py_ssize_t choose_regular(SimdSplitter self, Key* lists, SimdState* state) noexcept nogil:
-    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.best.node.n_rows
+cdef inline Py_ssize_t choose_regular(
+    SimdSplitter self, Key* lists, SimdState* state
+) noexcept nogil:
+    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.work.node.n_rows
     cdef const Key* keys
     cdef bint is_chosen
     for feature in self.pool.candidates[:self.pool.n_candidates]:
-        is_chosen = not self.table.columns[feature].is_categorical
+        is_chosen = can_be_sorted(self.work.strategy, &self.table.columns[feature])
         note_irregular(self, state, feature, not is_chosen)
         if lists != NULL and is_chosen:
             keys = list_of(lists, n_rows, feature)
@@ -194,26 +220,21 @@ cdef inline avx2_void search_listed(
     cdef Listed four
     cdef Py_ssize_t lane
     for lane in range(4):
-        four.keys[lane] = list_of(lists, self.best.node.n_rows, state.features[first + lane])
+        four.keys[lane] = list_of(lists, self.work.node.n_rows, state.features[first + lane])
     search(self, &four, first, all_longs(32), state)
 
 
 cdef inline avx2_void search_packed(
     SimdSplitter self, Py_ssize_t start, Py_ssize_t n_lanes, SimdState* state
 ) noexcept nogil:
-    cdef uint32_t* keys = <uint32_t*>((<size_t>self.keys.data + 31) & ~<size_t>31)
-    cdef Py_ssize_t lane, first, n_rows = self.best.node.n_rows
-    cdef const Sample* samples = self.best.node.samples
+    cdef uint32_t* keys = packed_keys(self)
+    cdef Py_ssize_t lane, first, n_rows = self.work.node.n_rows
     cdef const uint32_t* last
     cdef uint64_t n_bits[4]
     cdef Longs shifts
     cdef unsigned are_constant
     cdef Packed four
-    if n_lanes <= 4:
-        pack(self.table.columns, state.features + start, 4, samples, n_rows, <Words*>keys)
-    else:
-        pack(self.table.columns, state.features + start, 8, samples, n_rows, <Words*>keys)
-    sort_lanes(<Words*>keys, n_rows)
+    sort_features(self, state.features + start, n_lanes)
     for first in range(start, start + n_lanes, 4):
         four.keys = keys + first - start
         last = four.keys + 8 * (n_rows - 1)
@@ -242,19 +263,19 @@ cdef inline avx2_void search(
 ) noexcept nogil:
     cdef Longs places = (all_longs(first) + longs(0, 1, 2, 3)) << 32
     cdef double* counts = <double*>self.counts.data
-    cdef int method = self.best.node.method
+    cdef int method = self.work.node.method
     if method == GINI:
-        memset(counts, 0, 4 * self.best.node.width * sizeof(double))
-        scan_lanes(self.best, four[0], places, shifts, state.stats, 2, counts, &state.bests)
+        memset(counts, 0, 4 * self.work.node.width * sizeof(double))
+        scan_lanes(self.work, four[0], places, shifts, state.stats, 2, counts, &state.bests)
     elif method == SQUARES:
-        scan_lanes(self.best, four[0], places, shifts, state.stats, 3, NULL, &state.bests)
+        scan_lanes(self.work, four[0], places, shifts, state.stats, 3, NULL, &state.bests)
     else:
-        scan_lanes(self.best, four[0], places, shifts, state.stats, 2, NULL, &state.bests)
+        scan_lanes(self.work, four[0], places, shifts, state.stats, 2, NULL, &state.bests)
 
 
 cdef inline avx2_void keep_winner(SimdSplitter self, const SimdState* state) noexcept nogil:
     """Of the lanes that tie for the best gain, the earliest feature wins."""
-    cdef double tolerance = self.best.node.tolerance
+    cdef double tolerance = self.work.node.tolerance
     cdef const double* min_gains = &state.bests.min_gains[0]
     cdef double best = max(max(min_gains[0], min_gains[1]), max(min_gains[2], min_gains[3]))
     cdef Longs loses = above(all_reals(best - tolerance), (<Reals*>min_gains)[0])

@@ -25,7 +25,7 @@ cdef inline Py_ssize_t bin_of(const Bins* bins, uint32_t code) noexcept nogil:
 cdef inline void sum_bins(
     const Kernel* kernel, const Node* node, Bins bins, double* out
 ) noexcept nogil:
-    """Write a tally for each bin. `out` needs room for N_COPIES times that many."""
+    """Write the statistics of each bin. `out` needs room for N_COPIES times that many."""
     # An addition to a bin waits for the one before it, so crowded bins get several copies.
     cdef Py_ssize_t size = bins.count * stats_width(kernel, node)
     if node.n_rows < (6 if bins.shift else 2) * size:

@@ -144,7 +144,7 @@ def state(subject: Subject) -> Iterator[str]:
 
 def bound(subject: Subject) -> Iterator[str]:
     """If it declares pruning, weight × impurity never falls as rows are added; rows go unread."""
-    if not subject.probe().can_prune:
+    if not subject.probe().traits["has_bound"]:
         return
     for order in subject.orders:
         costs = [0.0] + [subject.cost(order[: i + 1]) for i in subject.rows]

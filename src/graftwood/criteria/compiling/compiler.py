@@ -15,9 +15,12 @@ from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from platformdirs import user_cache_path
+
+from graftwood.criteria.compiling.inlining import with_scorers
 
 PACKAGE = "graftwood.criteria.compiled"
-_HERE = Path(__file__).resolve().parent
+_ROOT = Path(__file__).resolve().parents[2]  # the package
 _SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 _INCLUDABLE = (".pxd", ".pxi", ".h", ".hpp", ".c", ".cpp")
 
@@ -34,6 +37,9 @@ extension = Extension(name, [source], include_dirs=folders, extra_compile_args=f
 modules = cythonize(extension, include_path=folders, language_level=3, quiet=True)
 setup(packages=[], ext_modules=modules, script_args=["-q", "build_ext", "--build-lib", "built"])
 """
+_NEEDS_A_COMPILER = """
+This needs a C compiler: build-essential on Debian or Ubuntu, `xcode-select --install` on macOS, or
+the Microsoft C++ Build Tools on Windows. A NumpyCriteria needs none."""
 
 
 class CompileError(ImportError):
@@ -56,7 +62,8 @@ def compile_criteria(path: str | os.PathLike[str]) -> ModuleType:
 
     The result is cached by the source, the local files that it includes, and the versions of
     Python, Cython, NumPy and graftwood. Any number of processes may call this at once. The cache
-    is the folder named by ``GRAFTWOOD_CACHE``, or else ``~/.cache/graftwood``.
+    is the folder named by ``GRAFTWOOD_CACHE``, or else the platform's usual one, such as
+    ``~/.cache/graftwood``.
 
     Parameters
     ----------
@@ -66,11 +73,12 @@ def compile_criteria(path: str | os.PathLike[str]) -> ModuleType:
     Returns
     -------
     module
+        Its classes are criteria or splitters, for `criterion=` or `splitter=`.
 
     Raises
     ------
     CompileError
-        With the message of Cython or the C compiler.
+        With the message of Cython or the C compiler, or if the cache cannot be written.
     """
     path = Path(path)
     if path.suffix != ".pyx":
@@ -103,19 +111,22 @@ def import_file(name: str, path: str | Path) -> ModuleType:
 
 def cache_folder() -> Path:
     """Return the folder of the binaries that suit this installation."""
-    root = os.environ.get("GRAFTWOOD_CACHE") or Path.home() / ".cache" / "graftwood"
+    root = os.environ.get("GRAFTWOOD_CACHE") or user_cache_path("graftwood", appauthor=False)
     versions = [
         distribution.version
         for name in ("Cython", "graftwood")
         for distribution in importlib.metadata.distributions(name=name)
     ]
-    interface = [path.read_bytes() for path in sorted(_HERE.glob("*.pxd"))]
-    return Path(root).absolute() / _digest([_SUFFIX, np.__version__, versions, interface, _flags()])
+    patterns = "criteria/*.pxd", "criteria/compiling/*.py", "splitters/*.pxd", "simd.*"
+    interface = [path.read_bytes() for each in patterns for path in sorted(_ROOT.glob(each))]
+    digest = _digest([_SUFFIX, np.__version__, versions, interface, _flags()])
+    return Path(os.path.expanduser(root)).absolute() / digest
 
 
 def _flags() -> str:
     # Fused multiply-add rounds differently, and would make trees depend on the processor.
-    return f"-O3 -g0 -fwrapv -ffp-contract=off {os.environ.get('CFLAGS', '')}"
+    vectors = "-fno-math-errno -fno-trapping-math"
+    return f"-O3 -g0 -fwrapv -ffp-contract=off {vectors} {os.environ.get('CFLAGS', '')}"
 
 
 def _digest(value: object) -> str:
@@ -137,17 +148,27 @@ def _read(path: Path) -> Source:
     return Source(path.name, files)
 
 
+def _private_folder(cache: Path) -> tempfile.TemporaryDirectory[str]:
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=cache)
+    except OSError as error:
+        raise CompileError(
+            f"Could not write to {cache}, where compiled criteria are kept ({error.strerror}). Set "
+            "the environment variable GRAFTWOOD_CACHE to a folder that you can write to."
+        ) from error
+
+
 def _build(name: str, source: Source, binary: Path) -> None:
     """Build in a private folder and publish by renaming, so that nobody sees half a file."""
-    binary.parent.mkdir(parents=True, exist_ok=True)
     location = name.replace(".", "/")
     own_pxd = Path(source.main).with_suffix(".pxd").name
-    with tempfile.TemporaryDirectory(dir=binary.parent) as folder:
+    with _private_folder(binary.parent) as folder:
         for file, text in source.files.items():
             target = Path(folder, location + ".pxd" if file == own_pxd else file)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(text)
-        includes = [".", str(_HERE.parents[1]), np.get_include()]
+            target.write_bytes(with_scorers(text) if file == source.main else text)
+        includes = [".", str(_ROOT.parent), np.get_include()]
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         run = subprocess.run(
             [sys.executable, "-c", _SETUP, name, source.main, *includes],
@@ -161,6 +182,8 @@ def _build(name: str, source: Source, binary: Path) -> None:
         if run.returncode != 0:
             # Cython's hints and its own traceback would bury the message.
             message = re.sub(r"(?m)^(performance hint.*\n|Traceback (?s:.*))", "", run.stdout)
-            raise CompileError(f"Could not compile {source.main}:\n{message or run.stdout}")
+            if not re.search(r"\.\w+(:\d+|\(\d+\))", message):  # no line of code is to blame
+                message = (message or run.stdout) + _NEEDS_A_COMPILER
+            raise CompileError(f"Could not compile {source.main}:\n{message}")
         if not binary.exists():
             Path(folder, "built", location + _SUFFIX).replace(binary)

@@ -14,11 +14,11 @@ from scipy import sparse
 
 from graftwood.criteria import faults
 from graftwood.criteria.base import Criteria
+from graftwood.criteria.checking.properties import PROPERTIES, Subject
 from graftwood.criteria.data import TrainingData, gather
 from graftwood.criteria.faults import CriterionError
 from graftwood.criteria.names import resolve
 from graftwood.criteria.probe import Probe
-from graftwood.criteria.properties import PROPERTIES, Subject
 
 SAMPLE_SIZES = (3, 4, 4, 5, 6, 6, 8, 8, 12, 16, 40)
 

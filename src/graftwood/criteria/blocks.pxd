@@ -1,0 +1,109 @@
+# The loop that scores a block of candidates. Given the addresses of a class's own methods, the C
+# compiler inlines them and scores several candidates with each instruction:
+#
+#     cdef cloned_void score(void* criterion, const Block* block) noexcept nogil:
+#         score_inlined(criterion, block, <void*>Mine.n_statistics, <void*>Mine.impurity,
+#                       <void*>Mine.proxy_improvement)
+#     register(Mine, score, False)
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from graftwood.criteria.base cimport (
+    N_ROWS, SUMS, WEIGHT, Block, Criteria, Summary, stride_for, summary_of,
+)
+from graftwood.simd cimport inlined_void, surely
+
+
+cdef extern from "Python.h" nogil:
+    """
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define gw_has_raised(thread) (((PyThreadState*)(thread))->current_exception != NULL)
+    #else
+    #define gw_has_raised(thread) (((PyThreadState*)(thread))->curexc_type != NULL)
+    #endif
+    """
+    # PyErr_Occurred needs the GIL, though a thread may always read its own state.
+    bint has_raised "gw_has_raised"(void* thread)
+    void* this_thread "PyGILState_GetThisThreadState"()
+
+
+# A test for an error after each call would prevent vectors, so the search tests once for a block.
+ctypedef Py_ssize_t (*Counter)(void*) noexcept nogil
+ctypedef double (*Impurity)(void*, const Summary*) noexcept nogil
+ctypedef double (*Proxy)(void*, const Summary*, const Summary*) noexcept nogil
+
+cdef enum:
+    MAX_IN_REGISTERS = 14   # statistics
+
+
+cdef inline inlined_void score_inlined(
+    void* self, const Block* block, void* n_statistics, void* impurity, void* proxy
+) noexcept nogil:
+    """In the first two copies, the compiler knows how often loops over outputs and classes run."""
+    cdef Py_ssize_t n_outputs = (<Criteria>self).n_outputs, n_classes = (<Criteria>self).n_classes
+    cdef Py_ssize_t width = (<Counter>n_statistics)(self)
+    cdef bint is_narrow = width <= MAX_IN_REGISTERS and block.stride == stride_for(width)
+    if is_narrow and n_outputs == 1 and n_classes == 0:
+        score_block(self, block, (<Counter>n_statistics)(self), True, impurity, proxy, NULL)
+    elif is_narrow and n_outputs == 1 and n_classes == 2:
+        score_block(self, block, (<Counter>n_statistics)(self), True, impurity, proxy, NULL)
+    else:
+        score_block(self, block, width, False, impurity, proxy, NULL)
+
+
+cdef inline void score_by_methods(void* self, const Block* block) noexcept nogil:
+    """For a class that has no scorer of its own."""
+    score_block(
+        self, block, block.stride - SUMS, False, <void*>(<Criteria>self).impurity,
+        <void*>(<Criteria>self).proxy_improvement, this_thread(),
+    )
+
+
+cdef inline inlined_void score_block(
+    void* self, const Block* block, Py_ssize_t n_statistics, bint is_narrow, void* impurity,
+    void* proxy, void* thread,
+) noexcept nogil:
+    if block.by_proxy:
+        score_each(self, block[0], n_statistics, is_narrow, True, proxy, thread)
+    else:
+        score_each(self, block[0], n_statistics, is_narrow, False, impurity, thread)
+
+
+cdef inline inlined_void score_each(
+    void* self, Block block, Py_ssize_t n_statistics, bint is_narrow, bint by_proxy, void* method,
+    void* thread,
+) noexcept nogil:
+    """With `thread`, stop at the first error."""
+    cdef Py_ssize_t i, k, stride = stride_for(n_statistics) if is_narrow else block.stride
+    cdef double total[SUMS + MAX_IN_REGISTERS]
+    cdef double left_copy[SUMS + MAX_IN_REGISTERS]
+    cdef double right_copy[SUMS + MAX_IN_REGISTERS]
+    cdef double* right_stats = &right_copy[0] if is_narrow else block.scratch
+    cdef const double* not_right = block.left if by_proxy else block.not_right
+    cdef const double* left_stats
+    cdef Summary left, right
+    cdef double score
+    if is_narrow:
+        for k in range(SUMS + n_statistics):
+            total[k] = block.total[k]
+        block.total = total
+    for i in range(block.size):
+        left_stats = <const double*>left_copy if is_narrow else block.left + i * stride
+        for k in range(SUMS + n_statistics):
+            right_stats[k] = block.total[k] - not_right[i * stride + k]
+            if is_narrow:
+                left_copy[k] = block.left[i * stride + k]
+        left = summary_of(left_stats, block.rows)
+        right = summary_of(right_stats, block.rows + <int32_t>not_right[i * stride + N_ROWS])
+        # Rounding can cancel a light side. This also rules out Cython's tests for a division by 0.
+        score = -INFINITY
+        if surely(left.weight != 0) and surely(right.weight != 0):
+            if by_proxy:
+                score = (<Proxy>method)(self, &left, &right)
+            else:
+                score = -left.weight * (<Impurity>method)(self, &left)
+                score -= right.weight * (<Impurity>method)(self, &right)
+        block.scores[i] = score if right.weight > 0 else -INFINITY
+        if thread != NULL and (has_raised(thread) or (<Criteria>self)._failed):
+            return

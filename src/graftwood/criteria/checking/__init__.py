@@ -1,0 +1,1 @@
+"""Test a criterion against brute force."""

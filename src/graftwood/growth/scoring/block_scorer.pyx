@@ -1,0 +1,238 @@
+"""Score candidates by any criterion. They wait in a block, and one call scores them all."""
+
+cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, fabs
+from libc.string cimport memcpy
+
+from graftwood.criteria.base cimport Block, Summary, Traits, summary_of
+from graftwood.criteria.blocks cimport has_raised, this_thread
+from graftwood.growth.data.sorting cimport avx2, code_of, position_of
+from graftwood.growth.scoring.best_split cimport update
+from graftwood.growth.scoring.bins cimport sum_bins
+from graftwood.growth.scoring.constraints cimport is_monotonic
+from graftwood.growth.scoring.kernels cimport Blocks, add_fours
+from graftwood.growth.scoring.node cimport ROUNDING, checked
+from graftwood.interrupts cimport poll
+from graftwood.memory cimport reserve
+from graftwood.simd cimport cloned_int, greatest, inlined_int
+
+cdef enum:
+    # A block should stay in the nearest cache; with NumPy, calls cost more than misses.
+    MAX_CANDIDATES = 256
+    BLOCK_DOUBLES = 1 << 11
+    NUMPY_BLOCK_DOUBLES = 1 << 15
+    MIN_CANDIDATES = 16
+    SLACK = 8   # for a padded last vector
+
+
+@cython.final
+cdef class BlockScorer:
+    def __init__(self, NodeLoader loader):
+        self.loader, self.node = loader, &loader.node
+        self.numbers, self.cut_buffer, self.row_buffer = Buffer(), Buffer(), Buffer()
+
+    cdef int prepare(self) except -1:
+        """Make room for the statistics of the loader's criterion."""
+        cdef Py_ssize_t width = self.loader.width
+        self.size, self.gain_is_due, self.thread = 0, False, this_thread()
+        self.capacity = min(MAX_CANDIDATES, BLOCK_DOUBLES // width)
+        if self.loader.traits.holds_gil:
+            self.capacity = NUMPY_BLOCK_DOUBLES // width
+        if self.capacity < MIN_CANDIDATES or self.loader.n_statistics == 0:  # which is slow
+            self.capacity = MIN_CANDIDATES
+        cdef Py_ssize_t room = self.capacity + SLACK
+        self.cuts = <Cut*>reserve(self.cut_buffer, room * sizeof(Cut))
+        self.lefts = <double*>reserve(self.numbers, room * (width + 1) * sizeof(double))
+        self.running = self.lefts + (self.capacity + 1) * width
+        self.right = self.running + width
+        self.best_left, self.scores = self.right + width, self.lefts + room * width
+        return 0
+
+    cdef int order_rows(self, const Key* keys) except -1 nogil:
+        """Show the criterion the node's rows in the order of the keys."""
+        cdef const Node* node = self.node
+        cdef int32_t* rows = <int32_t*>reserve(self.row_buffer, node.n_rows * sizeof(int32_t))
+        cdef Py_ssize_t i
+        for i in range(node.n_rows):
+            rows[i] = node.rows[position_of(keys[i])]
+        self.rows = rows
+        cdef Summary summary = summary_of(node.total, rows)
+        self.loader.criterion.start_scan(&summary)
+        return 0
+
+    cdef int add_sorted(self, const Key* keys, Py_ssize_t n, const double* before) except -1 nogil:
+        """Add the thresholds between sorted rows. `before` sums the rows below them, or is NULL."""
+        return add_thresholds(self, keys, Bins(NULL, 0, 0, n), <double*>self.node.stats, before)
+
+    cdef int add_bins(self, Bins bins, double* memory) except -1 nogil:
+        """Add the thresholds between bins of one code each, whose histogram `memory` can hold."""
+        return add_thresholds(self, NULL, bins, memory, NULL)
+
+    cdef int flush(self) except -1 nogil:
+        """Score the waiting candidates, and keep the best."""
+        if self.direction or self.limits.min_weight > 0:
+            drop_disallowed(self)
+        cdef Py_ssize_t i, size = self.size
+        if size == 0:
+            return 0
+        self.size = 0
+        score(self, self.lefts, self.lefts, size, self.loader.traits.has_proxy, self.scores)
+        for i in range(SLACK):
+            self.scores[size + i] = -INFINITY
+        cdef double top
+        greatest(avx2, self.scores, size, &top)
+        keep_best(self, size, checked(self.loader.criterion, top))
+        # With no statistics, the criterion may read every row.
+        return poll(&self.watch, size * (self.loader.n_statistics or self.node.n_rows))
+
+    cdef int finish(self) except -1 nogil:
+        """Flush, and work out the best candidate's gain, which can be costly."""
+        self.flush()
+        if self.gain_is_due:
+            self.best.gain, self.gain_is_due = gain_between(self, self.best_left, self.best_left), 0
+        return 0
+
+    cdef int bound_gains(self, const double* stats, Py_ssize_t n, double* out) except -1 nogil:
+        """The most that a split can gain if its left side is between entries i and i + 1."""
+        cdef Py_ssize_t i, width = self.node.width
+        score(self, stats, stats + width, n, False, out)
+        for i in range(n):
+            if out[i] == -INFINITY:  # a side is empty
+                out[i] = gain_between(self, stats + i * width, stats + (i + 1) * width)
+            else:
+                out[i] = checked(self.loader.criterion, out[i] + self.node.cost)
+        return 0
+
+
+cdef cloned_int add_thresholds(
+    BlockScorer self, const Key* keys, Bins bins, double* stats, const double* before
+) except -1 nogil:
+    """The running sums of up to six statistics stay in registers."""
+    cdef double four[4]
+    cdef double eight[8]
+    if self.node.width == 4:
+        return add_either(self, keys, bins, stats, before, four, 4)
+    if self.node.width == 8:
+        return add_either(self, keys, bins, stats, before, eight, 8)
+    return add_either(self, keys, bins, stats, before, self.running, self.node.width)
+
+
+cdef inline inlined_int add_either(
+    BlockScorer self, const Key* keys, Bins bins, double* stats, const double* before,
+    double* running, Py_ssize_t width,
+) except -1 nogil:
+    cdef Py_ssize_t k
+    for k in range(width):
+        running[k] = 0 if before == NULL else before[k]
+    if keys != NULL:
+        return add_steps(self, keys, bins, stats, running, width)
+    cdef Node node = self.node[0]
+    node.width = width  # as it is anyway; this tells the compiler
+    bins.shift = 0
+    sum_bins(<const Blocks*>NULL, &node, bins, stats)
+    return add_steps(self, NULL, bins, stats, running, width)
+
+
+cdef inline inlined_int add_steps(
+    BlockScorer self, const Key* keys, Bins bins, const double* stats, double* running,
+    Py_ssize_t width,
+) except -1 nogil:
+    """Each step moves a row or a bin left. All are written, and only thresholds are kept."""
+    cdef Py_ssize_t i, size, start = 0, stop, n_left = <Py_ssize_t>running[N_ROWS]
+    cdef Py_ssize_t fewest = self.limits.min_rows, most = self.node.n_rows - fewest
+    cdef const double* step
+    cdef double* lefts = self.lefts
+    cdef Cut* cuts = self.cuts
+    cdef Cut cut = Cut(self.best.scan, 0)
+    cdef bint is_threshold
+    while start < bins.count - 1 and fewest <= most:
+        size = self.size
+        stop = min(bins.count - 1, start + self.capacity - size)
+        for i in range(start, stop):
+            if keys != NULL:
+                step, cut.code = stats + position_of(keys[i]) * width, code_of(keys[i])
+                is_threshold, n_left = cut.code != code_of(keys[i + 1]), n_left + 1
+            else:
+                step, cut.code = stats + i * width, bins.low + i
+                is_threshold, n_left = step[N_ROWS] > 0, n_left + <Py_ssize_t>step[N_ROWS]
+            add_fours(step, running, lefts + size * width, width)
+            cuts[size] = cut
+            size += is_threshold & (<size_t>(n_left - fewest) <= <size_t>(most - fewest))
+        self.size, start = size, stop
+        if 8 * size > 7 * self.capacity:
+            self.flush()
+    return 0
+
+
+cdef inline int score(
+    BlockScorer self, const double* left, const double* not_right, Py_ssize_t size, bint by_proxy,
+    double* out,
+) except -1 nogil:
+    cdef Block block = Block(
+        size, self.node.width, left, not_right, self.node.total, self.rows, by_proxy, self.right,
+        out,
+    )
+    self.loader.criterion._score_block(<void*>self.loader.criterion, &block)
+    return -has_raised(self.thread)
+
+
+cdef inline void keep_best(BlockScorer self, Py_ssize_t size, double top) noexcept nogil:
+    cdef BestSplit* best = self.best
+    cdef const Traits* traits = self.loader.traits
+    if top < best.score - best.tolerance or top == -INFINITY:
+        return
+    # A proxy's units are unknown, so its own size has to stand in for the node's cost.
+    cdef double tolerance = ROUNDING * min(fabs(top), DBL_MAX)
+    best.tolerance = tolerance if traits.has_proxy else max(tolerance, self.node.tolerance)
+    cdef double needed = max(top, best.score) - best.tolerance, earlier_gain = best.gain
+    cdef Py_ssize_t i, found = -1
+    for i in range(size):
+        if self.scores[i] >= needed and update(best, self.scores[i], self.cuts[i]):
+            found = i
+    if found >= 0 and not traits.has_proxy:
+        best.gain += self.node.cost
+    elif found >= 0 and not traits.is_split_score:
+        self.gain_is_due, best.gain = True, earlier_gain  # which bounds may still be held to
+        memcpy(self.best_left, self.lefts + found * self.node.width, 8 * self.node.width)
+
+
+cdef inline Summary right_side(BlockScorer self, const double* not_right) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(self.node.width):
+        self.right[k] = self.node.total[k] - not_right[k]
+    return summary_of(self.right, self.rows + <Py_ssize_t>not_right[N_ROWS])
+
+
+cdef double gain_between(
+    BlockScorer self, const double* before, const double* after
+) except? -1 nogil:
+    """The gain of a split with `before` on the left, and all but `after` on the right."""
+    cdef Summary left = summary_of(before, self.rows), right = right_side(self, after)
+    cdef double result = self.node.cost
+    if left.n_rows:
+        result -= left.weight * self.loader.criterion.impurity(&left)
+    if right.n_rows and right.weight > 0:
+        result -= right.weight * self.loader.criterion.impurity(&right)
+    return checked(self.loader.criterion, result)
+
+
+cdef int drop_disallowed(BlockScorer self) except -1 nogil:
+    cdef Py_ssize_t i, n_kept = 0, width = self.node.width
+    cdef Summary left, right
+    for i in range(self.size):
+        left = summary_of(self.lefts + i * width, self.rows)
+        if not is_large_enough(self.limits, self.node, left.weight, left.n_rows):
+            continue
+        if self.direction:
+            right = right_side(self, self.lefts + i * width)
+            if not right.weight > 0 or not is_monotonic(
+                self.limits, self.direction, self.loader.predicted(&left),
+                self.loader.predicted(&right),
+            ):
+                continue
+        if n_kept < i:
+            memcpy(self.lefts + n_kept * width, self.lefts + i * width, width * sizeof(double))
+        self.cuts[n_kept], n_kept = self.cuts[i], n_kept + 1
+    self.size = n_kept
+    return 0

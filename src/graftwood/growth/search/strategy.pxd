@@ -1,0 +1,167 @@
+# Every choice of a path through the search. All paths find the same split, so only speed is at
+# stake. The numbers were measured on AMD Zen 3 and Zen 5.
+
+cimport cython
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+from graftwood.criteria.base cimport Traits
+from graftwood.growth.data.ranked_matrix cimport Codes, Column
+from graftwood.growth.data.sorting cimport avx2
+from graftwood.growth.scoring.bins cimport N_COPIES
+from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, Squares, TwoClasses, stats_width
+from graftwood.growth.scoring.node cimport BLOCKS, GINI, Node
+from graftwood.simd cimport bit_length
+
+
+cpdef enum Path:
+    # One numeric feature, by its codes in the node.
+    TWO_CODES           # one sum, in registers
+    EXACT_HISTOGRAM     # a bin for each code
+    BOUNDED_HISTOGRAM   # coarse bins, of which only those that could win are sorted
+    SORTED              # sort the node's rows, and try every threshold
+    SPARSE              # sort the stored cells alone
+    # Rows that are in order already.
+    PRESORTED           # lists that were handed down from an ancestor
+    SIMD_SORTED         # sorted by eight features at once
+    # Several features at once, for Gini and squared error.
+    SIMD_SCAN
+    PAIR                # two rows split on whatever tells them apart
+    # Other kinds of candidate.
+    CHOSEN_THRESHOLDS   # drawn at random, or given by a user's splitter
+    ORDERED_LEVELS
+    ALL_SUBSETS
+    N_PATHS
+
+
+cdef enum:
+    MAX_BINS = 1024
+    HISTOGRAM_DOUBLES = 1 << 17     # a histogram should stay in the second-level cache
+    MAX_EXHAUSTIVE_LEVELS = 10
+    MAX_LEVEL_ORDERINGS = 16
+
+    # A bin costs about as much as this many rows, divided by the width of its statistics.
+    KERNEL_ROWS_PER_BIN = 3
+    BLOCK_ROWS_PER_BIN = 10
+    ROWS_PER_SLOT = 4               # or a category's levels are sorted, to skip the absent ones
+    ROWS_PER_STORED_CELL = 4        # or a sparse column is read as a dense one
+
+    ALWAYS_SIMD_ROWS = 64           # above this, histograms are quicker if values are few
+    SIMD_ROWS_PER_CLASS = 128
+    SIMD_ROWS_PER_FEATURE = 128     # a sorting network pays for more rows when its lanes are full
+    MAX_UNLISTED_ROWS = 16          # the SIMD sort is quicker than handing lists down
+    MIN_PRESORTED_LEVELS = 4        # or the sort would serve too few
+    MAX_COARSE_VALUES = 16          # for blocks, a feature with so few is never presorted
+
+
+@cython.final
+cdef class Strategy:
+    cdef const Node* node
+    cdef const Traits* traits
+    cdef Py_ssize_t max_sorted_rows     # that are sorted outright, with no histogram
+    cdef Py_ssize_t max_simd_rows       # 0 if there is no SIMD
+    cdef Py_ssize_t min_listed_rows, max_listed_rows    # of a node that has presorted lists
+    cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
+    cdef bint scans_lanes, uses_surrogates
+    cdef object thresholds
+    cdef Py_ssize_t counts[<int>N_PATHS]
+
+    cdef int prepare(self) except -1
+    cdef int report(self) except -1
+
+
+cdef struct Plan:
+    Path path
+    int shift   # of a code, to give its bin
+
+
+cdef inline void count(Strategy self, Path path) noexcept nogil:
+    self.counts[<int>path] += 1
+
+
+cdef inline Plan plan_scan(
+    const Kernel* kernel, Strategy self, const Codes* codes, bint needs_counts
+) noexcept nogil:
+    """How to search one numeric feature whose rows are not in order."""
+    cdef Py_ssize_t n_rows = self.node.n_rows, width = stats_width(kernel, self.node)
+    cdef Py_ssize_t spread = codes.span.high - codes.span.low
+    if codes.positions != NULL:
+        return Plan(SPARSE, 0)
+    if Kernel is TwoClasses or Kernel is Squares:
+        if spread == 1 and avx2 and not needs_counts:
+            return Plan(TWO_CODES, 0)
+    if Kernel is Blocks:
+        if self.traits.reads_rows:
+            return Plan(SORTED, 0)
+        if not self.traits.has_bound and (spread + 1) * width <= HISTOGRAM_DOUBLES:
+            if spread * width <= BLOCK_ROWS_PER_BIN * n_rows:
+                return Plan(EXACT_HISTOGRAM, 0)
+    cdef Py_ssize_t n_bins = max(2, min(MAX_BINS, HISTOGRAM_DOUBLES // (N_COPIES * width)))
+    if spread < n_bins and (spread - 1) * width <= KERNEL_ROWS_PER_BIN * n_rows:
+        return Plan(EXACT_HISTOGRAM, 0)
+    cdef Py_ssize_t max_sorted_rows = self.max_sorted_rows
+    if Kernel is Gini:  # a bin costs as much as `width` rows, but its sorted scan is no slower
+        max_sorted_rows *= 2 * width
+    if n_rows <= max_sorted_rows or not self.traits.has_bound:
+        return Plan(SORTED, 0)
+    # The square root balances the cost of bounding bins with that of opening them.
+    n_bins = min(n_bins, <Py_ssize_t>(2.5 * sqrt(n_rows)) << (width > 2))
+    cdef int shift = bit_length(spread // n_bins)
+    return Plan(BOUNDED_HISTOGRAM if shift else EXACT_HISTOGRAM, shift)
+
+
+cdef inline bint reads_as_dense(Strategy self, const Codes* stored) noexcept nogil:
+    return ROWS_PER_STORED_CELL * stored.n_codes > self.node.n_rows or self.traits.reads_rows
+
+
+cdef inline bint sorts_levels(Strategy self, Py_ssize_t n_slots) noexcept nogil:
+    return n_slots > ROWS_PER_SLOT * self.node.n_rows or self.traits.reads_rows
+
+
+cdef inline bint starts_lists(Strategy self, Py_ssize_t levels_left) noexcept nogil:
+    return self.node.n_rows <= self.max_listed_rows and levels_left >= MIN_PRESORTED_LEVELS
+
+
+cdef inline bint can_be_sorted(Strategy self, const Column* column) noexcept nogil:
+    """Whether the node's rows in order of this feature are all that its search needs."""
+    return not (column.is_categorical or column.has_missing and self.uses_surrogates)
+
+
+cdef inline bint keeps_list(Strategy self, const Column* column) noexcept nogil:
+    cdef bint is_coarse = self.node.method == BLOCKS and column.missing_code <= MAX_COARSE_VALUES
+    return can_be_sorted(self, column) and (self.traits.reads_rows or not is_coarse)
+
+
+cdef inline bint pays_to_scan_lanes(
+    Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features
+) noexcept nogil:
+    """For a node with no lists. Histograms are quicker for many rows, the more so if classes or
+    values are few."""
+    cdef const Node* node = self.node
+    if node.n_rows <= ALWAYS_SIMD_ROWS or node.n_rows > self.max_simd_rows:
+        return node.n_rows <= self.max_simd_rows
+    if node.n_rows > SIMD_ROWS_PER_CLASS * (node.width if node.method == GINI else 2):
+        return False
+    cdef Py_ssize_t feature, n_fine = 0
+    for feature in features[:n_features]:
+        n_fine += columns[feature].missing_code * node.width > node.n_rows
+    return 2 * n_fine > n_features
+
+
+cdef inline bint sorts_in_lanes(Strategy self, const Column* column) noexcept nogil:
+    cdef bint is_fine = 2 * column.missing_code > min(self.node.n_rows, MAX_BINS // 2)
+    return can_be_sorted(self, column) and (self.traits.reads_rows or is_fine)
+
+
+cdef inline Py_ssize_t choose_sorted_in_lanes(
+    Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features,
+    int32_t* out,
+) noexcept nogil:
+    """For blocks, in a node with no lists: pick the features to sort side by side."""
+    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.node.n_rows
+    if not 2 < n_rows <= self.max_simd_rows or self.traits.has_bound and n_rows > 256:
+        return 0
+    for feature in features[:n_features]:
+        out[n_chosen] = feature
+        n_chosen += sorts_in_lanes(self, &columns[feature])
+    return n_chosen if n_rows <= SIMD_ROWS_PER_FEATURE * (n_chosen - 1) + 16 else 0

@@ -1,0 +1,77 @@
+"""The choices of path that are made once for a table or a tree. strategy.pxd has the others."""
+
+cimport cython
+
+from graftwood.growth.data.ranked_matrix cimport RankedMatrix
+from graftwood.growth.scoring.node cimport SQUARES, NodeLoader
+from graftwood.growth.simd.sort cimport POSITION_BITS
+
+from collections import Counter
+from contextlib import contextmanager
+
+# The most rows in a node that takes each path.
+THRESHOLDS = {
+    "sorted": 32,
+    "simd": 1 << POSITION_BITS,
+    "presorted": 1 << 16,
+    # Lists try every threshold. The dearer that is, the sooner a bound does better.
+    "presorted_with_kernel": 4096,
+    "presorted_with_bound": 512,
+}
+MIN_PRESORTED_SHARE = 0.55  # of the features that a node tries
+MAX_PRESORTED_CELLS = 1 << 21
+
+cdef object recorded = None
+
+
+@contextmanager
+def forced(**thresholds):
+    """For tests: lower some thresholds, and count how often the fits take each path."""
+    global recorded
+    usual, recorded = THRESHOLDS.copy(), Counter()
+    THRESHOLDS.update(thresholds)
+    try:
+        yield recorded
+    finally:
+        THRESHOLDS.update(usual)
+        recorded = None
+
+
+@cython.final
+cdef class Strategy:
+    def __init__(self, RankedMatrix table, NodeLoader loader, settings):
+        self.node, self.traits, self.thresholds = &loader.node, loader.traits, THRESHOLDS.copy()
+        self.max_sorted_rows, self.uses_surrogates = THRESHOLDS["sorted"], settings.surrogates
+        is_exhaustive = not (table.is_sparse or settings.random_splits or settings.splitter)
+        if avx2 and is_exhaustive:
+            # Best-first growth compares gains between nodes, so their last bits would show.
+            self.scans_lanes = loader.method in (GINI, SQUARES) and not settings.max_leaves
+            if self.scans_lanes or loader.method == BLOCKS:
+                fits_a_key = table.n_rows < 1 << (32 - POSITION_BITS)
+                self.max_simd_rows = THRESHOLDS["simd"] if fits_a_key else 1
+        prefers_simd = (
+            self.max_simd_rows >= MAX_UNLISTED_ROWS and 4 * table.n_incomplete < table.n_features
+        )
+        self.min_listed_rows = max(
+            MAX_UNLISTED_ROWS + 1 if prefers_simd else 3, settings.min_split_rows
+        )
+        tries_most = settings.max_features >= MIN_PRESORTED_SHARE * table.n_features
+        if is_exhaustive and tries_most and not settings.max_leaves:
+            self.list_room = min(
+                THRESHOLDS["presorted"], MAX_PRESORTED_CELLS // table.n_features, table.n_rows
+            )
+
+    cdef int prepare(self) except -1:
+        """Get ready for a tree, once the loader has its criterion."""
+        kind = "presorted"
+        if self.traits.has_bound:
+            kind = "presorted_with_kernel" if self.node.method != BLOCKS else "presorted_with_bound"
+        self.max_listed_rows = min(self.list_room, self.thresholds[kind])
+        return 0
+
+    cdef int report(self) except -1:
+        cdef int path
+        for path in range(<int>N_PATHS if recorded is not None else 0):
+            recorded[Path(path)] += self.counts[path]
+            self.counts[path] = 0
+        return 0

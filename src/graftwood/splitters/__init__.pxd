@@ -1,0 +1,1 @@
+from graftwood.splitters.base cimport SplitNode, Splitter
