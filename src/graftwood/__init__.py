@@ -1,6 +1,7 @@
 """Fast, exact decision trees and random forests that take your own split criterion."""
 
 from graftwood import moved
+from graftwood.causal import CausalForest
 from graftwood.codec import ModelFileError
 from graftwood.criteria import check_criteria, compile_criteria
 from graftwood.estimators.gradient import GradientForestRegressor, GradientTreeRegressor
@@ -37,6 +38,7 @@ _register_with_skl2onnx(_ESTIMATORS.values())
 __version__ = "0.1.0"
 
 __all__ = [
+    "CausalForest",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
