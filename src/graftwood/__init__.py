@@ -31,6 +31,7 @@ from graftwood.io.files import load, save
 from graftwood.io.onnx import register_with_skl2onnx as _register_with_skl2onnx
 from graftwood.io.onnx import to_onnx
 from graftwood.io.scikit_learn import to_sklearn
+from graftwood.splitters import Splitter
 
 moved.register()
 _register_with_skl2onnx(_ESTIMATORS.values())
@@ -52,6 +53,7 @@ __all__ = [
     "QuantileTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "Splitter",
     "check_criteria",
     "compile_criteria",
     "export_graphviz",
