@@ -11,8 +11,9 @@ import pandas as pd
 from sklearn.base import clone
 
 import graftwood as gw
-from graftwood.criteria import PartialLinear, compile_criteria
+from graftwood.criteria import NumpyCriteria, PartialLinear, compile_criteria
 from graftwood.leaves import Leaf
+from graftwood.splitters import Splitter
 
 RANGE_SOURCE = """
 from graftwood.criteria cimport Criteria, Summary
@@ -36,6 +37,24 @@ class Spread(Leaf):
 
     def combine(self, values, X):
         return self.factor * (values[:, :, 1] - values[:, :, 0]).mean(axis=1)
+
+
+class InTurn(Splitter):
+    def __init__(self, first=0):
+        self.first = first
+
+    def candidates(self, node):
+        return [(self.first + node.depth) % node.n_features]
+
+
+class Contrast(NumpyCriteria):
+    """A split score, so trees have gains in place of impurities."""
+
+    def statistics(self, X, y, sample_data):
+        return y
+
+    def proxy_improvement(self, left, left_weight, right, right_weight):
+        return np.abs(left[:, 0] / left_weight - right[:, 0] / right_weight)
 
 
 def table(n_rows=60):
@@ -93,6 +112,11 @@ RECIPES = {
     "quantile_forest": (gw.QuantileForestRegressor(4, min_samples_leaf=5), Y, None),
     "gradient_tree": (gw.GradientTreeRegressor(degree=1, min_samples_leaf=10), Y, WEIGHTS),
     "gradient_forest": (gw.GradientForestRegressor(3, feature="x"), Y, None),
+    "users_splitter": (
+        gw.RandomForestRegressor(3, criterion=Contrast(), splitter=InTurn(1), max_depth=3),
+        Y,
+        None,
+    ),
     "users_leaf": (gw.RandomForestRegressor(3, leaf=Spread(2.0), max_depth=2), Y, None),
 }
 
@@ -103,7 +127,11 @@ def fitted(name):
 
 
 def load(path):
-    return gw.load(path, **({"leaf": Spread(2.0)} if "users_leaf" in str(path) else {}))
+    users = {
+        "users_leaf": {"leaf": Spread(2.0)},
+        "users_splitter": {"criterion": Contrast(), "splitter": InTurn(1)},
+    }
+    return gw.load(path, **users.get(Path(path).stem, {}))
 
 
 def assert_same_bits(first, second):

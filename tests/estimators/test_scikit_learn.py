@@ -216,7 +216,6 @@ def test_trees_accept_check_input():
         {"monotonic_cst": [1, 0, 0, 0, 0, 0]},
         {"monotonic_cst": {"age": 1}},
         {"missing": "drop"},
-        {"category_penalty": -1},
         {"random_state": -1},
         {"n_jobs": 0},
         {"n_estimators": 0},

@@ -124,3 +124,31 @@ def test_a_model_outlives_its_criterions_module(tmp_path, monkeypatch):
     assert_same_fit(gw.load(tmp_path / "again.gw", criterion=Scaled(2.0)).fit(x, Y), model)
     assert_same_fit(pickle.loads((tmp_path / "again.pickle").read_bytes()).fit(x, Y), model)
     assert pickled(gw.DecisionTreeRegressor(criterion=Scaled)).criterion is Scaled
+
+
+def test_a_model_outlives_its_splitter(tmp_path):
+    model = fitted("users_splitter")
+    assert np.isnan(model[0].tree_.impurity).all() and model[0].tree_.split_gains.all()
+    gw.save(model, tmp_path / "model.gw")
+    expected = model.predict(X), model.feature_importances_
+    (tmp_path / "model.pickle").write_bytes(pickle.dumps([model, X, Y, expected]))
+    output = run_python(
+        """if True:
+        import pickle, graftwood, sklearn
+        model, X, y, (predictions, importances) = pickle.load(open("model.pickle", "rb"))
+        for each in model, graftwood.load("model.gw"):
+            assert (each.predict(X) == predictions).all()
+            assert (each.feature_importances_ == importances).all()
+            assert each[0].get_params()["splitter__first"] == 1
+            try:
+                sklearn.clone(each).set_params(criterion="squared_error").fit(X, y)
+            except ValueError as error:
+                print(error)
+        open("again.pickle", "wb").write(pickle.dumps(model))
+        """,
+        tmp_path,
+    )
+    assert output.count("specimens.InTurn was not loaded") == 2
+    again = pickle.loads((tmp_path / "again.pickle").read_bytes())
+    assert clone(again[0]).fit(X, Y).tree_.feature[0] == 1
+    assert_same_fit(again.fit(X, Y), model)

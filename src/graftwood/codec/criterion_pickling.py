@@ -1,35 +1,33 @@
-"""Give a user's criterion a pickle of its own, so that the model around it loads without it."""
+"""Give a user's criterion or splitter a pickle of its own, so that its model loads without it."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from graftwood.codec.archive import Reader, Writer
-from graftwood.codec.placeholders import MissingCriterion
-from graftwood.codec.values import CRITERIA, decode_value, encode_value, is_criterion
+from graftwood.codec.placeholders import Missing
+from graftwood.codec.values import CRITERIA, decode_value, derives, encode_value
 from graftwood.criteria import class_pickling
+from graftwood.criteria.extension import Extension
 from graftwood.ensemble import lazy_pickling
 
 
-def pickle_apart(criterion: Any) -> Any:
-    """What to pickle in place of the `criterion` parameter."""
-    cls = criterion if isinstance(criterion, type) else type(criterion)
-    return (
-        _SeparatePickle(criterion)
-        if is_criterion(cls) and cls not in CRITERIA.values()
-        else criterion
-    )
+def pickle_apart(value: Any) -> Any:
+    """What to pickle in place of the parameter `criterion` or `splitter`."""
+    cls = value if isinstance(value, type) else type(value)
+    is_users = derives(cls, Extension) and cls not in CRITERIA.values()
+    return _SeparatePickle(value) if is_users else value
 
 
 @dataclass
 class _SeparatePickle:
-    criterion: Any
+    extension: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
-        criterion, writer = self.criterion, Writer()
-        description = writer.finish({"criterion": encode_value(criterion, writer, [])})
-        if isinstance(criterion, MissingCriterion):
-            return load_criterion, (criterion.pickled, description)
-        return load_criterion, (lazy_pickling.pack(class_pickling.portable(criterion)), description)
+        extension, writer = self.extension, Writer()
+        description = writer.finish({"criterion": encode_value(extension, writer, [])})
+        if isinstance(extension, Missing):
+            return load_criterion, (extension.pickled, description)
+        return load_criterion, (lazy_pickling.pack(class_pickling.portable(extension)), description)
 
 
 def load_criterion(pickled: bytes | None, description: bytes) -> Any:
@@ -41,6 +39,6 @@ def load_criterion(pickled: bytes | None, description: bytes) -> Any:
         except Exception as error:  # importing a module can raise anything
             reason = f"{type(error).__name__}: {error}"
     reader = Reader(description)
-    placeholder = decode_value(reader.header["criterion"], reader).placeholder
-    placeholder.reason = reason or placeholder.reason
-    return MissingCriterion(placeholder, pickled)
+    missing = decode_value(reader.header["criterion"], reader)
+    missing.placeholder.reason = reason or missing.placeholder.reason
+    return type(missing)(missing.placeholder, pickled)

@@ -50,7 +50,7 @@ def encode_ensemble(ensemble: Ensemble, parameters: Mapping[str, Any], writer: W
         arrays[name] = join([tree.rules[name] for tree in trees])
     for name in TREE_ARRAYS + OPTIONAL_ARRAYS:
         arrays[name] = join([part for tree in trees if (part := getattr(tree, name)) is not None])
-    gains = [getattr(tree, "split_gains", None) for tree in trees]
+    gains = [tree.split_gains for tree in trees]
     arrays["has_gains"] = _unless_all_zero([each is not None for each in gains], writer)
     arrays["split_gains"] = join([each for each in gains if each is not None])
     arrays["samplers"] = [_encode_sampler(sampler, writer) for sampler in samplers]
@@ -129,7 +129,7 @@ def decode_ensemble(
         some("leaf_bounds", has_bounds, n_leaves, 2),
         each("leaf_values", n_leaves, n_outputs, width),
         some("split_values", has_values, n_splits, n_outputs, width),
-        *([some("split_gains", by_tree("has_gains"), n_splits)] if entry["has_gains"] else []),
+        some("split_gains", by_tree("has_gains"), n_splits),
     )
     own_samplers = [samplers[i] for i in sampler_ids]
     for n, sampler in zip(n_filled, own_samplers, strict=True):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from graftwood.criteria import Criteria, TrainingData
+from graftwood.splitters import Splitter
 
 
 @dataclass(repr=False, eq=False)
@@ -29,14 +30,14 @@ class Placeholder:
         return f"{self.name}({arguments})"
 
 
-class MissingCriterion(Criteria):
-    """Stands in for a criterion. The model predicts as before, but cannot be fitted again.
+class Missing:
+    """Stands in for a user's extension. The model predicts as before, but cannot be fitted again.
 
     Attributes
     ----------
     placeholder : Placeholder
     pickled : bytes or None
-        The criterion's pickle, kept for a process that can load it.
+        The extension's pickle, kept for a process that can load it.
     """
 
     def __init__(self, placeholder: Placeholder, pickled: bytes | None = None) -> None:
@@ -55,9 +56,17 @@ class MissingCriterion(Criteria):
         return repr(self.placeholder)
 
 
+class MissingCriterion(Missing, Criteria):
+    """Stands in for a criterion that was not loaded."""
+
+
+class MissingSplitter(Missing, Splitter):
+    """Stands in for a splitter that was not loaded."""
+
+
 def describe(value: Any) -> Placeholder:
     """The placeholder that would stand in for `value`."""
-    if isinstance(value, MissingCriterion):
+    if isinstance(value, Missing):
         return value.placeholder
     if isinstance(value, Placeholder):
         return value

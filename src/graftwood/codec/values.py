@@ -11,10 +11,13 @@ from uuid import UUID
 import numpy as np
 
 from graftwood.codec.archive import PLAIN_DTYPE, Json, Reader, Writer, whole
-from graftwood.codec.placeholders import MissingCriterion, Placeholder, describe
+from graftwood.codec.placeholders import MissingCriterion, MissingSplitter, Placeholder, describe
 from graftwood.criteria import Criteria, names
+from graftwood.splitters import Splitter
 
 CRITERIA = {cls.__name__: cls for cls in names.BUILT_IN.values()}
+EXTENSIONS = {"users_criterion": Criteria, "users_splitter": Splitter}
+STAND_INS = {"users_criterion": MissingCriterion, "users_splitter": MissingSplitter}
 COLLECTIONS = {cls.__name__: cls for cls in (tuple, set, frozenset)}
 
 
@@ -74,7 +77,7 @@ def encode_value(value: Any, writer: Writer, unheld: list[Any]) -> Json:
         return {"criterion": [kind.__name__, nested(value.get_params())]}
     unheld.append(value)
     placeholder = describe(value)
-    tag = "users_criterion" if is_criterion(value) else "users_object"
+    tag = next((tag for tag, base in EXTENSIONS.items() if derives(value, base)), "users_object")
     return {tag: [placeholder.name, nested(placeholder.parameters)]}
 
 
@@ -109,9 +112,9 @@ def decode_value(entry: Json, reader: Reader) -> Any:
             return CRITERIA[name]
         case "criterion", [name, arguments]:
             return CRITERIA[name](**nested(arguments))
-        case "users_criterion" | "users_object", [str(name), arguments]:
+        case "users_criterion" | "users_splitter" | "users_object", [str(name), arguments]:
             placeholder = Placeholder(name, dict(nested(arguments)))
-            return MissingCriterion(placeholder) if tag == "users_criterion" else placeholder
+            return STAND_INS[tag](placeholder) if tag in STAND_INS else placeholder
     raise ValueError(f"a value has the unknown type {tag!r:.40}")
 
 
@@ -125,5 +128,6 @@ def same_value(first: Any, second: Any) -> bool:
     return first is second or encoded(first) == encoded(second)
 
 
-def is_criterion(value: Any) -> bool:
-    return issubclass(value if isinstance(value, type) else type(value), Criteria)
+def derives(value: Any, base: type) -> bool:
+    """Whether the value is a subclass of `base`, or an instance."""
+    return issubclass(value if isinstance(value, type) else type(value), base)

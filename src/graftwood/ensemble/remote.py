@@ -62,6 +62,7 @@ def _lightened(trainer: Trainer) -> Trainer:
     if (
         type(criterion) in names.BUILT_IN.values()
         and not isinstance(criterion, PartialPolynomial)
+        and trainer.grower.settings.splitter is None
         and not trainer.leaf.reads_X
         and trainer.sampler.honest is None
     ):

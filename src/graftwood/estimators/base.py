@@ -13,21 +13,18 @@ from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.criteria.names import BUILT_IN
 from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer
 from graftwood.ensemble.sampling import checksum
-from graftwood.estimators import checks
 from graftwood.estimators.explanations import Explanations
 from graftwood.estimators.fitted import Fitted, remembered, training_data
 from graftwood.estimators.forest_weights import ForestWeightMethods
 from graftwood.estimators.groups import read_groups
-from graftwood.estimators.parameters import GrowthParameters, parameters
+from graftwood.estimators.parameters import GrowthParameters
 from graftwood.estimators.pickling import Pickling
 from graftwood.growth import Grower, rank_encode
 from graftwood.leaves import LeafModel
 from graftwood.parallel import count_threads
-from graftwood.splitters import Splitter
 from graftwood.tables import Schema, read_training, read_weights
 
 
-@parameters
 class Model(
     GrowthParameters,
     ForestWeightMethods,
@@ -38,8 +35,6 @@ class Model(
     ABC,
 ):
     """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
-
-    splitter: Any = "best"
 
     _task: ClassVar[str]
 
@@ -69,7 +64,7 @@ class Model(
         rows, extras = self._read_rows(y, classes, sample_weight, groups)
         data = training_data(schema, matrix, y, classes, sample_data)
         n_rows = len(y) if rows.weights is None else int(np.count_nonzero(rows.weights))
-        settings = self._settings(schema, n_rows, self._has_random_splits())
+        settings = self._settings(schema, n_rows)
         criterion, seed = self._criterion(), self._seed()
         leaf = self._leaf_model(criterion, schema)
         if settings.monotonic_cst is not None:
@@ -109,14 +104,6 @@ class Model(
         if weights is given:
             return rows, {}
         return rows, {"sample_weight": np.ones(len(y)) if given is None else given}
-
-    def _has_random_splits(self) -> bool:
-        if isinstance(self.splitter, Splitter):
-            return False
-        if not isinstance(self.splitter, str) or self.splitter not in ("best", "random"):
-            expected = "'best', 'random' or an instance of graftwood.Splitter"
-            checks.refuse("splitter", self.splitter, expected)
-        return self.splitter == "random"
 
     # What the task decides.
 

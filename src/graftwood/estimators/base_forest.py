@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from graftwood.codec import MissingCriterion, Placeholder
+from graftwood.codec.placeholders import Missing, Placeholder
 from graftwood.codec.values import same_value
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer, train_trees
@@ -139,7 +139,7 @@ class Forest(SamplingParameters, Model):
         shared = {name: used[name] for name in names if name in used}
         for name, value in shared.items():
             # A saved tree only names the user's objects, which the forest may have been given.
-            is_named = isinstance(value, MissingCriterion | Placeholder)
+            is_named = isinstance(value, Missing | Placeholder)
             if is_named and same_value(value, getattr(self, name)):
                 shared[name] = getattr(self, name)
         return self._tree_class(**remembered(shared))

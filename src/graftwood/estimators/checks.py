@@ -19,6 +19,10 @@ def is_fraction(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral)
 
 
+def is_share(value: Any) -> bool:
+    return is_fraction(value) and 0 < value <= 1
+
+
 def integer(name: str, value: Any, least: int, alternatives: str = "") -> int:
     if not isinstance(value, Integral) or int(value) < least:
         refuse(name, value, f"an integer of at least {least}{alternatives}")
@@ -49,7 +53,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def option(name: str, value: Any, options: Collection) -> Any:
+def option(name: str, value: Any, options: Collection, alternatives: str = "") -> Any:
     if not isinstance(value, str | bool | None) or value not in options:
-        refuse(name, value, "one of " + ", ".join(map(repr, options)))
+        refuse(name, value, "one of " + ", ".join(map(repr, options)) + alternatives)
     return value

@@ -1,7 +1,7 @@
 """What classification trees and forests share."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from graftwood.tables import Schema, read_labels, read_weights
 @parameters
 class Classifier(ClassifierMixin, Model):
     criterion: Any = "gini"
-    class_weight: Any = None
+    class_weight: dict | list[dict] | Literal["balanced", "balanced_subsample"] | None = None
     leaf: Leaf | None = None
 
     _task = "classification"

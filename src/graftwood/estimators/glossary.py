@@ -8,8 +8,8 @@ criterion : str, or a Criteria class or instance
     numbers: "squared_error" (also "friedman_mse"), "absolute_error", "poisson", "partial_linear",
     "partial_quadratic" or "pairwise_distance". See `graftwood.criteria` to write your own.
 splitter : {"best", "random"} or Splitter
-    Whether each candidate feature offers its best split, or one drawn at random. A
-    `graftwood.Splitter` proposes splits of your own.
+    Whether each candidate feature offers its best split, or one drawn at random. An
+    instance of `graftwood.Splitter` says at each node which features and thresholds to try.
 max_depth : int or None
     The most splits between the root and a leaf. None sets no limit.
 min_samples_split : int or float
@@ -33,10 +33,12 @@ monotonic_cst : array-like of int, dict or None
     For each feature, 1 if the prediction must rise with it, -1 if it must fall, and 0 if it is
     free. A dict goes by column name. It needs one numeric output, or two classes, in which case it
     holds for the second.
-interaction_cst : list of lists of int or str, or None
-    Sets of features that may interact. The splits above any leaf all come from one set.
+interaction_cst : list of lists of int or str, {"pairwise", "no_interactions"} or None
+    Sets of features that may interact. The splits above any leaf all come from one set. The
+    features that no set lists form one more.
 feature_weights : array-like of float, dict or None
-    How likely each feature is to be drawn as a candidate. A dict goes by column name.
+    How likely each feature is to be drawn as a candidate. A feature of weight 0 is never used. A
+    dict goes by column name, and gives 1 to the columns that it leaves out.
 missing : {"learn", "surrogate"}
     Whether each split learns a side for missing values, or sends them by other features that
     mimic it, as rpart does.
@@ -44,8 +46,6 @@ categorical_features : "from_dtype", array-like of str, int or bool, or None
     The columns that are split by subsets of their levels. "from_dtype" takes those of text or of
     a categorical dtype. Names, indices or a mask take those columns, and any other that cannot be
     read as numbers. None takes no column.
-category_penalty : float
-    A handicap for columns with many levels.
 class_weight : dict, list of dicts, {"balanced", "balanced_subsample"} or None
     A weight for each label, which multiplies `sample_weight`; with several outputs, a list of
     them. "balanced" gives all classes the same total. Forests also take "balanced_subsample",

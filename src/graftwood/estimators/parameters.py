@@ -1,11 +1,13 @@
 """The parameters that every estimator has, and what they come to on a given table."""
 
 import math
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, Literal, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from graftwood.estimators import checks, per_feature
@@ -14,6 +16,10 @@ from graftwood.splitters import Splitter
 from graftwood.tables import Schema
 
 Class = TypeVar("Class")
+MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
+SplitterOption: TypeAlias = Literal["best", "random"] | Splitter
+
+FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": math.log2}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -25,29 +31,34 @@ def parameters(cls: type[Class]) -> type[Class]:
 @parameters
 class GrowthParameters:
     criterion: Any = "squared_error"
+    splitter: SplitterOption = "best"
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
     min_weight_fraction_leaf: float = 0.0
-    max_features: int | float | str | None = None
+    max_features: MaxFeatures = None
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
-    ccp_alpha: float = 0.0
+    ccp_alpha: float | Literal["cv"] = 0.0
     monotonic_cst: Any = None
-    interaction_cst: Any = None
+    interaction_cst: (
+        Sequence[Collection[int | str]] | Literal["pairwise", "no_interactions"] | None
+    ) = None
     feature_weights: Any = None
-    missing: str = "learn"
-    categorical_features: Any = "from_dtype"
-    random_state: Any = None
+    missing: Literal["learn", "surrogate"] = "learn"
+    categorical_features: Literal["from_dtype"] | ArrayLike | None = "from_dtype"
+    random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
 
-    def _settings(self, schema: Schema, n_rows: int, random_splits: bool) -> Settings:
+    def _settings(self, schema: Schema, n_rows: int) -> Settings:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             checks.refuse("n_jobs", self.n_jobs, "None or an integer other than 0")
         min_leaf_rows = self._row_count("min_samples_leaf", 1, n_rows, "()")
         min_split_rows = self._row_count("min_samples_split", 2, n_rows, "(]")
         max_features = self._n_candidates(schema.n_features)
-        splitter = getattr(self, "splitter", None)
+        splitter = self.splitter
+        if not isinstance(splitter, Splitter):
+            checks.option("splitter", splitter, ("best", "random"), ", or a graftwood.Splitter")
         return Settings(
             max_features=max_features,
             max_depth=self._limit("max_depth", 1) or checks.UNLIMITED,
@@ -59,7 +70,7 @@ class GrowthParameters:
             ),
             min_decrease=checks.number("min_impurity_decrease", self.min_impurity_decrease, 0),
             ccp_alpha=self._ccp_alpha(),
-            random_splits=random_splits,
+            random_splits=splitter == "random",
             surrogates=checks.option("missing", self.missing, ("learn", "surrogate")) != "learn",
             monotonic_cst=per_feature.directions(self.monotonic_cst, schema),
             interaction_cst=per_feature.groups(self.interaction_cst, schema),
@@ -71,9 +82,12 @@ class GrowthParameters:
         return checks.number("ccp_alpha", self.ccp_alpha, 0)
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(checks.number("random_state", self.random_state, 0, 2**32))
-        return int(check_random_state(self.random_state).randint(2**32, dtype=np.uint32))
+        given: Any = self.random_state
+        if isinstance(given, Integral) and 0 <= int(given) < 2**32:
+            return int(given)
+        if not (given is None or given is np.random or isinstance(given, np.random.RandomState)):
+            checks.refuse("random_state", given, "an integer in [0, 2**32), a RandomState, or None")
+        return int(check_random_state(given).randint(2**32, dtype=np.uint32))
 
     def _limit(self, name: str, least: int) -> int:
         value = getattr(self, name)
@@ -81,19 +95,17 @@ class GrowthParameters:
 
     def _row_count(self, name: str, least: int, n_rows: int, ends: str) -> int:
         value = getattr(self, name)
-        if checks.is_fraction(value):
-            return max(least, math.ceil(checks.number(name, value, 0, 1, ends) * n_rows))
-        return checks.integer(name, value, least, ", or a fraction")
+        if checks.is_share(value) and (value < 1 or ends[1] == "]"):
+            return max(least, math.ceil(float(value) * n_rows))
+        return checks.integer(name, value, least, f", or a float in the range (0, 1{ends[1]}")
 
     def _n_candidates(self, n_features: int) -> int:
-        name, value = "max_features", self.max_features
+        value: Any = self.max_features
         if value is None:
             return n_features
-        if isinstance(value, str):
-            rule = (
-                math.sqrt if checks.option(name, value, ("sqrt", "log2")) == "sqrt" else math.log2
-            )
-            return max(1, int(rule(n_features)))
-        if checks.is_fraction(value):
-            return max(1, int(checks.number(name, value, 0, 1, "(]") * n_features))
-        return min(checks.integer(name, value, 1, ", a fraction or a rule's name"), n_features)
+        if isinstance(value, str) and value in FEATURE_RULES:
+            return max(1, int(FEATURE_RULES[value](n_features)))
+        if checks.is_share(value):
+            return max(1, int(float(value) * n_features))
+        alternatives = ", a float in the range (0, 1], 'sqrt', 'log2', or None"
+        return min(checks.integer("max_features", value, 1, alternatives), n_features)

@@ -22,8 +22,8 @@ class Pickling:
 
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__.copy()
-        if "criterion" in state:
-            state["criterion"] = pickle_apart(state["criterion"])
+        for name in {"criterion", "splitter"} & set(state):
+            state[name] = pickle_apart(state[name])
         if "_fitted" in state:
             state["_fitted"] = encode_model(self)
         return state

@@ -1,7 +1,7 @@
 """Random forests and extremely randomised trees."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from graftwood.estimators.classifier import Classifier, logarithm
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import by_output, labels_of, without_single_output
-from graftwood.estimators.parameters import parameters
+from graftwood.estimators.parameters import MaxFeatures, SplitterOption, parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import (
     DecisionTreeClassifier,
@@ -46,8 +46,7 @@ class RandomForestClassifier(Classifier, Forest):
     (3, 2)
     """
 
-    max_features: int | float | str | None = "sqrt"
-    category_penalty: float = 1.0
+    max_features: MaxFeatures = "sqrt"
 
     _tree_class = DecisionTreeClassifier
 
@@ -138,8 +137,7 @@ class RandomForestRegressor(Regressor, Forest):
     >>> predictions, errors = forest.fit(X, y).predict(X[:3], return_std=True)
     """
 
-    max_features: int | float | str | None = 1.0
-    category_penalty: float = 1.0
+    max_features: MaxFeatures = 1.0
 
     _tree_class = DecisionTreeRegressor
 
@@ -181,7 +179,7 @@ class ExtraTreesClassifier(RandomForestClassifier):
     True
     """
 
-    splitter: Literal["best", "random"] = "random"
+    splitter: SplitterOption = "random"
     bootstrap: bool = False
 
     _tree_class = ExtraTreeClassifier
@@ -203,7 +201,7 @@ class ExtraTreesRegressor(RandomForestRegressor):
     True
     """
 
-    splitter: Literal["best", "random"] = "random"
+    splitter: SplitterOption = "random"
     bootstrap: bool = False
 
     _tree_class = ExtraTreeRegressor

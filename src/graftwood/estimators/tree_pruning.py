@@ -63,7 +63,7 @@ class TreePruning(Model):
             twin.ccp_alpha = twin.ccp_alpha_
         else:
             twin.ccp_alpha = fitted_tree.parameters.get("ccp_alpha", 0.0)
-        if alpha > twin.ccp_alpha:
+        if alpha > float(twin.ccp_alpha):
             twin.ccp_alpha, state = alpha, state.with_trees([pruned(fitted_tree, alpha)])
         [fitted_tree] = state.ensemble.fitted_trees
         used = {**fitted_tree.parameters, "ccp_alpha": twin.ccp_alpha}
@@ -87,11 +87,6 @@ class TreePruning(Model):
             full.fit(X, y, sample_weight, sample_data=sample_data).tree_
         )
         return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    def _settings(self, *arguments: Any) -> Any:
-        twin = copy(self)
-        twin.ccp_alpha = self._ccp_alpha()
-        return super(TreePruning, twin)._settings(*arguments)
 
     def _ccp_alpha(self) -> float:
         if isinstance(self.ccp_alpha, str) and self.ccp_alpha == "cv":

@@ -1,6 +1,6 @@
 """Single decision trees."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from graftwood.estimators.class_weights import class_factors
 from graftwood.estimators.classifier import Classifier
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.parameters import parameters
+from graftwood.estimators.parameters import MaxFeatures, SplitterOption, parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.tree_pruning import TreePruning
 from graftwood.parallel import count_threads
@@ -159,8 +159,8 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     array([0, 1, 2])
     """
 
-    splitter: Literal["best", "random"] = "random"
-    max_features: int | float | str | None = "sqrt"
+    splitter: SplitterOption = "random"
+    max_features: MaxFeatures = "sqrt"
 
 
 @documented
@@ -179,5 +179,5 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     array([151.,  75.])
     """
 
-    splitter: Literal["best", "random"] = "random"
-    max_features: int | float | str | None = 1.0
+    splitter: SplitterOption = "random"
+    max_features: MaxFeatures = 1.0
