@@ -22,7 +22,7 @@ from graftwood.estimators.base import Model
 from graftwood.estimators.fitted import Fitted, fitted_attribute, remembered
 from graftwood.estimators.forest_samples import SamplingParameters
 from graftwood.estimators.parameters import parameters
-from graftwood.estimators.scoring import Score, accuracy_or_r2, resolve_score, score_rows
+from graftwood.estimators.scoring import Score, accuracy_or_r2, r2, resolve_score, score_rows
 from graftwood.estimators.trees import SingleTree
 from graftwood.tree import Routes
 from graftwood.tree.paths import decision_paths, end_nodes
@@ -188,6 +188,11 @@ class Forest(SamplingParameters, Model):
         if isinstance(self.oob_score, bool | np.bool_):
             return accuracy_or_r2 if self.oob_score else None
         return resolve_score("oob_score", self.oob_score, self._task != "regression", "True, False")
+
+    def _importance_score(self, metric: Any) -> Score:
+        if metric is None:
+            return r2
+        return resolve_score("metric", metric, self._task != "regression", "None")
 
     def _point_predictions(self, state: Fitted, routes: Routes) -> NDArray[np.float64]:
         """What out-of-bag scores are computed from."""

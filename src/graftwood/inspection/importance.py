@@ -14,7 +14,7 @@ from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.scoring import r2, resolve_score, score_rows
+from graftwood.estimators.scoring import score_rows
 
 
 def oob_permutation_importance(
@@ -41,8 +41,8 @@ def oob_permutation_importance(
     metric : str or callable, optional
         The name of a scikit-learn scorer such as "roc_auc", a scorer, or a function
         `metric(y_true, y_pred)` for which higher is better. The default is R², which for a
-        classifier is taken on the probabilities (the Brier skill score). Rows count by the
-        `sample_weight` that they were fitted with.
+        classifier is taken on the probabilities (the Brier skill score). A survival forest uses
+        Harrell's concordance. Rows count by the `sample_weight` that they were fitted with.
     n_repeats : int, default=5
         How many times each column is shuffled.
     random_state : int, RandomState or None, default=None
@@ -67,8 +67,7 @@ def oob_permutation_importance(
     state = fitted_state(forest)
     if not isinstance(forest, Forest):
         raise TypeError(f"Out-of-bag importance needs a forest, not a {type(forest).__name__}.")
-    is_classifier = state.classes is not None
-    measure = r2 if metric is None else resolve_score("metric", metric, is_classifier, "None")
+    measure = forest._importance_score(metric)
     n_repeats = checks.integer("n_repeats", n_repeats, 1)
     routes = state.routes(X, forest.n_jobs, oob=True)
     n_rows, n_features = routes.X.shape
