@@ -4,6 +4,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from graftwood import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
+from graftwood.tree import Router
 
 
 def walk(tree, row):
@@ -56,3 +57,74 @@ def test_probabilities_are_the_mean_of_the_leaves(n_classes, settings):
     trees = [each.tree_ for each in forest]
     expected = [sum(tree.value[walk(tree, row), 0] for tree in trees) / 13 for row in rows]
     assert_array_equal(forest.predict_proba(rows), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "i2", "u2", "i1", "u1", "?"])
+@pytest.mark.parametrize(("n_features", "depth"), [(6, 9), (70, 9), (900, 9), (900, 2)])
+def test_tables_are_read_as_they_lie(dtype, n_features, depth):
+    """Narrow or wide, and with few or many of its features in use, a table takes another path."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(-200, 200, (300, n_features))
+    X = (X > 0 if dtype == "?" else X).astype(dtype)
+    if X.dtype.kind == "f":
+        X[rng.random(X.shape) < 0.05] = np.nan
+    forest = RandomForestRegressor(3, max_depth=depth, max_features=2, random_state=0)
+    forest.fit(X[:250].astype(float), rng.normal(size=250))
+    expected = np.array([[walk(each.tree_, row) for each in forest] for row in X.astype(float)])
+    router = Router([each.tree_ for each in forest])
+    backwards = np.ascontiguousarray(X[::-1, ::-1])[::-1, ::-1]
+    for given in X, np.asfortranarray(X), backwards, sparse.csr_array(X):
+        leaves = router.leaves(given, None, 0, 300).T
+        nodes = [each.tree_.leaf_nodes[found] for each, found in zip(forest, leaves, strict=True)]
+        assert_array_equal(np.transpose(nodes), expected)
+        assert_array_equal(forest.apply(given), expected)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_many_classes_give_the_same_answers_once_their_zeros_are_skipped(n_outputs):
+    rng = np.random.default_rng(0)
+    X, y = (
+        rng.normal(size=(1500, 3)),
+        np.arange(1500 * n_outputs).reshape(n_outputs, -1).T.squeeze() % 300,
+    )
+    forest = RandomForestClassifier(3, min_samples_leaf=3, random_state=0).fit(X, y)
+    first = np.array(forest.predict_proba(X[:5]))
+    shares = np.array(forest.predict_proba(X))
+    assert_array_equal(shares[..., :5, :], first)
+    by_output = shares.reshape(n_outputs, 1500, -1)
+    classes = np.reshape(forest.classes_, (n_outputs, -1))
+    expected = np.take_along_axis(classes, by_output.argmax(axis=2), axis=1)
+    assert_array_equal(forest.predict(X), expected.T.squeeze())
+
+
+@pytest.mark.parametrize("n_rows", [1, 900])
+@pytest.mark.parametrize("n_numbers", [1, 300])
+def test_levels_in_many_trees(n_rows, n_numbers):
+    """Few levels with low and with high codes, and many levels, whose ranks differ by tree."""
+    rng = np.random.default_rng(0)
+    levels = rng.integers([5, 8, 60, 200], size=(900, 4))
+    levels[:60, 1] = np.arange(60) - 60  # these have no weight, but take the low codes
+    X = np.column_stack([levels, rng.normal(size=(900, n_numbers)) * (np.arange(n_numbers) == 0)])
+    y = levels % 3 @ [1, 1, 2, 2] % 4
+    X[rng.random(X.shape) < 0.05] = np.nan
+    X[:, 5:] = 0
+    forest = RandomForestClassifier(19, categorical_features=range(4), max_depth=7, random_state=0)
+    forest.fit(X, y, np.arange(900) >= 60)
+    X[::9, :4] = 777
+
+    def walk_levels(tree, row):
+        node = 0
+        while tree.is_split[node]:
+            value, rule = row[tree.feature[node]], tree.node_rules[node]
+            if np.isnan(value):
+                left = tree.missing_go_to_left[node]
+            elif np.isnan(tree.threshold[node]):
+                left = (value in tree.rule_levels(rule)) != bool(tree.rules["flags"][rule] & 2)
+            else:
+                left = value <= tree.threshold[node]
+            node = node + 1 if left else tree.children_right[node]
+        return node
+
+    codes = forest._state.schema.read(X)[:n_rows:7]
+    expected = [[walk_levels(each.tree_, row) for each in forest] for row in codes]
+    assert_array_equal(forest.apply(X[:n_rows])[::7], expected)

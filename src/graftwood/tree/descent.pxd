@@ -14,7 +14,7 @@ cdef enum:
 
 
 cdef struct Block:
-    # Some rows, rounded and side by side.
+    # Some rows, rounded and side by side; or else read in place, and `values` is NULL.
     int32_t* values
     int32_t* rows       # which row of X is at each place
     double* sums        # of the leaf values that each place has reached, if they are wanted
@@ -24,7 +24,7 @@ cdef struct Block:
 
 cdef struct Walker:
     # A pair on its way down.
-    const int32_t* row
+    const int32_t* row  # in the block, or the row's own cells in X
     uint32_t handle
     int32_t pair
 

@@ -1,46 +1,66 @@
 """The inner loop of prediction. descent.pxd describes it."""
 
-from libc.stdint cimport uint8_t
-from libc.string cimport memcpy
+from libc.stdint cimport INT32_MAX, int8_t, uint8_t
 
 from graftwood.simd cimport by_order
-from graftwood.tree.packed cimport (
-    ASK_SURROGATES, IS_MASK, IS_RANKED, LAST_BIT, UNKNOWN, PackedNode, PackedTree, RankTable,
-    Source, node_at, rounded,
-)
+from graftwood.tree.matrix cimport INT8, CellType, read
+from graftwood.tree.packed cimport UNKNOWN, PackedNode, PackedTree, Source, node_at, rounded
 
 cdef extern from * nogil:
     bint unlikely(bint)  # Cython's own hint to the C compiler
-
-cdef enum:
-    UNSURE = ASK_SURROGATES     # in place of a side
-    LATER_STEPS = 3
 
 
 cdef struct Plain:
     char unused
 
 cdef struct WithMissing:
-    # Of missing values and categories.
-    const uint8_t* missing_sides
+    const int8_t* missing_offsets
 
-cdef struct WithRanks:
-    const uint8_t* missing_sides
-    const RankTable* tables
+cdef struct WithMasks:
+    const int8_t* missing_offsets
+
+cdef struct InPlace:
+    const int8_t* missing_offsets
+    const int32_t* features
+    Py_ssize_t stride
+    CellType cell_type
+
+cdef struct InBytes:
+    const int32_t* features
+    Py_ssize_t stride
+    const int32_t* rounded  # for each byte
 
 ctypedef fused Routing:
     Plain
     WithMissing
-    WithRanks
+    WithMasks
+    InPlace
+    InBytes
+
+
+cdef struct Comparison:
+    int32_t value, threshold
+
+
+cdef int32_t ROUNDED_BYTES[512]  # signed, and then unsigned
+cdef int byte
+for byte in range(256):
+    ROUNDED_BYTES[byte], ROUNDED_BYTES[256 + byte] = rounded(<int8_t>byte), rounded(byte)
 
 
 cdef void find_exits(
     PackedTrees packed, Matrix X, const Block* block, Batch* batch
 ) noexcept nogil:
-    if packed.n_rank_tables > 1:
-        descend(WithRanks(packed.missing_sides, packed.rank_tables), packed, X, block, batch)
-    elif block.has_unknowns or packed.has_subsets:
-        descend(WithMissing(packed.missing_sides), packed, X, block, batch)
+    cdef const int8_t* offsets = packed.missing_offsets
+    cdef const int32_t* bytes = &ROUNDED_BYTES[256 * (X.cell_type != INT8)]
+    if block.values == NULL and X.cell_type >= INT8:
+        descend(InBytes(packed.features, X.stride, bytes), packed, X, block, batch)
+    elif block.values == NULL:
+        descend(InPlace(offsets, packed.features, X.stride, X.cell_type), packed, X, block, batch)
+    elif packed.n_bit_slots:
+        descend(WithMasks(offsets), packed, X, block, batch)
+    elif block.has_unknowns:
+        descend(WithMissing(offsets), packed, X, block, batch)
     else:
         descend(Plain(0), packed, X, block, batch)
 
@@ -52,6 +72,7 @@ cdef inline void descend(
     cdef const PackedNode* nodes = packed.nodes
     cdef Walker* walkers = batch.walkers
     cdef Walker walker
+    cdef Comparison test
     cdef uint32_t side, child
     cdef Py_ssize_t i, n_kept, n_walking = batch.n_pairs, n_steps = packed.first_steps
     while n_walking:
@@ -59,11 +80,12 @@ cdef inline void descend(
             walkers[n_walking + i] = walkers[0]
         for i in range((n_walking + N_LANES - 1) // N_LANES):
             step(routing, nodes, walkers + i * N_LANES, n_steps)
-        n_kept, n_steps = 0, LATER_STEPS
+        n_kept, n_steps = 0, packed.later_steps
         for i in range(n_walking):
             walker = walkers[i]
-            side = side_at(routing, nodes, walker.handle, walker.row)
-            if unlikely(side >= UNSURE):
+            test = comparison(routing, nodes, walker.handle, walker.row)
+            side = test.value > test.threshold
+            if unlikely(test.value == test.threshold):
                 side = exact_side(packed, X, block, batch, walker)
             child = node_at(nodes, walker.handle).child[side]
             batch.exits[walker.pair] = walker.handle + side
@@ -78,55 +100,41 @@ cdef inline void step(
     """Move eight in step, so that their loads overlap. Each waits if unsure or at its last node."""
     cdef uint32_t handles[N_LANES]
     cdef const PackedNode* node
-    cdef int32_t side
+    cdef Comparison test
     cdef Py_ssize_t lane
     for lane in range(N_LANES):
         handles[lane] = walkers[lane].handle
     for _ in range(n_steps):
         for lane in range(N_LANES):
             node = node_at(nodes, handles[lane])
-            if Routing is Plain:
-                handles[lane] = by_order(
-                    walkers[lane].row[node.feature], node.threshold, node.child[0], handles[lane],
-                    node.child[1],
-                )
-            else:
-                side = side_at(routing, nodes, handles[lane], walkers[lane].row)
-                handles[lane] = by_order(side, 1, node.child[0], node.child[1], handles[lane])
+            test = comparison(routing, nodes, handles[lane], walkers[lane].row)
+            handles[lane] = by_order(
+                test.value, test.threshold, node.child[0], handles[lane], node.child[1]
+            )
     for lane in range(N_LANES):
         walkers[lane].handle = handles[lane]
 
 
-cdef inline uint32_t side_at(
+cdef inline Comparison comparison(
     Routing routing, const PackedNode* nodes, uint32_t handle, const int32_t* row
 ) noexcept nogil:
-    """0 for left, 1 for right, or at least UNSURE."""
     cdef const PackedNode* node = node_at(nodes, handle)
-    cdef int32_t value, side, is_mask, is_ranked, level, compared, threshold = node.threshold
-    cdef const RankTable* table
-    if Routing is Plain:
-        value = row[node.feature]
-        return UNSURE if unlikely(value == threshold) else value > threshold
+    cdef int32_t cell, value, is_mask, threshold = node.threshold
+    cdef const char* address
+    if Routing is InBytes or Routing is InPlace:
+        address = <const char*>row + routing.features[node.slot] * routing.stride
+    if Routing is InBytes:
+        value = routing.rounded[<uint8_t>address[0]]
+    elif Routing is InPlace:
+        value = cell = rounded(read(address, routing.cell_type))
+    elif Routing is WithMasks:
+        cell, is_mask = row[node.slot & INT32_MAX], node.slot >> 31  # all ones, or none
+        value, threshold = cell & (threshold | ~is_mask), (threshold & ~is_mask) - is_mask
     else:
-        value, is_mask = row[node.feature & (IS_RANKED - 1)], node.feature >= IS_MASK
-        if Routing is WithRanks:
-            is_ranked = -(node.feature & IS_RANKED != 0)  # all ones, or none
-            table = &routing.tables[(threshold & is_ranked) >> 16]
-            level = level_of(value, table.unseen)
-            compared = is_ranked & (threshold & ~0xFFFF | table.ranks[level]) | ~is_ranked & value
-        else:
-            level, compared = level_of(value, rounded(LAST_BIT)), value
-        side = is_mask & threshold >> (level & LAST_BIT) | ~is_mask & (compared > threshold)
-        side |= UNSURE * ((value == threshold) | (threshold == UNKNOWN))
-        return by_order(value, UNKNOWN, side, routing.missing_sides[handle >> 1], 0)
-
-
-cdef inline int level_of(int32_t value, uint32_t highest) noexcept nogil:
-    """Undo the rounding of a level's code. Unseen levels, which are negative, get the highest."""
-    cdef uint32_t bits = min(<uint32_t>value, highest)
-    cdef float level
-    memcpy(&level, &bits, 4)
-    return <int>level
+        value = cell = row[node.slot]
+    if Routing is not Plain and Routing is not InBytes:
+        value = by_order(cell, UNKNOWN, value, threshold + routing.missing_offsets[handle >> 1], 0)
+    return Comparison(value, threshold)
 
 
 cdef uint32_t exact_side(

@@ -1,29 +1,36 @@
+# Trees read a row from its slots, which are 32-bit integers:
+#
+# - A rounded value for each feature. If the trees use few of many features, the row is compact: it
+#   has a slot for each of those, after one that all the others share.
+# - For each feature whose levels are listed: bit 0, and the bit of the row's level.
+# - For each rank table of N_RANKED_TREES trees at a time: twice the rank of the row's level.
+
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from graftwood.memory cimport Buffer
 from graftwood.tree.rules cimport Rule
 
 cdef enum:
-    UNKNOWN = 0x7FFFFFFF    # in place of a missing value, or of a threshold that cannot decide
-    IS_MASK = 1 << 30       # in a feature: the threshold has a bit for each level, 1 for right
-    IS_RANKED = 1 << 29     # in a feature: the threshold is a rank table's number, and then a cut
-    MAX_RANK_TABLES = 1 << 15
-    LAST_BIT = 31           # stands for all the levels from here on, and for unknown ones
-    ASK_SURROGATES = 2
+    UNKNOWN = 0x7FFFFFFF    # in a slot, a missing value
+    LAST_LEVEL = 29         # its bit stands for all the levels from here on, and for unseen ones
+    N_RANKED_TREES = 8
     NO_VOTE = 255
+    MAX_NARROW = 32         # values in a leaf
 
 
 cdef struct PackedNode:
-    int32_t threshold   # rounded
-    int32_t feature
+    # A row goes left if its slot is below the threshold, right if above, or else by the exact rule.
+    int32_t threshold
+    int32_t slot        # if its sign bit is set, `threshold` masks the slot, to compare it with 1
     int32_t child[2]    # a node's handle: its own, if the child is a leaf
 
 
 cdef struct RankTable:
     const uint16_t* ranks
     uint32_t unseen     # the index of unseen levels' rank, rounded
+    int32_t level_slot, rank_slot
 
 
 cdef struct Source:
@@ -39,27 +46,30 @@ cdef struct PackedTree:
     const uint16_t* levels
     Source* sources         # NULL if each split is one rule with no levels
     const double* values
+    Py_ssize_t first_table, n_tables
 
 
 @cython.final
 cdef class PackedTrees:
     cdef list arrays
-    cdef Buffer rank_table_buffer
     cdef PackedNode* nodes
-    cdef uint8_t* missing_sides     # for each node: 0 for left, 1 for right, or ASK_SURROGATES
+    cdef int8_t* missing_offsets    # for each node: where a missing value lies from the threshold
     # An exit is a node's handle plus a side that has a leaf. For each exit:
     cdef int32_t* leaves    # the leaf's number
     cdef uint8_t* votes     # the index of its only value, which is 1; or NO_VOTE
     cdef PackedTree* trees
-    cdef RankTable* rank_tables     # the first is for the nodes that have none
-    cdef Py_ssize_t n_rank_tables
-    cdef Py_ssize_t n_trees, n_nodes, n_features, width
-    cdef Py_ssize_t first_steps     # to take before looking for rows that have arrived
-    cdef bint has_subsets, all_vote
+    cdef Buffer rank_tables
+    cdef Py_ssize_t n_trees, n_nodes, n_features, n_tables, width
+    cdef Py_ssize_t n_value_slots, n_bit_slots, n_slots
+    cdef bint is_compact
+    cdef int32_t* features  # of each value slot, and then of each bit slot
+    cdef int32_t* value_slots   # of each feature
+    cdef double path_length     # the splits that a training row passes in all the trees, on average
+    cdef Py_ssize_t first_steps, later_steps    # to take before looking for rows that have arrived
+    cdef bint all_vote
     cdef tuple value_shape
 
     cdef void* keep(self, array) except? NULL
-    cdef int pack(self, tree, PackedTree* packed) except -1
 
 
 cdef inline const PackedNode* node_at(const PackedNode* nodes, Py_ssize_t handle) noexcept nogil:

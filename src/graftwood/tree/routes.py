@@ -13,6 +13,8 @@ from graftwood.tree.tree import Tree
 
 Result = TypeVar("Result")
 
+BLOCK_VALUES = 1 << 18
+
 
 @dataclass(slots=True)
 class Routes:
@@ -20,7 +22,8 @@ class Routes:
 
     Attributes
     ----------
-    X : float64 array or CSR matrix
+    X : array or CSR matrix
+        It is float64 if the leaves read it, and may otherwise be of a narrower type.
     skipped : uint8 array of shape (n_trees, ceil(n_rows / 8)), or None
         A bit, lowest first, for each row that a tree must not speak for: out-of-bag prediction.
     """
@@ -47,6 +50,18 @@ class Routes:
         for bits in () if self.skipped is None else self.skipped:
             counts -= np.unpackbits(bits, count=len(counts), bitorder="little")
         return counts
+
+    def likeliest(self) -> NDArray[np.intp]:
+        """The position of each output's greatest mean, without holding all the rows' means."""
+
+        def block(rows: slice) -> NDArray[np.intp]:
+            means = self.router.means(self.X, self.skipped, rows.start, rows.stop, len(self.trees))
+            return means.argmax(axis=2)
+
+        n_rows, max_rows = self.X.shape[0], BLOCK_VALUES // self.trees[0].leaf_values[0].size
+        if self.n_threads == 1 and n_rows <= max_rows:
+            return block(slice(0, n_rows))
+        return np.concatenate(self.map(block, max_rows))
 
     def means(self) -> NDArray[np.float64]:
         """The mean leaf value, of shape (n_rows, n_outputs, width); NaN where no tree speaks."""

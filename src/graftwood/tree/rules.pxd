@@ -19,7 +19,8 @@ cdef struct Rule:
 
 cdef struct RankTest:
     # A level passes if the cut parts its rank from that of unseen levels. Rules share tables of
-    # ranks, which follow all of their entries in `levels`.
+    # ranks, which follow all of their entries in `levels`. A split, though not a surrogate, is
+    # reversed just if unseen levels are on the lower side, so that its lower side goes left.
     uint16_t cut            # the highest rank on the lower side
     uint16_t n_levels       # the table has a rank for each, and then one for unseen levels
     uint16_t distance[2]    # from here to the table, low half first
