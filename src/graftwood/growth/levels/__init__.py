@@ -6,6 +6,7 @@ level has without the row's own fold, so a split gains only what would hold for 
 column of IDs is constant.
 """
 
+from graftwood.growth.levels.numbering import renumber_levels
 from graftwood.growth.levels.ordered_table import MAX_EXACT_LEVELS, OrderedTable, order_levels
 
-__all__ = ["MAX_EXACT_LEVELS", "OrderedTable", "order_levels"]
+__all__ = ["MAX_EXACT_LEVELS", "OrderedTable", "order_levels", "renumber_levels"]

@@ -125,7 +125,7 @@ class _Column(NamedTuple):
         edges = (distinct[:-1] + distinct[1:]) / 2
         of_cells = edges.searchsorted(means).astype(np.uint32)
         of_cells[:, -1] = len(self.levels)
-        of_levels = np.full(self.levels[-1] + 2, edges.searchsorted(0), np.uint16)
+        of_levels = np.full(self.levels.max() + 2, edges.searchsorted(0), np.uint16)
         of_levels[self.levels] = of_cells[-1, :-1]
         return of_cells, of_levels
 
