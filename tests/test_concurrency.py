@@ -81,7 +81,7 @@ def public_calls(model, y):
 def test_no_public_call_reads_the_fitted_state_twice(name, monkeypatch):
     """So a fit in another thread cannot come between two readings."""
     model, readers = fitted(name), []
-    if hasattr(model, "warm_start"):
+    if "warm_start" in model.get_params():
         model.set_params(warm_start=True, n_estimators=model.n_estimators + 2)
 
     def read(self):

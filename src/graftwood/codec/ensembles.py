@@ -133,7 +133,10 @@ def decode_ensemble(
     )
     own_samplers = [samplers[i] for i in sampler_ids]
     for n, sampler in zip(n_filled, own_samplers, strict=True):
-        require(0 < n <= sampler.n_rows, "a tree is filled by an impossible number of rows")
+        require(
+            min(1, sampler.n_rows) <= n <= sampler.n_rows,
+            "a tree is filled by an impossible number of rows",
+        )
     leaves = _row_leaves(read("row_leaves", None, n_filled), n_filled, n_leaves)
     variants = [
         parameters | {name: decode_value(value, reader) for name, value in changed.items()}
@@ -149,8 +152,11 @@ def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:
 
 def _row_leaves(leaves: NDArray, lengths: list[int], n_leaves: list[int]) -> list[NDArray]:
     require(leaves.dtype.kind == "u", "an array has the wrong type")
-    highest = np.maximum.reduceat(leaves, list(accumulate(lengths[:-1], initial=0)))
-    require((highest < n_leaves).all(), "a row is in a leaf that does not exist")
+    is_filled = np.array(lengths) > 0
+    highest = np.maximum.reduceat(leaves, (np.cumsum(lengths) - lengths)[is_filled])
+    require(
+        (highest < np.array(n_leaves)[is_filled]).all(), "a row is in a leaf that does not exist"
+    )
     parts = zip(_cut(leaves, lengths), n_leaves, strict=True)
     return [part.astype(np.min_scalar_type(n - 1), copy=False) for part, n in parts]
 
@@ -173,7 +179,7 @@ def _encode_sampler(sampler: Sampler, writer: Writer) -> Json:
 
 
 def _decode_sampler(entry: Json, reader: Reader) -> Sampler:
-    n_rows = whole(entry["n_rows"], "the number of rows", 1)
+    n_rows = whole(entry["n_rows"], "the number of rows")
     weights, n_draws, classes = entry["weights"], entry["n_draws"], entry["classes"]
     if weights is not None:
         weights = reader.array(weights, np.float64, (n_rows,))
@@ -190,7 +196,7 @@ def _decode_sampler(entry: Json, reader: Reader) -> Sampler:
     flags = entry["caps_chances"], entry["is_paired"]
     is_known = honest in (None, "tree", "forest") and 0 < fraction < 1
     require(is_known and {type(replace), *map(type, flags)} == {bool}, "its sampling is unknown")
-    require(n_draws or not replace, "its sampling is unknown")
+    require((n_draws or not replace) and (n_rows or not n_draws), "its sampling is unknown")
     seed = whole(entry["division_seed"], "a seed", most=2**32 - 1)
     checksum = whole(entry["y_checksum"], "a checksum", most=2**32 - 1)
     return Sampler(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.ensemble.sampling import Sampler
+from graftwood.ensemble.sampling import NO_ROWS, Sampler
 from graftwood.parallel import count_threads
 from graftwood.tree import Router, Routes, Tree
 from graftwood.tree.ranks import could_have_filled
@@ -65,6 +65,8 @@ class Ensemble:
         return True
 
     def _in_bag(self, X: Any) -> NDArray[np.uint8]:
+        if not all(sampler.n_rows for sampler in self.samplers):
+            raise ValueError(NO_ROWS)
         if all(sampler.n_draws is None for sampler in self.samplers):
             raise ValueError(
                 "Every tree has seen every row, so none is out of bag. That needs a forest with "

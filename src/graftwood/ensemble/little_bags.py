@@ -13,7 +13,7 @@ from scipy.special import erfcx
 
 from graftwood.ensemble.bag_moments import LeafTables
 from graftwood.ensemble.ensemble import Ensemble
-from graftwood.ensemble.sampling import Floats
+from graftwood.ensemble.sampling import NO_ROWS, Floats
 from graftwood.leaves import LeafModel
 from graftwood.leaves.base import BLOCK_PAIRS
 from graftwood.tree import Routes
@@ -30,6 +30,8 @@ class LittleBags:
 
     def __init__(self, ensemble: Ensemble) -> None:
         samplers = ensemble.samplers
+        if not all(sampler.n_rows for sampler in samplers):
+            raise ValueError(NO_ROWS)
         if not all(sampler.is_paired for sampler in samplers):
             raise ValueError(
                 "Standard errors need honest trees, each grown on a bootstrap sample or on at most "

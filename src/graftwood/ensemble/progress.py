@@ -6,8 +6,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(n_trees: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(n_trees: int, verbose: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that adds some trees to the bar, from any thread."""
+    if not verbose:
+        yield lambda n_done: None
+        return
     try:
         from tqdm.auto import tqdm
     except ImportError as error:

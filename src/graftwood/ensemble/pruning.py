@@ -44,7 +44,7 @@ def pruned(fitted_tree: FittedTree, alpha: float) -> FittedTree:
     """The tree with its weak subtrees made into leaves, from what their own leaves store."""
     tree, sampler, seed, leaves, _ = fitted_tree
     smaller = prune(tree, alpha)
-    if tree.split_values is None:
+    if tree.split_values is None and sampler.n_rows:
         # Leaves count by the rows that filled them, which need not be those that grew them.
         weights = sampler.sample(seed).filling
         filled = np.bincount(leaves, weights[weights > 0] / weights.max(), tree.n_leaves)

@@ -16,9 +16,7 @@ def train_trees(
     trainer: Trainer, seeds: Sequence[int], n_jobs: int | None, verbose: int
 ) -> list[FittedTree]:
     """One tree for each seed, in order."""
-    if not verbose:
-        return _train(trainer, seeds, n_jobs, lambda n_done: None)
-    with progress_bar(len(seeds)) as advance:
+    with progress_bar(len(seeds), verbose) as advance:
         return _train(trainer, seeds, n_jobs, advance)
 
 

@@ -27,6 +27,11 @@ MIN_DRAWS, MIN_DRAW_SHARE = 10, 0.1
 #: Weights below this share of the greatest count as this, so that their ratios fit in float32.
 MIN_RELATIVE_WEIGHT = 1e-25
 
+NO_ROWS = (
+    "This needs all the training rows in one place, but the model was fitted on a Dask collection. "
+    "For forest weights, fill its leaves from a table in memory with refit_leaves."
+)
+
 
 class Sample(NamedTuple):
     """A number for every training row, 0 if it is left out. Without honesty, both are one array."""
@@ -91,6 +96,8 @@ class Sampler:
 
     def counts(self, seed: int) -> Sample:
         """How many times each row is drawn for one tree."""
+        if not self.n_rows:
+            raise ValueError(NO_ROWS)
         if self.honest == "forest":
             growing, filling = self._parts
             # Trees with both samples in common could be identical, so a pair shares only one.
@@ -234,6 +241,10 @@ class Sampler:
         for codes in () if self.classes is None else self.classes.T:
             weights = weights * balancing_weights(codes, drawn)
         return weights
+
+
+#: For trees whose rows were never in one place, so that their samples cannot be drawn again.
+ON_A_CLUSTER = Sampler(0)
 
 
 def _capped_chances(weights: Floats, n_draws: int) -> Floats:

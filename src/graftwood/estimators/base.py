@@ -19,9 +19,11 @@ from graftwood.estimators.forest_weights import ForestWeightMethods
 from graftwood.estimators.groups import read_groups
 from graftwood.estimators.parameters import GrowthParameters
 from graftwood.estimators.pickling import Pickling
-from graftwood.growth import Grower, rank_encode
+from graftwood.growth import Grower, Settings, rank_encode
+from graftwood.growth.levels import renumber_levels
 from graftwood.leaves import LeafModel
 from graftwood.parallel import count_threads
+from graftwood.partitions import is_collection
 from graftwood.tables import Schema, read_training, read_weights
 
 
@@ -57,6 +59,9 @@ class Model(
         self
             The fitted estimator.
         """
+        if is_collection(X):
+            self._fitted = self._fit_partitioned(X, y, sample_weight, groups, sample_data)
+            return self
         earlier = self._earlier_fit()
         known = None if earlier is None else earlier.schema
         schema, matrix = read_training(X, self.categorical_features, known)
@@ -64,15 +69,8 @@ class Model(
         rows, extras = self._read_rows(y, classes, sample_weight, groups)
         data = training_data(schema, matrix, y, classes, sample_data)
         n_rows = len(y) if rows.weights is None else int(np.count_nonzero(rows.weights))
-        settings = self._settings(schema, n_rows)
-        criterion, seed = self._criterion(), self._seed()
-        leaf = self._leaf_model(criterion, schema)
-        if settings.monotonic_cst is not None:
-            _check_can_be_monotonic(data, leaf)
-        if data.n_classes == 1:  # there is no second class to constrain
-            settings = replace(settings, monotonic_cst=None)
-        if earlier is not None:
-            earlier.check_compatible(classes, leaf, y.shape[1])
+        settings, criterion, leaf = self._design(schema, n_rows, y.shape[1], classes, earlier)
+        seed = self._seed()
         sampler = self._sampler(rows, data, seed, earlier)
         if leaf.has_errors and sampler.can_pair:
             sampler = replace(sampler, is_paired=True)
@@ -80,6 +78,7 @@ class Model(
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
         table = rank_encode(matrix, schema.n_levels, settings.needs_values, n_threads)
+        renumber_levels(table, rows.weights)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings, y.shape[1]))
         trainer, tuning = self._tune(trainer, seed)
         trees = [] if earlier is None else list(earlier.ensemble.fitted_trees)
@@ -89,6 +88,21 @@ class Model(
         )
         self._fitted = self._finish(fitted, trainer)
         return self
+
+    def _design(
+        self, schema: Schema, n_rows: int, n_outputs: int, classes: Any, earlier: Fitted | None
+    ) -> tuple[Settings, Criteria, LeafModel]:
+        """What the parameters come to on a table of this kind."""
+        settings, criterion = self._settings(schema, n_rows), self._criterion()
+        leaf = self._leaf_model(criterion, schema)
+        n_classes = 0 if classes is None else max(map(len, classes))
+        if settings.monotonic_cst is not None:
+            _check_can_be_monotonic(n_outputs, n_classes, leaf)
+        if n_classes == 1:  # there is no second class to constrain
+            settings = replace(settings, monotonic_cst=None)
+        if earlier is not None:
+            earlier.check_compatible(classes, leaf, n_outputs)
+        return settings, criterion, leaf
 
     def _remembered(self) -> dict[str, Any]:
         return remembered({each.name: getattr(self, each.name) for each in fields(self)})
@@ -138,6 +152,13 @@ class Model(
     ) -> Sampler:
         return rows
 
+    def _fit_partitioned(self, *arguments: Any) -> Fitted:
+        raise TypeError(
+            f"{type(self).__name__} needs all the rows in one place, but X is a Dask collection. "
+            "Call .compute() on it, or on a sample of it. Random forests and extra trees can be "
+            "fitted on a collection."
+        )
+
     def _tune(self, trainer: Trainer, seed: int) -> tuple[Trainer, dict[str, NDArray]]:
         """Settle what is chosen from the data, and give the extras that record how."""
         return trainer, {}
@@ -156,10 +177,10 @@ class Model(
         return tags
 
 
-def _check_can_be_monotonic(data: TrainingData, leaf: LeafModel) -> None:
+def _check_can_be_monotonic(n_outputs: int, n_classes: int, leaf: LeafModel) -> None:
     obstacles = {
-        "multiple outputs": data.y.shape[1] > 1,
-        "multiclass classification": data.n_classes > 2,
+        "multiple outputs": n_outputs > 1,
+        "multiclass classification": n_classes > 2,
         "leaves that are not constant": not leaf.is_constant,
     }
     for obstacle, is_present in obstacles.items():

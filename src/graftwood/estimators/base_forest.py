@@ -16,12 +16,15 @@ from graftwood.codec.placeholders import Missing, Placeholder
 from graftwood.codec.values import same_value
 from graftwood.criteria import TrainingData
 from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer, train_trees
+from graftwood.ensemble.sampling import NO_ROWS
 from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base import Model
 from graftwood.estimators.fitted import Fitted, fitted_attribute, remembered
 from graftwood.estimators.forest_samples import SamplingParameters
 from graftwood.estimators.parameters import parameters
+from graftwood.estimators.partitioned import fit_partitioned
+from graftwood.estimators.pickling import built_in_class
 from graftwood.estimators.scoring import Score, accuracy_or_r2, r2, resolve_score, score_rows
 from graftwood.estimators.trees import SingleTree
 from graftwood.tree import Routes
@@ -76,10 +79,10 @@ class Forest(SamplingParameters, Model):
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows drawn for each tree, in rising order and with repeats."""
-        samples = (
-            fitted_tree.sampler.counts(fitted_tree.seed)
-            for fitted_tree in self._state.ensemble.fitted_trees
-        )
+        ensemble = self._state.ensemble
+        if not all(sampler.n_rows for sampler in ensemble.samplers):
+            raise AttributeError(NO_ROWS)
+        samples = (each.sampler.counts(each.seed) for each in ensemble.fitted_trees)
         counts = (np.maximum(*sample).astype(np.intp) for sample in samples)
         return [np.repeat(np.arange(len(count), dtype=np.int32), count) for count in counts]
 
@@ -159,24 +162,40 @@ class Forest(SamplingParameters, Model):
             )
         return sampler
 
+    def _balances_samples(self) -> bool:
+        return False
+
     def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
+        verbose = checks.integer("verbose", self.verbose, 0)
+        seeds = self._new_seeds(seed, earlier, trainer.sampler.is_paired)
+        if earlier is not None and (purpose := self._use_of_unseen_rows()):
+            _check_same_rows(earlier.ensemble, trainer, purpose)
+        return train_trees(trainer, seeds, self.n_jobs, verbose) if seeds else []
+
+    def _new_seeds(self, seed: int, earlier: Fitted | None, is_paired: bool) -> list[int]:
+        """A warm start goes on where it left off, and repeats no tree even if some were dropped."""
         n_trees = checks.integer("n_estimators", self.n_estimators, 1)
         checks.number("n_estimators", n_trees, 1, MAX_TREES, "[]")
-        verbose = checks.integer("verbose", self.verbose, 0)
         taken = [] if earlier is None else [each.seed for each in earlier.ensemble.fitted_trees]
         if n_trees < len(taken):
             raise ValueError(
                 f"n_estimators={n_trees} must be at least len(estimators_)={len(taken)} "
                 "when warm_start=True."
             )
-        if earlier is not None and (purpose := self._use_of_unseen_rows()):
-            _check_same_rows(earlier.ensemble, trainer, purpose)
         if n_trees == len(taken):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-            warnings.warn(message, stacklevel=3)
-            return []
-        seeds = _new_seeds(seed, n_trees, taken, trainer.sampler.is_paired)
-        return train_trees(trainer, seeds, self.n_jobs, verbose)
+            warnings.warn(message, stacklevel=4)
+        seeds = np.random.SeedSequence(seed).generate_state(n_trees + len(taken))
+        if is_paired:
+            seeds = np.column_stack([seeds >> 1 << 1, seeds | 1]).ravel()
+        seeds = seeds[len(taken) :]
+        return (seeds[~np.isin(seeds, taken)] if taken else seeds)[: n_trees - len(taken)].tolist()
+
+    def _fit_partitioned(self, *arguments: Any) -> Fitted:
+        # Not inherited by our other forests, whose fits have further steps on the whole table.
+        if vars(built_in_class(self)).get("_takes_partitions"):
+            return fit_partitioned(self, *arguments)
+        return super()._fit_partitioned(*arguments)
 
     # Out-of-bag results.
 
@@ -223,15 +242,6 @@ class Forest(SamplingParameters, Model):
         if name not in extras:
             raise AttributeError(f"{name} needs a fit with oob_score=True.")
         return extras[name]
-
-
-def _new_seeds(seed: int, n_trees: int, taken: list[int], is_paired: bool) -> list[int]:
-    """A warm start goes on where it left off, and repeats no tree even if some were dropped."""
-    seeds = np.random.SeedSequence(seed).generate_state(n_trees + len(taken))
-    if is_paired:
-        seeds = np.column_stack([seeds >> 1 << 1, seeds | 1]).ravel()
-    seeds = seeds[len(taken) :]
-    return (seeds[~np.isin(seeds, taken)] if taken else seeds)[: n_trees - len(taken)].tolist()
 
 
 def _check_same_rows(earlier: Ensemble, trainer: Trainer, purpose: str) -> None:

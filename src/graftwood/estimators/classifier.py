@@ -6,15 +6,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria
 from graftwood.estimators.base import Model
-from graftwood.estimators.fitted import fitted_attribute
+from graftwood.estimators.fitted import Fitted, fitted_attribute
 from graftwood.estimators.outputs import by_output, labels_of, one_or_all
 from graftwood.estimators.parameters import parameters
-from graftwood.leaves import Leaf, LeafModel, choose_leaf
+from graftwood.leaves import ClassShares, Leaf, LeafModel, choose_leaf
+from graftwood.partitions import gathered, is_collection, lazy_on_dask
 from graftwood.tables import Schema, read_labels, read_weights
+from graftwood.tree import Routes
 
 
 @parameters
@@ -36,6 +39,7 @@ class Classifier(ClassifierMixin, Model):
         """The number of classes; with several outputs, a list of them."""
         return one_or_all([len(labels) for labels in self._state.classes or ()])
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray:
         """The likeliest class of each row.
 
@@ -45,9 +49,9 @@ class Classifier(ClassifierMixin, Model):
             The labels.
         """
         state = self._state
-        shares = state.leaf.predict(state.routes(X, self.n_jobs))
-        return labels_of(shares.argmax(axis=2), state.classes)
+        return likeliest(state, state.routes(X, self.n_jobs))
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> NDArray | list[NDArray]:
         """The probability of each class.
 
@@ -68,6 +72,19 @@ class Classifier(ClassifierMixin, Model):
             With several outputs, a list of arrays.
         """
         return logarithm(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy: the share of rows whose label is predicted right.
+
+        Returns
+        -------
+        float
+            At most 1, and higher is better.
+        """
+        if not is_collection(X):
+            return super().score(X, y, sample_weight)
+        y, predictions, sample_weight = gathered(y, self.predict(X), sample_weight)
+        return accuracy_score(y, predictions, sample_weight=sample_weight)
 
     def _read_y(self, y: Any, n_rows: int) -> tuple[NDArray[np.float64], list[NDArray]]:
         return read_labels(y, n_rows)
@@ -99,6 +116,12 @@ class Classifier(ClassifierMixin, Model):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def likeliest(state: Fitted, routes: Routes) -> NDArray:
+    if isinstance(state.leaf, ClassShares):  # which needs no array of all the probabilities
+        return labels_of(routes.likeliest(), state.classes)
+    return labels_of(state.leaf.predict(routes).argmax(axis=2), state.classes)
 
 
 def logarithm(shares: NDArray | list[NDArray]) -> NDArray | list[NDArray]:

@@ -53,7 +53,8 @@ class Fitted:
 
     def routes(self, X: Any, n_jobs: int | None, oob: bool = False) -> Routes:
         """Read a user's table, and set it on its way through the trees."""
-        return self.ensemble.routes(self.schema.read(X), n_jobs, checks.flag("oob", oob))
+        matrix = self.schema.read(X, as_is=not self.leaf.reads_X)
+        return self.ensemble.routes(matrix, n_jobs, checks.flag("oob", oob))
 
     def predict_with_std(self, routes: Routes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Predictions and their standard errors, each of shape (n_rows, n_columns)."""

@@ -21,6 +21,7 @@ from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.leaves import Distribution, LeafModel
+from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema
 from graftwood.tree import Routes
 
@@ -36,6 +37,7 @@ class QuantileRegressor(Regressor):
     leaf: ClassVar[None] = None  # type: ignore[misc]
     monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
 
+    @lazy_on_dask
     def predict(
         self, X: Any, quantiles: Any = 0.5, *, oob: bool = False, return_std: bool = False
     ) -> NDArray[np.float64]:
@@ -65,6 +67,7 @@ class QuantileRegressor(Regressor):
         values = self._quantiles(self._state, X, levels.astype(np.float64).ravel(), oob)
         return without_single_output(values if levels.ndim else values[:, :, 0])
 
+    @lazy_on_dask
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, calibrate: bool = True, oob: bool = False
     ) -> NDArray[np.float64]:

@@ -11,10 +11,10 @@ from graftwood.ensemble import Sampler
 from graftwood.estimators import checks
 from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.class_weights import class_factors
-from graftwood.estimators.classifier import Classifier, logarithm
+from graftwood.estimators.classifier import Classifier, likeliest, logarithm
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.outputs import by_output, labels_of, without_single_output
+from graftwood.estimators.outputs import by_output, without_single_output
 from graftwood.estimators.parameters import MaxFeatures, SplitterOption, parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import (
@@ -23,6 +23,7 @@ from graftwood.estimators.trees import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from graftwood.partitions import lazy_on_dask
 
 
 @documented
@@ -49,12 +50,14 @@ class RandomForestClassifier(Classifier, Forest):
     max_features: MaxFeatures = "sqrt"
 
     _tree_class = DecisionTreeClassifier
+    _takes_partitions = True
 
     @property
     def oob_decision_function_(self) -> NDArray[np.float64]:
         """Out-of-bag class probabilities; NaN for a row that every tree has seen."""
         return self._oob_extra(self._oob_name)
 
+    @lazy_on_dask
     def predict(self, X: Any, *, oob: bool = False) -> NDArray:
         """The class with the highest mean probability over the trees.
 
@@ -64,14 +67,15 @@ class RandomForestClassifier(Classifier, Forest):
             The labels.
         """
         state = self._state
-        shares = state.leaf.predict(state.routes(X, self.n_jobs, oob))
-        if oob and (n_unseen := np.isnan(shares[:, 0, 0]).sum()):
+        routes = state.routes(X, self.n_jobs, oob)
+        if oob and (n_unseen := np.count_nonzero(routes.n_voters() == 0)):
             raise ValueError(
                 f"{n_unseen} rows are in every tree's sample, so they have no out-of-bag class. "
                 "Grow more trees, or use predict_proba, which gives them NaN."
             )
-        return labels_of(shares.argmax(axis=2), state.classes)
+        return likeliest(state, routes)
 
+    @lazy_on_dask
     def predict_proba(self, X: Any, *, oob: bool = False, return_std: bool = False) -> Any:
         """The probability of each class, averaged over the trees.
 
@@ -140,12 +144,14 @@ class RandomForestRegressor(Regressor, Forest):
     max_features: MaxFeatures = 1.0
 
     _tree_class = DecisionTreeRegressor
+    _takes_partitions = True
 
     @property
     def oob_prediction_(self) -> NDArray[np.float64]:
         """Out-of-bag predictions; NaN for a row that every tree has seen."""
         return self._oob_extra(self._oob_name)
 
+    @lazy_on_dask
     def predict(self, X: Any, *, oob: bool = False, return_std: bool = False) -> Any:
         """Predict each row, from the leaves that it reaches in all the trees.
 
@@ -183,6 +189,7 @@ class ExtraTreesClassifier(RandomForestClassifier):
     bootstrap: bool = False
 
     _tree_class = ExtraTreeClassifier
+    _takes_partitions = True
 
 
 @documented
@@ -205,3 +212,4 @@ class ExtraTreesRegressor(RandomForestRegressor):
     bootstrap: bool = False
 
     _tree_class = ExtraTreeRegressor
+    _takes_partitions = True
