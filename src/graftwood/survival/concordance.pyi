@@ -1,0 +1,3 @@
+from numpy.typing import NDArray
+
+def concordance(exits: NDArray, risks: NDArray, weights: NDArray | None) -> float: ...

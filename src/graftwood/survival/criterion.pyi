@@ -1,0 +1,3 @@
+from graftwood.criteria import Criteria
+
+class LogRank(Criteria): ...

@@ -1,0 +1,45 @@
+# Sums of pairs of numbers over the places below a given one, in O(log n) for a query or an update.
+#
+# It does the job of a Fenwick tree, but every path has the same length, so that no branch is
+# mispredicted. A node has four children, and holds for each the sum of those before it.
+
+from libc.string cimport memset
+
+from graftwood.memory cimport Buffer, reserve
+
+
+cdef struct Pair:
+    double first, second
+
+
+cdef struct PrefixSums:
+    double* nodes           # as a heap, of 8 numbers each
+    Py_ssize_t n_nodes
+
+
+cdef inline PrefixSums empty_sums(Buffer buffer, Py_ssize_t n_places) except * nogil:
+    cdef Py_ssize_t n_nodes = 1
+    while 3 * n_nodes + 1 < n_places:
+        n_nodes = 4 * n_nodes + 1
+    # The last level is used only as far as the places go.
+    cdef size_t n_bytes = 64 * (n_nodes // 4 + n_places // 4 + 1)
+    cdef char* memory = <char*>reserve(buffer, n_bytes + 64)
+    memory += -<size_t>memory & 63  # so that a node is one cache line
+    return PrefixSums(<double*>memset(memory, 0, n_bytes), n_nodes)
+
+
+cdef inline Pair add_at(PrefixSums sums, Py_ssize_t place, Pair pair) noexcept nogil:
+    """Add a pair, and return the sum of those at lower places."""
+    cdef double is_after[14]
+    is_after[:] = [0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]
+    cdef Pair below = Pair(0, 0)
+    cdef size_t k, child, index = sums.n_nodes + place
+    cdef double* node
+    while index:
+        index, child = (index - 1) >> 2, (index - 1) & 3
+        node = sums.nodes + 8 * index
+        below = Pair(below.first + node[2 * child], below.second + node[2 * child + 1])
+        for k in range(0, 8, 2):
+            node[k] += is_after[6 - 2 * child + k] * pair.first
+            node[k + 1] += is_after[7 - 2 * child + k] * pair.second
+    return below
