@@ -18,6 +18,7 @@ nav:
       - honesty.md
       - quantiles.md
       - derivatives.md
+      - causal.md
   - Fitted models:
       - plots.md
       - pruning.md

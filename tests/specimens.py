@@ -117,13 +117,16 @@ RECIPES = {
         Y,
         None,
     ),
+    "causal_forest": (gw.CausalForest(40, min_samples_leaf=1), Y, None),
     "users_leaf": (gw.RandomForestRegressor(3, leaf=Spread(2.0), max_depth=2), Y, None),
 }
 
 
-def fitted(name):
-    model, y, weights = RECIPES[name]
-    return clone(model).set_params(random_state=0).fit(X, y, weights)
+def fitted(name, model=None):
+    default, y, weights = RECIPES[name]
+    extra = {"treatment": np.arange(len(X)) % 2} if name == "causal_forest" else {}
+    model = clone(default).set_params(random_state=0) if model is None else clone(model)
+    return model.fit(X, y, weights, **extra)
 
 
 def load(path):

@@ -123,7 +123,7 @@ class AdditiveFit:
         names, self._groups = np.unique(labels, return_inverse=True)
         self._is_free = np.isin(names // 3, [-1, *unpenalised])
         self._grams = np.zeros((folds.max() + 1, len(labels) + 1, len(labels) + 1))
-        for fold, rows, design in self._blocks():
+        for fold, rows, design in self._blocks(range(len(self._grams))):
             both = np.vstack([design, scaled[rows]]) * np.sqrt(weights[rows])
             self._grams[fold] += both @ both.T
 
@@ -134,19 +134,16 @@ class AdditiveFit:
         pairs = zip(self._curves, parts[:-1], strict=True)
         return [curve._replace(coefficients=tuple(part.tolist())) for curve, part in pairs]
 
-    def cross_fitted(self) -> Floats:
-        """Each row's prediction from the other folds."""
-        solutions = [
-            self._solve(np.delete(self._grams, fold, axis=0).sum(axis=0))
-            for fold in range(len(self._grams))
-        ]
-        predictions = np.empty(len(self._folds))
-        for fold, rows, design in self._blocks():
-            predictions[rows] = solutions[fold] @ design
-        return self._centre + self._unit * predictions
+    def cross_fitted(self, wanted: Sequence[int]) -> Floats:
+        """For the rows of the wanted folds, their predictions from the other folds; elsewhere 0."""
+        solutions = {k: self._solve(np.delete(self._grams, k, axis=0).sum(axis=0)) for k in wanted}
+        predictions = np.zeros(len(self._folds))
+        for fold, rows, design in self._blocks(wanted):
+            predictions[rows] = self._centre + self._unit * (solutions[fold] @ design)
+        return predictions
 
-    def _blocks(self) -> Iterator[tuple[int, NDArray[np.intp], Floats]]:
-        for fold in range(len(self._grams)):
+    def _blocks(self, folds: Sequence[int]) -> Iterator[tuple[int, NDArray[np.intp], Floats]]:
+        for fold in folds:
             members = np.flatnonzero(self._folds == fold)
             for start in range(0, len(members), BLOCK_ROWS):
                 rows = members[start : start + BLOCK_ROWS]
@@ -175,6 +172,22 @@ class AdditiveFit:
             penalties = np.clip(wanted, MIN_PENALTY * n_rows, MAX_PENALTY)
         solution[kept] = coefficients
         return solution
+
+
+def cross_fit(
+    X: Any, target: Floats, weights: Floats, n_levels: NDArray, folds: NDArray, skip: int = -1
+) -> Floats:
+    """Predict each row from the other folds, which alone choose the columns of a wide table."""
+
+    def predict(choosing_weights: Floats, wanted: Sequence[int]) -> Floats:
+        curves = candidate_curves(X, target, choosing_weights, n_levels, skip)
+        columns = [column_of(X, curve.column) for curve in curves]
+        return AdditiveFit(curves, columns, target, weights, folds).cross_fitted(wanted)
+
+    every_fold = range(folds.max() + 1)
+    if X.shape[1] <= MAX_COLUMNS:
+        return predict(weights, every_fold)
+    return np.sum([predict(weights * (folds != fold), [fold]) for fold in every_fold], axis=0)
 
 
 def assign_folds(weights: Floats, groups: NDArray | None, seed: int) -> NDArray[np.intp]:

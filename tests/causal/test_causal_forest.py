@@ -206,3 +206,8 @@ def test_poor_overlap_is_reported():
     with pytest.warns(UserWarning, match="target='overlap'"):
         model.average_effect()
     assert model.average_effect("overlap").estimate == pytest.approx(1, abs=0.2)
+
+
+def test_a_wide_table_of_noise_does_not_seem_to_predict_the_treatment():
+    table, treated = np.random.default_rng(2).normal(size=(300, 1000)), HIDDEN[:300] > 0
+    assert forest(30).fit(table, y[:300], treatment=treated).treatment_estimates_.std() < 0.1

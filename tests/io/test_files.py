@@ -9,7 +9,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import NotFittedError
@@ -39,7 +39,7 @@ def test_a_loaded_model_is_the_saved_one(name, tmp_path):
     assert_same_fit(copy, model)
     assert_same_bits(copy.predict(X), model.predict(X))
     assert repr(copy) == repr(model)
-    assert_same_fit(clone(copy).fit(X, *RECIPES[name][1:]), model)
+    assert_same_fit(fitted(name, copy), model)
     gw.save(copy, str(path))
     assert path.read_bytes() == content
     assert content in pickle.dumps(model)

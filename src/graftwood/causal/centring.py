@@ -11,11 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.utils.validation import has_fit_parameter
 
-from graftwood.additive import AdditiveFit, assign_folds, candidate_curves, column_of
+from graftwood.additive import assign_folds, cross_fit
 from graftwood.estimators.random_forests import RandomForestRegressor
 
 Floats = NDArray[np.float64]
 
+MIN_GROUPS = 4
 N_TREES = 100
 LEAF_ROWS = 10
 # Rows with one value of a 0/1 target have no overlap if they are this many, and if so many rows of
@@ -44,6 +45,12 @@ class Centring:
     n_jobs: int | None
 
     def __post_init__(self) -> None:
+        n_groups = MIN_GROUPS if self.groups is None else len(set(self.groups[self.weights > 0]))
+        if n_groups < MIN_GROUPS:
+            raise ValueError(
+                f"groups has only {n_groups} groups, and centring needs {MIN_GROUPS} or more. To "
+                "allow for a few sites, make the site a column of X."
+            )
         self.folds = assign_folds(self.weights, self.groups, self.seed)
 
     def expected(self, target: Floats, model: Any = None) -> Floats:
@@ -94,9 +101,7 @@ class Centring:
         return nnls(parts * roots[:, None], target * roots)[0]
 
     def _trend(self, target: Floats) -> Floats:
-        curves = candidate_curves(self.matrix, target, self.weights, self.n_levels)
-        columns = [column_of(self.matrix, curve.column) for curve in curves]
-        return AdditiveFit(curves, columns, target, self.weights, self.folds).cross_fitted()
+        return cross_fit(self.matrix, target, self.weights, self.n_levels, self.folds)
 
     def _forest(self, target: Floats) -> Floats:
         forest = RandomForestRegressor(

@@ -1,8 +1,10 @@
 """The splits of a causal forest: squared error on each row's influence on its node's effect."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 
-from graftwood.criteria cimport Criteria, Summary
+from graftwood.criteria.base cimport Block, Criteria, Summary, register
+from graftwood.criteria.blocks cimport score_inlined
+from graftwood.simd cimport cloned_void
 
 from graftwood.causal.leaf import Effect
 
@@ -10,11 +12,15 @@ cdef enum:
     TREATMENT, INSTRUMENT  # the columns of sample_data
 
 cdef enum:
-    INFLUENCE, Z, Z_SQUARED, N_ABOVE, N_STATISTICS
+    # All but the first are scaled so that a child needs 1. Scoring then reads no parameter, which
+    # lets the compiler score several splits at once.
+    INFLUENCE, Z, Z_SQUARED, N_ABOVE, N_BELOW, N_STATISTICS
 
 
 cdef class EffectContrast(Criteria):
-    """With y, the treatment w and its instrument z centred in a node, the effect there is
+    """Splits that part rows with different effects.
+
+    With y, the treatment w and its instrument z centred in a node, the effect there is
     τ = Σzy / Σzw, and a row's influence on it is in proportion to z (y − τw).
 
     Parameters
@@ -29,7 +35,7 @@ cdef class EffectContrast(Criteria):
 
     cdef public Py_ssize_t min_arm_rows
     cdef public double min_variance_fraction
-    cdef double y_mean, w_mean, z_mean, effect, min_squares
+    cdef double y_mean, w_mean, z_mean, effect, z_scale, row_share
 
     def __init__(self, min_arm_rows=5, min_variance_fraction=0.05):
         self.min_arm_rows, self.min_variance_fraction = min_arm_rows, min_variance_fraction
@@ -56,31 +62,43 @@ cdef class EffectContrast(Criteria):
             zw += weight * z * (self.sample_data[row, TREATMENT] - self.w_mean)
             zz += weight * z * z
         self.effect = zy / zw if zw else 0
-        self.min_squares = self.min_variance_fraction * zz
+        self.z_scale = 1 / sqrt(max(self.min_variance_fraction, 1e-12) * zz) if zz else 0
+        self.row_share = 1 / (self.min_arm_rows - 0.5)  # the half is clear of rounding errors
         return 0
 
     cdef Py_ssize_t n_statistics(self) noexcept nogil:
         return N_STATISTICS
 
+    cdef Py_ssize_t n_counts(self) noexcept nogil:
+        return 2
+
     cdef void row_statistics(self, Py_ssize_t row, double* out) noexcept nogil:
         cdef double w = self.sample_data[row, TREATMENT] - self.w_mean
         cdef double z = self.sample_data[row, INSTRUMENT] - self.z_mean
         out[INFLUENCE] = z * (self.y[row, 0] - self.y_mean - self.effect * w)
-        out[Z], out[Z_SQUARED], out[N_ABOVE] = z, z * z, (z > 0) / self.sample_weight[row]
-
-    cdef double impurity(self, const Summary* node) noexcept nogil:
-        return -(node.sums[INFLUENCE] / node.weight) ** 2
+        out[Z], out[Z_SQUARED] = z * self.z_scale, (z * self.z_scale) ** 2
+        out[N_ABOVE], out[N_BELOW] = (z > 0) * self.row_share, (z <= 0) * self.row_share
 
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) noexcept nogil:
+        # The influences sum to 0 in the node, so this is the fall in their squared error.
         cdef double gain = explained(left, INFLUENCE) + explained(right, INFLUENCE)
-        return gain if has_both_arms(self, left) & has_both_arms(self, right) else -INFINITY
+        return gain if min(room(left), room(right)) >= 1 else -INFINITY
 
 
 cdef inline double explained(const Summary* side, Py_ssize_t statistic) noexcept nogil:
-    return side.sums[statistic] * side.sums[statistic] * (1 / side.weight)
+    return side.sums[statistic] * (1 / side.weight) * side.sums[statistic]
 
 
-cdef inline bint has_both_arms(EffectContrast self, const Summary* side) noexcept nogil:
-    cdef double n_above = side.sums[N_ABOVE], squares = side.sums[Z_SQUARED] - explained(side, Z)
-    cdef double n_fewer = min(n_above, side.n_rows - n_above)
-    return (n_fewer >= self.min_arm_rows) & (squares >= self.min_squares)
+cdef inline double room(const Summary* side) noexcept nogil:
+    """1 or more if the side has enough of both arms."""
+    return min(side.sums[N_ABOVE], side.sums[N_BELOW], side.sums[Z_SQUARED] - explained(side, Z))
+
+
+cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:
+    score_inlined(
+        criterion, block, <void*>EffectContrast.n_statistics, <void*>Criteria.impurity,
+        <void*>EffectContrast.proxy_improvement,
+    )
+
+
+register(EffectContrast, score_block, False)

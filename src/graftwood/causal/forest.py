@@ -17,7 +17,7 @@ from graftwood.estimators import checks
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.groups import read_groups
-from graftwood.estimators.parameters import parameters
+from graftwood.estimators.parameters import MaxFeatures, parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.growth import Settings
 from graftwood.tables import Schema, read_training, read_weights
@@ -76,7 +76,7 @@ class CausalForest(Reports, RandomForestRegressor):
     n_estimators: int = field(default=1000, kw_only=False)
     min_samples_leaf: int = 5
     min_variance_fraction: float = 0.05
-    max_features: int | float | str | None = None
+    max_features: MaxFeatures = None
     max_samples: int | float = 0.5
     outcome_model: Any = None
     treatment_model: Any = None
@@ -148,6 +148,7 @@ class CausalForest(Reports, RandomForestRegressor):
         ----------
         X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
         level : float, default=0.95
+            The chance that an interval should cover the effect.
         oob : bool, default=False
             X is the training table, and each row is given only the trees that did not see it.
 
@@ -175,12 +176,19 @@ class CausalForest(Reports, RandomForestRegressor):
     ) -> float:
         """Return minus the R-loss, the mean of (centred y − effect × centred treatment)².
 
-        The parameters are those of `fit`. These rows are centred among themselves, in the same way
+        These rows are centred among themselves, in the same way
         for every forest, so that scores compare.
 
         Without `treatment`, the rows cannot be scored, and the result is the same loss on the
         training rows, out of bag. That is what `GridSearchCV` gets unless metadata routing is on,
         and it ranks parameters just as well.
+
+        Parameters
+        ----------
+        treatment, instrument : array-like of shape (n_rows,), optional
+            Those of these rows, as in `fit`.
+        outcome_estimates, treatment_estimates, instrument_estimates : array-like or float, optional
+            Your own means given X, in place of a model's.
 
         Returns
         -------
@@ -197,7 +205,15 @@ class CausalForest(Reports, RandomForestRegressor):
         study, weights = self._centre(X, columns, estimates, sample_weight, groups, 0, state.schema)
         return -study.r_loss(effects, weights)
 
-    def refit_leaves(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def refit_leaves(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        sample_data: Any = None,
+    ) -> NoReturn:
         """Refused, since new rows would have to be centred and sampled anew."""
         raise TypeError("A causal forest cannot refit its leaves. Fit it on the new rows.")
 
@@ -248,6 +264,9 @@ class CausalForest(Reports, RandomForestRegressor):
         codes = read_groups(groups, n_rows)
         centring = Centring(X, matrix, schema.n_levels, weights, codes, seed, self.n_jobs)
         models = self.outcome_model, self.treatment_model, self.instrument_model
+        for role, model in zip(ROLES, models, strict=True):
+            if model is not None and not hasattr(model, "fit"):
+                checks.refuse(f"{role}_model", model, "None or a scikit-learn estimator")
         by_role = (dict(zip(ROLES, each, strict=True)) for each in (columns, models, estimates))
         return centre_study(centring, *by_role), weights
 

@@ -72,6 +72,8 @@ def outline(
     splits = _splits(tree, np.flatnonzero(tree.is_split & (tree.node_depths < last_depth)), wording)
     n_leaves = topology.subtree_sums(tree.is_split, np.ones(tree.n_leaves))
 
+    has_impurity = impurity and not math.isnan(tree.impurity[0])  # a split score has none
+
     def facts(node: int) -> list[str]:
         has_words = label == "all" or (label == "root" and node == 0)
         n_rows = tree.n_node_samples[node]
@@ -80,7 +82,7 @@ def outline(
             size = f"{counted(n_rows, 'row', 'rows') if has_words else n_rows} ({size})"
         extras = {
             "weight": weights and wording.number(tree.weighted_n_node_samples[node]),
-            "impurity": impurity and wording.number(tree.impurity[node]),
+            "impurity": has_impurity and wording.number(tree.impurity[node]),
             "node": node_ids and f"#{node}",
         }
         return [size] + [f"{k} {v}" if has_words else str(v) for k, v in extras.items() if v]

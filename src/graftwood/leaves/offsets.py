@@ -66,12 +66,12 @@ def fit_offsets(
         columns = columns + [column_of(X, curve.column) for curve in others]
         return AdditiveFit(curves + others, columns, target, weights, folds, free)
 
-    first_stage = regress(position, [], [], ())
-    left = np.average((position - first_stage.cross_fitted()) ** 2, weights=weights)
+    guesses = additive.cross_fit(X, position, weights, n_levels, folds, skip=feature)
+    left = np.average((position - guesses) ** 2, weights=weights)
     size = weights.sum() ** 2 / (weights @ weights)
     if size * (1 - left / np.cov(position, aweights=weights, ddof=0)) < MIN_EVIDENCE:
         return ()
-    index = first_stage.fitted_curves()
+    index = regress(position, [], [], ()).fitted_curves()
     expected_x = additive.evaluate(index, X)
     if (link := additive.place_knots(expected_x, 0)) is None:
         return ()
