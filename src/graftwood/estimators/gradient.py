@@ -1,7 +1,7 @@
 """Trees and forests that estimate derivatives in one feature."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -12,7 +12,7 @@ from graftwood.estimators import checks
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import without_single_output
-from graftwood.estimators.parameters import parameters
+from graftwood.estimators.parameters import SplitterOption, parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
@@ -75,20 +75,19 @@ class GradientRegressor(Regressor):
     def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
         column, degree = polynomial_column(self.feature, schema), int(self.degree)
         checks.flag("centring", self.centring)
-        earlier = self._earlier_fit()
-        offsets = getattr(earlier.leaf, "offsets", ()) if earlier else ()
         if smoothing := checks.number("smoothing", self.smoothing, 0):
-            return BlendedPolynomial(column, degree, smoothing, has_limits=True, offsets=offsets)
-        return Polynomial(column, degree, offsets=offsets)
+            return BlendedPolynomial(column, degree, smoothing, has_limits=True, offsets=None)
+        return Polynomial(column, degree, offsets=None)
 
     def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
         """Splits and leaves alike see y less the offsets, which `trainer.leaf` keeps."""
         leaf, data, sampler = trainer.leaf, trainer.data, trainer.sampler
         assert isinstance(leaf, Polynomial)
+        offsets = () if earlier is None else cast(Polynomial, earlier.leaf).offsets
         if self.centring and earlier is None:
             rows = data.X, data.y, sampler.weights, sampler.groups
             offsets = fit_offsets(*rows, leaf.feature, trainer.grower.table.n_levels)
-            trainer.leaf = leaf = replace(leaf, offsets=offsets)
+        trainer.leaf = leaf = replace(leaf, offsets=offsets)
         centred = data._replace(y=leaf.less_offsets(data))
         trainer = replace(trainer, data=centred, leaf=replace(leaf, offsets=()))
         return super()._grow(trainer, seed, earlier)  # type: ignore[safe-super]
@@ -166,7 +165,7 @@ class GradientForestRegressor(GradientRegressor, RandomForestRegressor):
     array([[9., 6., 2.]])
     """
 
-    splitter: str = "random"
+    splitter: SplitterOption = "random"
     min_samples_split: int | float = 12
     bootstrap: bool = False
 

@@ -1,7 +1,7 @@
 """Leaves that predict with a line or a parabola in one feature."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from graftwood.leaves.offsets import Offset
 from graftwood.tree import Routes, Tree, topology
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Polynomial(LeafModel):
     """The weighted least-squares polynomial of a node's rows; a forest averages their values.
 
@@ -30,15 +30,22 @@ class Polynomial(LeafModel):
     feature : int
         The position of the column x.
     degree : {1, 2}
-    offsets : tuple
-        Empty, or an `Offset` for each output, which the polynomials are added to.
+    offsets : tuple or None
+        Empty, or an `Offset` for each output, which the polynomials are added to. None until a fit
+        has settled them, and equal to any.
     """
 
     feature: int
     degree: int
-    offsets: tuple[tuple, ...] = field(default=(), kw_only=True)
+    offsets: tuple[tuple, ...] | None = field(default=(), kw_only=True)
 
     averages_upward = False
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return False
+        pairs = ((getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
+        return all(a is None or b is None or a == b for a, b in pairs)
 
     @property
     def is_constant(self) -> bool:
@@ -129,7 +136,7 @@ class Polynomial(LeafModel):
 
     def _offsets_at(self, X: Any) -> NDArray[np.float64]:
         X = X.tocsc() if issparse(X) else X
-        return np.column_stack([Offset(*offset).at(X) for offset in self.offsets])
+        return np.column_stack([Offset(*offset).at(X) for offset in self.offsets or ()])
 
     def _x(self, X: Any) -> NDArray[np.float64]:
         column = X[:, [self.feature]].toarray() if issparse(X) else X[:, self.feature]
@@ -142,7 +149,7 @@ class Polynomial(LeafModel):
         return x
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BlendedPolynomial(Polynomial):
     """A leaf's polynomial blended with its ancestors'; a forest takes their weighted mean.
 
