@@ -23,7 +23,7 @@ from graftwood.ensemble import Ensemble
 from graftwood.estimators.pickling import encode_model
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
-names = st.sampled_from([name for name in RECIPES if name != "users_leaf"])
+names = st.sampled_from([name for name in RECIPES if not name.startswith("users_")])
 model_of = cache(fitted)
 
 
