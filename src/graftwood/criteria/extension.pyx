@@ -90,7 +90,9 @@ cdef class Extension:
         bound.sample_weight = sample_weight
         bound.n_outputs = y.shape[1]
         bound.n_classes = n_classes
-        bound.X = empty_table() if sparse.issparse(X) or X.size == 0 else X
+        # X has another type only if the criterion is known not to read it.
+        is_readable = not sparse.issparse(X) and X.size > 0 and X.dtype == float
+        bound.X = X if is_readable else empty_table()
         bound.sample_data = empty_table() if sample_data is None else sample_data
         if sparse.issparse(X):
             bound._private.absent.append(

@@ -11,6 +11,7 @@ from graftwood.growth.search.surrogate cimport SurrogateSearch
 from graftwood.growth.split_store cimport SplitStore, midpoint
 from graftwood.memory cimport Buffer
 from graftwood.simd cimport prefetch
+from graftwood.tree.matrix cimport read
 from graftwood.tree.rules cimport MISSING_LEFT, Rule
 
 cdef enum:
@@ -37,7 +38,7 @@ cdef inline void leave_gap(Rule* rule, Range gap) noexcept nogil:
     rule.flags |= HOLDS_GAP
 
 
-cdef inline const double* beside_gap(RankedMatrix table, const Rule* rule, int side) noexcept nogil:
+cdef inline const char* beside_gap(RankedMatrix table, const Rule* rule, int side) noexcept nogil:
     """Where the value below the rule's gap is, or for side 1 the value above it."""
     cdef Range gap
     memcpy(&gap, &rule.threshold, sizeof(Range))
@@ -52,7 +53,9 @@ cdef inline void close_gaps(Rule* rules, Py_ssize_t n_rules, RankedMatrix table)
             prefetch(beside_gap(table, &rules[i + LOOK_AHEAD], 0))
             prefetch(beside_gap(table, &rules[i + LOOK_AHEAD], 1))
         if i >= 0 and rules[i].flags & HOLDS_GAP:
-            low, high = beside_gap(table, &rules[i], 0)[0], beside_gap(table, &rules[i], 1)[0]
+            cell_type = table.columns[rules[i].feature].cell_type
+            low = read(beside_gap(table, &rules[i], 0), cell_type)
+            high = read(beside_gap(table, &rules[i], 1), cell_type)
             rules[i].threshold = INFINITY if isnan(high) else midpoint(low, high)
             rules[i].flags &= ~HOLDS_GAP
 

@@ -30,7 +30,7 @@ def table_from_narwhals(frame: nw.DataFrame) -> Table:
         if not is_arrow:
             return select(plain).to_numpy()
         columns = native.columns if plain is None else map(native.column, plain)
-        return np.array([column.to_numpy() for column in columns], np.float64).T
+        return np.array([column.to_numpy() for column in columns]).T
 
     def cells() -> NDArray:
         objects = np.empty(frame.shape, dtype=object)

@@ -32,6 +32,7 @@ def as_table(X: Any, expected: Header | None = None) -> Table:
         return _from_records(X, expected)
     if isinstance(X, np.ndarray | list | tuple):
         return table_from_array(exact_array(X))
+    _refuse_dask(X)
     if isinstance(X, Mapping):
         return _from_dict(X, expected)
     if is_pandas_dataframe(X):
@@ -47,6 +48,7 @@ def as_table(X: Any, expected: Header | None = None) -> Table:
 
 def as_array(data: Any) -> NDArray:
     """A column or a few, such as y, as an array in which missing cells are still missing."""
+    _refuse_dask(data)
     if arrow := get_pyarrow():
         if is_pandas_dataframe(data) and any(hasattr(d, "pyarrow_dtype") for d in data.dtypes):
             return np.column_stack([as_array(series).astype(object) for _, series in data.items()])
@@ -57,6 +59,16 @@ def as_array(data: Any) -> NDArray:
         elif isinstance(data, arrow.Table | arrow.RecordBatch):
             data = arrow.table([decoded(column) for column in data.columns], data.column_names)
     return exact_array(data)
+
+
+def _refuse_dask(data: Any) -> None:
+    # xarray has the method too, and returns None from it when it holds a plain array.
+    if hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None:
+        raise TypeError(
+            "This needs all the rows in one place, but was given a Dask collection. Call "
+            ".compute() on it, or on a sample of it. Random forests and extra trees can be fitted "
+            "on a collection, and predict takes one."
+        )
 
 
 def _from_dict(X: Mapping, expected: Header | None) -> Table:

@@ -29,7 +29,9 @@ def table_from_pandas(frame: Any, keeps_sparse: bool) -> Table | SparseTable:
 
     def numbers(plain: list[int] | None) -> np.ndarray:
         part = frame if plain is None else frame.take(plain, axis=1)
-        return part.to_numpy(np.float64) if is_plain else part.to_numpy(np.float64, na_value=np.nan)
+        if not is_plain:
+            return part.to_numpy(np.float64, na_value=np.nan)
+        return part.to_numpy(np.result_type(*role_of) if plain is None else np.float64)
 
     return table_from_frame(
         frame.shape,

@@ -10,7 +10,7 @@ import numpy as np
 cdef object NDARRAY = np.ndarray, FLOAT64 = np.dtype(np.float64)
 
 # The types that trees can read where they lie.
-cdef frozenset ROUTABLE = frozenset(map(np.dtype, "f8 f4 i4 i2 u2 i1 u1 ?".split()))
+ROUTABLE = frozenset(map(np.dtype, "f8 f4 i4 i2 u2 i1 u1 ?".split()))
 
 
 cpdef bint reaches(array, double limit) except -1:

@@ -63,8 +63,8 @@ class Schema:
 
         matrix = table.matrix
         self.check_columns(matrix.shape[1], table.header)
-        if self._encoded and not table.pending:
-            matrix = matrix.copy(order="K")
+        if not table.pending and (self._encoded or not as_is):
+            matrix = matrix.astype(np.float64, copy=bool(self._encoded))
         for j in sorted(self._encoded.union(table.pending)):
             encoding = self.encodings.get(j, NUMBER)
             with naming(j, self.names):
@@ -212,7 +212,7 @@ class Schema:
 
 
 def check_finite(matrix: NDArray, names: tuple[str, ...] | None) -> None:
-    if reaches(matrix, math.inf):
+    if matrix.dtype.kind == "f" and reaches(matrix, math.inf):
         with naming(int(np.isinf(matrix).any(axis=0).argmax()), names):
             raise ValueError("it contains infinity, or a value too large for float64.")
 

@@ -4,21 +4,24 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from graftwood.tables.columns import Column, from_array, from_cells
 from graftwood.tables.headers import Header
 from graftwood.tables.limits import EXACT_INTEGERS, check_shape
-from graftwood.tables.scans import copy_numbers, reaches
+from graftwood.tables.scans import ROUTABLE, copy_numbers, reaches
 
 #: Up to this many rows, one conversion of a frame to Python objects beats one call per column.
 FEW_ROWS = 64
+#: Up to this many cells, a float64 copy costs less than finding a smaller type for integers.
+MAX_SMALL_CELLS = 100_000
 
 
 class Table(NamedTuple):
     """A table whose plain numeric columns have been converted in one go."""
 
-    matrix: NDArray  #: float64, contiguous; may be the caller's memory if nothing is pending
+    #: Contiguous float64. If nothing is pending, it may be narrower, and the caller's memory.
+    matrix: NDArray
     pending: Sequence[int]  #: the columns of `matrix` that are still to be filled
     column: Callable[[int], Column]  #: any column, exactly
     header: Header = Header()
@@ -50,10 +53,20 @@ def exact_array(data: Any) -> NDArray:
     return array
 
 
-def as_matrix(array: NDArray) -> NDArray:
-    """Contiguous and aligned float64, copied only if it is not that already."""
-    array = array.astype(np.float64, copy=False)
+def as_matrix(array: NDArray, dtype: DTypeLike = np.float64) -> NDArray:
+    """Contiguous, aligned and of this type; copied only if it is not that already."""
+    array = array.astype(dtype, copy=False)
     return array if array.flags.forc and array.flags.aligned else array.copy(order="K")
+
+
+def as_narrow_matrix(array: NDArray) -> NDArray:
+    """Like `as_matrix`, but numbers keep or get a smaller type if trees can read it."""
+    dtype = array.dtype
+    if dtype.kind in "iu" and dtype not in ROUTABLE and array.size > MAX_SMALL_CELLS:
+        low, high = int(array.min()), int(array.max())
+        ranges: list[np.iinfo] = [np.iinfo(name) for name in ("u1", "i1", "u2", "i2", "i4")]
+        dtype = next((each.dtype for each in ranges if each.min <= low and high <= each.max), dtype)
+    return as_matrix(array, dtype if dtype in ROUTABLE else np.float64)
 
 
 def table_from_array(array: NDArray) -> Table:
@@ -67,7 +80,7 @@ def table_from_array(array: NDArray) -> Table:
         return read
 
     if kind in "biuf" and array.dtype.itemsize <= 8:
-        return Table(as_matrix(array), (), column)
+        return Table(as_narrow_matrix(array), (), column)
     matrix = np.zeros(array.shape, order="F")
     pending = copy_numbers(array, matrix) if kind == "O" else range(array.shape[1])
     return Table(matrix, pending, column, all_text=kind in "SUT")
@@ -84,7 +97,7 @@ def table_from_frame(
     """Assemble a frame whose columns each have the role "number", "text" or "other"."""
     header = Header.of(labels)
     if roles.count("number") == len(roles):
-        return Table(as_matrix(numbers(None)), (), column, header)
+        return Table(as_narrow_matrix(numbers(None)), (), column, header)
     plain = [j for j, role in enumerate(roles) if role == "number"]
     pending = [j for j, role in enumerate(roles) if role != "number"]
     matrix = np.zeros(shape, order="F")

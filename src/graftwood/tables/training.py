@@ -28,7 +28,10 @@ from graftwood.tables.text import MAX_CODES, MAX_CODES_AMONG_TEXT, Unreadable, i
 
 
 def read_training(
-    X: Any, categorical_features: Any = "from_dtype", earlier: Schema | None = None
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    earlier: Schema | None = None,
+    as_is: bool = False,
 ) -> tuple[Schema, Matrix]:
     """Validate a training table, and convert it to float64.
 
@@ -41,6 +44,8 @@ def read_training(
     earlier : Schema, optional
         The schema of trees that the new ones will join. Its codes keep their meaning, while new
         levels, and columns that were empty, are learnt.
+    as_is : bool, default=False
+        Whether a dense table of float32, small integers or booleans may keep a narrow type.
 
     Returns
     -------
@@ -52,7 +57,7 @@ def read_training(
     expected = earlier.header if earlier else None
     table = as_any_table(X, expected, keeps_sparse=not (earlier and earlier.encodings))
     if isinstance(table, SparseTable):
-        named = _named_columns(categorical_features, X.shape[1], table.header.names)
+        named = named_columns(categorical_features, X.shape[1], table.header.names)
         if not named or table.matrix is X:
             return _read_sparse(*table, named, earlier)
         table = as_table(X)  # a sparse frame with categories is read as a dense one
@@ -61,11 +66,13 @@ def read_training(
     names, labels = earlier.header if earlier else table.header
     if earlier:
         earlier.check_columns(n_features, table.header)
-    named = _named_columns(categorical_features, n_features, names)
+    named = named_columns(categorical_features, n_features, names)
     special = named.union(earlier.encodings if earlier else ())
     _check_large_numbers(table, special.union(table.pending))
     if special and not table.pending:
-        matrix = matrix.copy(order="F")
+        matrix = matrix.astype(np.float64, order="F")
+    elif not as_is:
+        matrix = matrix.astype(np.float64, copy=False)
 
     encodings = {}
     for j in sorted(special.union(table.pending)):
@@ -166,7 +173,7 @@ def _distinct_floats(column: Column) -> NDArray:
 def _check_large_numbers(table: Table, skipped: set[int]) -> None:
     """Look again at the converted columns that may hold infinity, or have lost digits."""
     matrix = table.matrix
-    if not reaches(matrix, EXACT_INTEGERS):
+    if matrix.dtype.kind != "f" or not reaches(matrix, EXACT_INTEGERS):
         return
     check_finite(matrix, table.header.names)
     largest = np.maximum(np.fmax.reduce(matrix), -np.fmin.reduce(matrix))
@@ -179,7 +186,8 @@ def _is_from_dtype(features: Any) -> bool:
     return isinstance(features, str) and features == "from_dtype"
 
 
-def _named_columns(features: Any, n_features: int, names: tuple[str, ...] | None) -> set[int]:
+def named_columns(features: Any, n_features: int, names: tuple[str, ...] | None) -> set[int]:
+    """The positions of the columns that `categorical_features` lists."""
     if features is None or _is_from_dtype(features):
         return set()
     items = [features] if isinstance(features, str) or not np.iterable(features) else list(features)

@@ -1,14 +1,16 @@
 """Turn a table into rank codes: once for a fit, to be shared by all of its trees."""
 
+cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from graftwood.growth.data.ranked_matrix cimport MAX_SHORT_COLUMN, Extent, RankedMatrix
 from graftwood.growth.data.ranking cimport Ranker
 from graftwood.interrupts cimport Watch, poll
-from graftwood.memory cimport Buffer, data_of, reserve
+from graftwood.memory cimport data_of
 from graftwood.simd cimport bit_length
+from graftwood.tree.matrix cimport FLOAT64, Matrix, read
 
 from functools import partial
 
@@ -18,83 +20,243 @@ from graftwood.parallel import spans, thread_map
 
 cdef enum:
     TILE_CELLS = 1 << 19
+    MAX_TILE_WIDTH = 8
+    CHUNK_ROWS = 2048
     SLACK = 4   # after the last code, since codes are read and written four bytes at a time
+    # A column's distinct values are kept if there are at most so many, or one for so many rows.
+    FEW_VALUES = 256
+    ROWS_PER_VALUE = 8
+
+ctypedef fused Bits:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 
 def rank_encode(X, n_levels, needs_values, n_threads=1):
-    """Code a float64 array or CSC matrix. Columns with `n_levels` above 0 are categorical.
+    """Code a CSC matrix of float64, or an array of any type that trees can route.
 
-    Unless the search `needs_values`, a dense column's many distinct values are left in X.
+    Columns with `n_levels` above 0 are categorical. Unless the search `needs_values`, a dense
+    column's many distinct values are left in X.
     """
     is_sparse = not isinstance(X, np.ndarray)
     keeps_values = (n_levels > 0) | (needs_values or is_sparse)
     extents = np.empty(X.shape[1] * sizeof(Extent), np.uint8)
     parts = spans(X.shape[1], n_threads)
-    blocks = thread_map(partial(code_block, X, keeps_values, extents), parts, n_threads)
-    codes, values = zip(*blocks)
+    if is_sparse:
+        blocks = thread_map(partial(code_sparse, X, extents), parts, n_threads)
+        blocks = [(part, *block) for part, block in zip(parts, blocks)]
+        return RankedMatrix(X.shape[0], n_levels, extents, blocks, (X.indices, X.indptr), None)
+
+    cdef DenseCodes dense = DenseCodes(X.shape[0], X.shape[1], X.itemsize)
+    values = thread_map(partial(code_dense, X, keeps_values, extents, dense), parts, n_threads)
     cdef Extent* extent = <Extent*>data_of(extents)
+    codes = dense.finish(extent)
     cdef Py_ssize_t j
     cdef bint reads_X = False
     for j in range(X.shape[1]):
         reads_X |= extent[j].values_start < 0
-    if not is_sparse:
-        codes = [merge_blocks(codes, parts, extent, X.shape[0], X.shape[1])] * len(parts)
-    return RankedMatrix(
-        X.shape[0], n_levels, extents, list(zip(parts, codes, values)),
-        (X.indices, X.indptr) if is_sparse else None, X if reads_X else None,
-    )
+    blocks = [(part, codes, each) for part, each in zip(parts, values)]
+    return RankedMatrix(X.shape[0], n_levels, extents, blocks, None, X if reads_X else None)
 
 
-def code_block(X, const uint8_t[::1] keeps_values, extents, span):
+def code_sparse(X, extents, span):
     """Code some columns, one after another. Return their codes and their values."""
-    cdef bint is_sparse = not isinstance(X, np.ndarray)
-    cdef const double[:, :] dense = None if is_sparse else X
-    cdef const double[::1] data = X.data if is_sparse else None
-    cdef const int32_t[::1] indptr = X.indptr if is_sparse else None
-    cdef Py_ssize_t j, n = X.shape[0], first = span.start, last = span.stop
-    cdef Py_ssize_t n_cells = n * (last - first)
-    if is_sparse:
-        n_cells = indptr[last] - indptr[first] + last - first
+    cdef const double[::1] data = X.data
+    cdef const int32_t[::1] indptr = X.indptr
+    cdef Py_ssize_t i, j, n, first = span.start, last = span.stop, n_bytes = 0
+    cdef Py_ssize_t n_cells = indptr[last] - indptr[first] + last - first
     # Sized for the worst case. Pages that are never written cost nothing, and are given back.
-    block = np.empty(4 * n_cells + SLACK, np.uint8), np.empty(n_cells)
-    cdef char* codes = <char*>data_of(block[0])
-    cdef double* values = <double*>data_of(block[1])
-    cdef uint32_t[::1] ranks = np.empty(n + 1, np.uint32)
+    code_array = np.empty(4 * n_cells + SLACK, np.uint8)
+    cdef char* codes = <char*>data_of(code_array)
+    cdef double[::1] column = np.empty(X.shape[0] + 1)
     cdef Extent* extent = <Extent*>data_of(extents)
-    # Columns are copied out several at a time, so that a table in row order is read only once.
-    cdef Py_ssize_t tile_width = min(max(1, TILE_CELLS // n, (last - first) // 5), 8)
-    tile_width = 1 if is_sparse else tile_width
-    cdef double[:, ::1] tile = np.empty((tile_width, n + 1))
-    cdef Py_ssize_t i, k, width, n_values, n_bytes = 0, n_all_values = 0
-    cdef Ranker ranker = Ranker(n + 1)
-    cdef const double* column
-    cdef bint has_missing
+    cdef ColumnCoder coder = ColumnCoder(X.shape[0] + 1, n_cells)
     with nogil:
         for j in range(first, last):
-            if is_sparse:
-                n = indptr[j + 1] - indptr[j] + 1  # one more cell stands for the zeros
-                for i in range(n - 1):
-                    tile[0, i] = data[indptr[j] + i]
-                tile[0, n - 1] = 0
-            elif (j - first) % tile_width == 0:
+            n = indptr[j + 1] - indptr[j] + 1  # one more cell stands for the zeros
+            for i in range(n - 1):
+                column[i] = data[indptr[j] + i]
+            column[n - 1] = 0
+            coder.code(&column[0], n, True, &extent[j])
+            extent[j].codes_start = n_bytes
+            copy_codes(<char*>coder.ranks, 4, codes + n_bytes, extent[j].width, n)
+            n_bytes += n * extent[j].width
+    code_array.resize(n_bytes + SLACK, refcheck=False)
+    return code_array, coder.kept_values()
+
+
+def code_dense(X, const uint8_t[::1] keeps_values, extents, DenseCodes codes, span):
+    """Code some columns, one after another. Return their values."""
+    cdef Matrix cells = Matrix(X)
+    cdef Py_ssize_t i, j, n = X.shape[0], size = X.itemsize, first = span.start, last = span.stop
+    cdef Py_ssize_t max_values = 0
+    for j in range(first, last):
+        max_values += min(
+            n if keeps_values[j] else max(FEW_VALUES, n // ROWS_PER_VALUE), 1LL << 8 * codes.width
+        )
+    cdef ColumnCoder coder = ColumnCoder(n, max_values)
+    # Columns are copied out several at a time, so that a table in row order is read only once.
+    cdef Py_ssize_t width = min(max(1, TILE_CELLS // n, (last - first) // 10), MAX_TILE_WIDTH)
+    buffers = np.empty((width, n), X.dtype), np.empty(0 if cells.cell_type == FLOAT64 else n)
+    cdef char* tile = <char*>data_of(buffers[0])
+    cdef double* column = <double*>data_of(buffers[1])
+    cdef char* source
+    cdef Extent* extent = <Extent*>data_of(extents)
+    with nogil:
+        for j in range(first, last):
+            if (j - first) % width == 0:
+                copy_tile(cells, j, min(width, last - j), size, tile)
+            source = tile + (j - first) % width * n * size
+            if cells.cell_type == FLOAT64:
+                column = <double*>source
+            else:
                 for i in range(n):
-                    for k in range(min(tile_width, last - j)):
-                        tile[k, i] = dense[i, j + k]
-            column = &tile[(j - first) % tile_width, 0]
-            n_values = ranker.rank(column, n, &ranks[0])
-            width = max(1, (bit_length(n_values - 1) + 7) // 8)
-            copy_codes(<char*>&ranks[0], 4, codes + n_bytes, width, n)
-            has_missing = has_nan(column, n)
-            extent[j] = Extent(n_bytes, -1, width, width, n_values - has_missing, has_missing)
-            n_bytes += n * width
-            if keeps_values[j] or n_values <= max(256, n // 8):
-                extent[j].values_start = n_all_values
-                for i in range(n):
-                    values[n_all_values + ranks[i]] = column[i] + 0.0
-                n_all_values += n_values
-    block[0].resize(n_bytes + SLACK, refcheck=False)
-    block[1].resize(n_all_values, refcheck=False)
-    return block
+                    column[i] = read(source + i * size, cells.cell_type)
+            coder.code(column, n, keeps_values[j], &extent[j])
+            codes.write(j, coder.ranks)
+    return coder.kept_values()
+
+
+cdef inline void copy_tile(
+    Matrix X, Py_ssize_t first, Py_ssize_t width, Py_ssize_t size, char* tile
+) noexcept nogil:
+    if size == 8:
+        transpose(X, first, width, <uint64_t*>tile)
+    elif size == 4:
+        transpose(X, first, width, <uint32_t*>tile)
+    elif size == 2:
+        transpose(X, first, width, <uint16_t*>tile)
+    else:
+        transpose(X, first, width, <uint8_t*>tile)
+
+
+cdef inline void transpose(Matrix X, Py_ssize_t first, Py_ssize_t width, Bits* tile) noexcept nogil:
+    cdef Py_ssize_t i, k, n = X.n_rows, row_stride = X.row_stride, stride = X.stride
+    cdef const char* cells = X.cells + first * stride
+    for i in range(n):
+        for k in range(width):
+            tile[k * n + i] = (<const Bits*>(cells + i * row_stride + k * stride))[0]
+
+
+@cython.final
+cdef class ColumnCoder:
+    """Ranks one column after another, and collects their distinct values."""
+
+    cdef Ranker ranker
+    cdef object rank_array, value_array
+    cdef uint32_t* ranks    # of the latest column
+    cdef double* values
+    cdef Py_ssize_t n_kept
+
+    def __init__(self, Py_ssize_t max_rows, Py_ssize_t max_values):
+        self.ranker = Ranker(max_rows)
+        self.rank_array, self.value_array = np.empty(max_rows, np.uint32), np.empty(max_values)
+        self.ranks = <uint32_t*>data_of(self.rank_array)
+        self.values = <double*>data_of(self.value_array)
+
+    cdef int code(
+        self, const double* column, Py_ssize_t n, bint keeps_values, Extent* extent
+    ) except -1 nogil:
+        cdef Py_ssize_t i, n_values = self.ranker.rank(column, n, self.ranks)
+        cdef Py_ssize_t width = code_width(n_values)
+        cdef bint has_missing = has_nan(column, n)
+        cdef double* values = self.values + self.n_kept
+        extent[0] = Extent(0, -1, width, width, n_values - has_missing, has_missing)
+        if keeps_values or n_values <= max(FEW_VALUES, n // ROWS_PER_VALUE):
+            for i in range(n):
+                values[self.ranks[i]] = column[i] + 0.0
+            extent.values_start, self.n_kept = self.n_kept, self.n_kept + n_values
+        return 0
+
+    cdef kept_values(self):
+        self.value_array.resize(self.n_kept, refcheck=False)
+        return self.value_array
+
+
+@cython.final
+cdef class DenseCodes:
+    """The codes of all the columns in one array, which is put in its final order in place.
+
+    Until then it is cut into chunks of rows. A chunk has a slot for each column, with room for the
+    widest codes possible. Short columns stay in the cache, so they are one chunk and end up whole.
+    Otherwise a row's codes end up side by side.
+    """
+
+    cdef object array
+    cdef char* codes
+    cdef Py_ssize_t n_rows, n_features, chunk_rows, width, slot_bytes, chunk_bytes
+
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t cell_size):
+        self.n_rows, self.n_features = n_rows, n_features
+        self.chunk_rows = CHUNK_ROWS if n_rows > MAX_SHORT_COLUMN else n_rows
+        self.width = min(code_width(n_rows), cell_size)
+        self.slot_bytes = self.chunk_rows * self.width + SLACK
+        self.chunk_bytes = n_features * self.slot_bytes
+        self.array = np.empty(((n_rows - 1) // self.chunk_rows + 1) * self.chunk_bytes, np.uint8)
+        self.codes = <char*>data_of(self.array)
+
+    cdef void write(self, Py_ssize_t feature, const uint32_t* ranks) noexcept nogil:
+        cdef char* slot = self.codes + feature * self.slot_bytes
+        cdef Py_ssize_t start = 0
+        while start < self.n_rows:
+            copy_codes(<const char*>(ranks + start), 4, slot, self.width, self.n_rows_from(start))
+            start, slot = start + self.chunk_rows, slot + self.chunk_bytes
+
+    cdef Py_ssize_t n_rows_from(self, Py_ssize_t start) noexcept nogil:
+        return min(self.chunk_rows, self.n_rows - start)
+
+    cdef finish(self, Extent* extents):
+        """Give every column one stride, and return the array."""
+        cdef Py_ssize_t j, row_bytes = 0, widest = 0
+        for j in range(self.n_features):
+            extents[j].codes_start = row_bytes
+            row_bytes, widest = row_bytes + extents[j].width, max(widest, extents[j].width)
+        cdef bint by_row = self.chunk_rows < self.n_rows
+        for j in range(self.n_features):
+            extents[j].stride = row_bytes if by_row else widest
+            if not by_row:
+                extents[j].codes_start = j * self.n_rows * widest
+        spare = np.empty(self.chunk_bytes if by_row else self.slot_bytes, np.uint8)
+        if by_row:
+            self.pack_rows(extents, <char*>data_of(spare))
+        else:
+            self.pack_columns(extents, <char*>data_of(spare))
+        n_bytes = self.n_rows * (row_bytes if by_row else widest * self.n_features)
+        self.array.resize(n_bytes + SLACK, refcheck=False)
+        return self.array
+
+    cdef int pack_rows(self, const Extent* extents, char* spare) except -1:
+        cdef Py_ssize_t i, j, start = 0, n_features = self.n_features, slot_bytes = self.slot_bytes
+        cdef const char* chunk = self.codes
+        cdef const char* row
+        cdef char* out = self.codes
+        cdef Watch watch = Watch(0, 0)
+        with nogil:
+            while start < self.n_rows:
+                memcpy(spare, chunk, self.chunk_bytes)
+                for i in range(self.n_rows_from(start)):
+                    row = spare + i * self.width
+                    for j in range(n_features):
+                        memcpy(out, row + j * slot_bytes, 4)
+                        out += extents[j].width
+                poll(&watch, self.chunk_bytes)
+                start, chunk = start + self.chunk_rows, chunk + self.chunk_bytes
+        return 0
+
+    cdef void pack_columns(self, const Extent* extents, char* spare) noexcept:
+        cdef Py_ssize_t j
+        for j in range(self.n_features):
+            memcpy(spare, self.codes + j * self.slot_bytes, self.slot_bytes)
+            copy_codes(
+                spare, self.width, self.codes + extents[j].codes_start, extents[j].stride,
+                self.n_rows,
+            )
+
+
+cdef inline Py_ssize_t code_width(Py_ssize_t n_values) noexcept nogil:
+    return max(1, (bit_length(n_values - 1) + 7) // 8)
 
 
 cdef inline bint has_nan(const double* column, Py_ssize_t n) noexcept nogil:
@@ -112,36 +274,3 @@ cdef inline void copy_codes(
     cdef Py_ssize_t i
     for i in range(n):
         memcpy(target + i * stride, source + i * source_stride, 4)
-
-
-cdef merge_blocks(blocks, parts, Extent* extents, Py_ssize_t n_rows, Py_ssize_t n_features):
-    """Put all the columns in one array, with one stride.
-
-    Short columns stay in the cache, and are kept whole. Otherwise a row's codes go side by side.
-    """
-    cdef Buffer buffer = Buffer()
-    cdef const char** sources = <const char**>reserve(buffer, n_features * sizeof(char*))
-    cdef Py_ssize_t i, j, row_bytes = 0, widest = 0, n_bytes = 0
-    for part, block in zip(parts, blocks):
-        for j in range(part.start, part.stop):
-            sources[j] = <const char*>data_of(block) + extents[j].codes_start
-            row_bytes, widest = row_bytes + extents[j].width, max(widest, extents[j].width)
-    cdef bint by_row = n_rows > MAX_SHORT_COLUMN
-    for j in range(n_features):
-        extents[j].codes_start, extents[j].stride = n_bytes, row_bytes if by_row else widest
-        n_bytes += extents[j].width if by_row else n_rows * widest
-    result = np.empty((n_rows * row_bytes if by_row else n_bytes) + SLACK, np.uint8)
-    cdef char* codes = <char*>data_of(result)
-    cdef Watch watch = Watch(0, 0)
-    with nogil:
-        if by_row:
-            for i in range(n_rows):
-                for j in range(n_features):
-                    memcpy(codes, sources[j] + i * extents[j].width, 4)
-                    codes += extents[j].width
-                poll(&watch, n_features)
-        else:
-            for j in range(n_features):
-                copy_codes(sources[j], extents[j].width, codes, widest, n_rows)
-                codes += n_rows * widest
-    return result

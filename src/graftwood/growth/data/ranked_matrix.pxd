@@ -5,6 +5,7 @@ from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Range
 from graftwood.memory cimport Buffer
 from graftwood.simd cimport prefetch, unaligned
+from graftwood.tree.matrix cimport CellType
 
 cdef enum:
     MAX_SHORT_COLUMN = 50_000
@@ -23,8 +24,9 @@ cdef struct Column:
     const double* values    # what each code stands for, in rising order; or NULL
     const char* cells       # the values, or else the column in X itself
     Py_ssize_t stride
-    const int32_t* stored   # a sparse column's stored rows
+    CellType cell_type
     int32_t n_stored
+    const int32_t* stored   # a sparse column's stored rows
     uint32_t missing_code   # above every other code, whether or not any row has it
     uint32_t code_stride    # the same for all the columns of a dense table
     uint32_t code_mask
@@ -88,6 +90,6 @@ cdef inline void gather_each(
             out[j * step + i] = code_at(&columns[j], row)
 
 
-cdef inline const double* value_at(const Column* column, Py_ssize_t index) noexcept nogil:
+cdef inline const char* value_at(const Column* column, Py_ssize_t index) noexcept nogil:
     """The index is a code if the column has `values`, and otherwise a row."""
-    return <const double*>(column.cells + index * column.stride)
+    return column.cells + index * column.stride

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from graftwood.growth.data.sorting cimport range_of
 from graftwood.memory cimport data_of, reserve
 from graftwood.simd cimport bit_length
+from graftwood.tree.matrix cimport FLOAT64, Matrix
 
 import numpy as np
 
@@ -15,7 +16,7 @@ cdef class RankedMatrix:
     def __init__(self, n_rows, const int32_t[::1] n_levels not None, extents, blocks, pattern, X):
         """A block is a slice of the columns, with the arrays of their codes and their values."""
         self.arrays = n_rows, np.asarray(n_levels), extents, blocks, pattern, X
-        cdef const double[:, :] dense = X
+        cdef Matrix dense = None if X is None else Matrix(X)
         self.n_rows, self.n_features = n_rows, n_levels.shape[0]
         self.is_sparse = pattern is not None
         self.storage = Buffer()
@@ -38,9 +39,10 @@ cdef class RankedMatrix:
                 if extent.values_start >= 0:
                     column.values = values + extent.values_start
                     column.cells, column.stride = <const char*>column.values, sizeof(double)
+                    column.cell_type = FLOAT64
                 else:
-                    column.values, column.cells = NULL, <const char*>&dense[0, j]
-                    column.stride = dense.strides[0]
+                    column.values, column.cells = NULL, dense.cells + j * dense.stride
+                    column.stride, column.cell_type = dense.row_stride, dense.cell_type
                 column.missing_code, column.has_missing = extent.missing_code, extent.has_missing
                 column.is_categorical = n_levels[j] > 0
                 self.has_categories |= column.is_categorical
