@@ -128,3 +128,14 @@ def test_levels_in_many_trees(n_rows, n_numbers):
     codes = forest._state.schema.read(X)[:n_rows:7]
     expected = [[walk_levels(each.tree_, row) for each in forest] for row in codes]
     assert_array_equal(forest.apply(X[:n_rows])[::7], expected)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_trees_that_are_long_runs_of_zeros(container):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 4, (300, 400)) * (rng.random((300, 400)) < 0.01) * 2.0
+    forest = RandomForestRegressor(3, max_features=5, random_state=0).fit(X, rng.normal(size=300))
+    assert min(each.get_depth() for each in forest) > 50
+    X = np.where(rng.random(X.shape) < 0.002, np.nan, X / 2)  # some are on the thresholds
+    expected = [[walk(each.tree_, row) for each in forest] for row in X]
+    assert_array_equal(forest.apply(container(X)), expected)

@@ -75,6 +75,9 @@ cdef inline void descend(
     cdef Comparison test
     cdef uint32_t side, child
     cdef Py_ssize_t i, n_kept, n_walking = batch.n_pairs, n_steps = packed.first_steps
+    if packed.leans_left:
+        follow_runs(routing, packed, X, block, batch)
+        return
     while n_walking:
         for i in range(N_LANES - 1):
             walkers[n_walking + i] = walkers[0]
@@ -92,6 +95,35 @@ cdef inline void descend(
             walkers[n_kept] = Walker(walker.row, child, walker.pair)
             n_kept += child != walker.handle
         n_walking = n_kept
+
+
+cdef inline void follow_runs(
+    Routing routing, PackedTrees packed, Matrix X, const Block* block, Batch* batch
+) noexcept nogil:
+    """Rows that are mostly zeros go left at nearly every split, to the next node in memory.
+
+    The processor predicts that, and reads far ahead without waiting for each comparison.
+    """
+    cdef const PackedNode* nodes = packed.nodes
+    cdef Walker walker
+    cdef Comparison test
+    cdef uint32_t side, child
+    for walker in batch.walkers[:batch.n_pairs]:
+        while True:
+            test = comparison(routing, nodes, walker.handle, walker.row)
+            while test.value < test.threshold:
+                if node_at(nodes, walker.handle).child[0] == walker.handle:
+                    break
+                walker.handle += 2
+                test = comparison(routing, nodes, walker.handle, walker.row)
+            side = test.value > test.threshold
+            if unlikely(test.value == test.threshold):
+                side = exact_side(packed, X, block, batch, walker)
+            child = node_at(nodes, walker.handle).child[side]
+            if child == walker.handle:
+                break
+            walker.handle = child
+        batch.exits[walker.pair] = walker.handle + side
 
 
 cdef inline void step(

@@ -64,7 +64,9 @@ cdef class PackedTrees:
     cdef bint is_compact
     cdef int32_t* features  # of each value slot, and then of each bit slot
     cdef int32_t* value_slots   # of each feature
-    cdef double path_length     # the splits that a training row passes in all the trees, on average
+    # The splits that a training row passes in all the trees, on average; and where it goes right.
+    cdef double path_length, n_right_turns
+    cdef bint leans_left
     cdef Py_ssize_t first_steps, later_steps    # to take before looking for rows that have arrived
     cdef bint all_vote
     cdef tuple value_shape

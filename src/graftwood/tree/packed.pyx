@@ -10,6 +10,7 @@ import numpy as np
 
 MAX_NODES = 2**30
 MIN_LATER_STEPS, MAX_LATER_STEPS, ROUNDS_PER_PATH = 3, 16, 6
+MIN_RUN = 9  # splits for each right turn or leaf, in trees that lean left
 MIN_COMPACT_FEATURES, MAX_COMPACT_SHARE = 64, 0.3
 
 
@@ -36,6 +37,7 @@ cdef class PackedTrees:
         self.first_steps = (n_nodes // len(trees)).bit_length() * 5 // 4 - 1
         n_steps = int(self.path_length / self.n_trees) // ROUNDS_PER_PATH
         self.later_steps = min(max(n_steps, MIN_LATER_STEPS), MAX_LATER_STEPS)
+        self.leans_left = self.path_length > MIN_RUN * (self.n_right_turns + self.n_trees)
 
     cdef void* keep(self, array) except? NULL:
         self.arrays.append(array)
@@ -171,7 +173,7 @@ cdef int link_nodes(
     cdef PackedNode* nodes = self.nodes + self.n_nodes
     cdef uint8_t vote
     cdef int32_t[:, ::1] waiting = np.empty((tree.n_splits + 1, 2), np.int32)  # split, depth
-    cdef double n_rows = 0, n_steps = 0
+    cdef double n_rows = 0, n_steps = 0, n_turns = 0
     cdef int32_t n_waiting = 0, split = 0, leaf = 0, parent = 0, side = 0, depth = 0
     cdef Py_ssize_t node
     nodes[0].child[1] = tree.root  # the root is first written as its own left child
@@ -187,8 +189,10 @@ cdef int link_nodes(
         self.votes[tree.root + 2 * parent + side] = vote
         self.all_vote &= vote != NO_VOTE
         n_rows, n_steps = n_rows + leaf_sizes[leaf], n_steps + <double>leaf_sizes[leaf] * depth
+        n_turns += <double>leaf_sizes[leaf] * (depth - n_waiting)
         if n_waiting:
             n_waiting, leaf, side = n_waiting - 1, leaf + 1, 1
             parent, depth = waiting[n_waiting, 0], waiting[n_waiting, 1]
     self.path_length += n_steps / max(n_rows, 1.0)
+    self.n_right_turns += n_turns / max(n_rows, 1.0)
     return 0
