@@ -69,13 +69,13 @@ def run_peer(peer: str, task: str, train: np.ndarray, new: np.ndarray, cache: Pa
     key = hashlib.sha256(script.encode() + train.tobytes() + new.tobytes()).hexdigest()
     if not (kept := cache / f"{key}.txt").exists():
         with TemporaryDirectory() as folder:
-            _run(PROGRAMS[peer], script, Path(folder), {"train.csv": train, "new.csv": new})
+            run_script(PROGRAMS[peer], script, Path(folder), {"train.csv": train, "new.csv": new})
             shutil.copy(Path(folder, "out.txt"), kept)
     numbers = np.loadtxt(kept)
     return Result(*numbers[:2], *numbers[2:].reshape(2, -1))
 
 
-def _run(program: str, script: str, folder: Path, tables: dict[str, np.ndarray]) -> None:
+def run_script(program: str, script: str, folder: Path, tables: dict[str, np.ndarray]) -> None:
     if shutil.which(program) is None:
         raise Unavailable("absent")
     for name, table in tables.items():

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -193,3 +194,16 @@ def test_the_gradient_of_two_estimates():
 def test_faulty_statistics_are_named(result, message):
     with pytest.raises(ValueError, match=f"Scripted.statistics must return {message}"):
         gw.DecisionTreeRegressor(leaf=Scripted(result)).fit(X, y)
+
+
+def test_a_leaf_draws_a_curve_inside_its_box():
+    class Rising(Average):
+        def curve(self, node):
+            return [[0, 0], [1, 1]] if node.is_leaf else None
+
+    tree = gw.DecisionTreeRegressor(leaf=Rising(), max_depth=1).fit(X, y)
+    _, shapes, curves = gw.plot_tree(tree, ax=Figure().subplots()).collections
+    assert len(curves.get_segments()) == 2
+    for start, end in curves.get_segments():
+        assert start[0] < end[0] and start[1] > end[1]  # the axis points down
+        assert any(path.contains_points([start, end]).all() for path in shapes.get_paths())

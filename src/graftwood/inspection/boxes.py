@@ -15,7 +15,7 @@ class Line(NamedTuple):
 
 
 def lines_inside(node: Node) -> list[Line]:
-    headlines, details, _ = node.caption
+    headlines, details = node.caption.headlines, node.caption.details
     return [
         *_wrapped(headlines, is_bold=True),
         *_wrapped(details),

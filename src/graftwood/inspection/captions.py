@@ -24,6 +24,7 @@ class Caption(NamedTuple):
     headlines: list[str]  # the prediction
     details: list[str]
     colour: str  # after the first output
+    curve: Callable[[], NDArray | None] = lambda: None  # called only if it is to be drawn
 
 
 def class_labels(state: Fitted, class_names: Sequence | bool | None) -> list[list[str]]:
@@ -61,8 +62,9 @@ def captions(
     result = []
     for node, value, colour in zip(nodes, values, colours, strict=True):
         is_leaf, rows = not tree.is_split[node], partial(rows_in, node)
-        lines = leaf.caption(ShownNode(value, is_leaf, state.extras, wording, rows, spreads))
-        result.append(Caption(list(map(printable, lines)), [], colour))
+        shown = ShownNode(value, is_leaf, state.extras, wording, rows, spreads)
+        lines = list(map(printable, leaf.caption(shown)))
+        result.append(Caption(lines, [], colour, partial(leaf.curve, shown)))
     return result
 
 

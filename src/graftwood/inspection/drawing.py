@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import BoxStyle, Circle, FancyBboxPatch, Patch
+from matplotlib.patches import BoxStyle, Circle, FancyBboxPatch, Patch, Rectangle
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
@@ -25,6 +25,7 @@ from graftwood.inspection.outline import Outline, Split
 
 FONT_SIZE, MAX_AUTO_FONT_SIZE = 10, 14
 LINE_HEIGHT, PADDING, GAP, BRANCH_HEIGHT, DOT_RADIUS = 13, 5, 9, 30, 2.6
+PANEL_WIDTH, PANEL_HEIGHT = 64, 34  # of the frame around a leaf's curve
 POINTS_PER_INCH, MAX_INCHES = 72, 40
 INK, FAINT_INK, BRANCH_INK = "#111111", "#444444", "#808080"
 
@@ -44,6 +45,7 @@ class Drawing:
         self.texts: list[tuple[float, float, Line]] = []  # each at the middle of its top edge
         self.shapes: list[Patch] = []
         self.branches: list[list[tuple[float, float]]] = []
+        self.curves: list[np.ndarray] = []
         self.left, self.right, self.bottom = 0.0, 0.0, 0.0
         self._add_nodes()
         self._add_key()
@@ -73,6 +75,9 @@ class Drawing:
         shapes.set(edgecolor=BRANCH_INK, linewidth=stroke)
         ax.add_collection(lines, autolim=False)
         ax.add_collection(shapes, autolim=False)
+        if self.curves:
+            curves = LineCollection(self.curves, colors=INK, linewidths=1.3 * stroke, zorder=3)
+            ax.add_collection(curves, autolim=False)
         for x, top, line in self.texts:
             ax.add_artist(_text(x, top, line, FONT_SIZE * scale))
         return ax
@@ -81,7 +86,9 @@ class Drawing:
         nodes = self.tree.nodes
         inside = {number: lines_inside(node) for number, node in nodes.items()}
         below = {number: lines_below(node) for number, node in nodes.items()}
-        widths = {n: max(self._width(inside[n]), self._width(below[n])) for n in nodes}
+        curves = {number: node.caption.curve() for number, node in nodes.items()}
+        boxes = {number: self._box_size(inside[number], curves[number]) for number in nodes}
+        widths = {n: max(boxes[n][0], self._width(below[n])) for n in nodes}
         children = {number: node.split.children for number, node in nodes.items() if node.split}
         xs = centres(widths, children, GAP)
         self.left = min(xs[number] - widths[number] / 2 for number in nodes)
@@ -89,21 +96,33 @@ class Drawing:
 
         heights: dict[int, float] = defaultdict(float)
         for number, node in nodes.items():
-            height = (len(inside[number]) + len(below[number])) * LINE_HEIGHT + 2 * PADDING
+            height = boxes[number][1] + len(below[number]) * LINE_HEIGHT + PADDING
             heights[node.depth] = max(heights[node.depth], height + BRANCH_HEIGHT)
         tops = [0, *accumulate(heights.values())]
         self.bottom = tops[-1] - BRANCH_HEIGHT
 
         for number, node in nodes.items():
             x, top = xs[number], tops[node.depth]
-            height = len(inside[number]) * LINE_HEIGHT + PADDING
+            width, height = boxes[number]
             colour = node.caption.colour if self.filled else WHITE
-            self._add_box(x, top, self._width(inside[number]), height, colour)
+            self._add_box(x, top, width, height, colour)
             self._add_lines(x, top + PADDING / 2, inside[number])
+            if (curve := curves[number]) is not None:
+                self._add_curve(x - PANEL_WIDTH / 2, top + height - PADDING, curve)
             end = self._add_lines(x, top + height + PADDING / 2, below[number])
             if node.split:
                 ends = [xs[child] for child in node.split.children]
                 self._add_branches(node.split, (x, end + 1), ends, tops[node.depth + 1])
+
+    def _box_size(self, lines: list[Line], curve: np.ndarray | None) -> tuple[float, float]:
+        width, height = self._width(lines), len(lines) * LINE_HEIGHT + PADDING
+        if curve is None:
+            return width, height
+        return max(width, PANEL_WIDTH + 2 * PADDING), height + PANEL_HEIGHT + PADDING
+
+    def _add_curve(self, left: float, bottom: float, points: np.ndarray) -> None:
+        self.shapes.append(Rectangle((left, bottom), PANEL_WIDTH, -PANEL_HEIGHT, facecolor=WHITE))
+        self.curves.append(points * [PANEL_WIDTH, -PANEL_HEIGHT] + [left, bottom])
 
     def _add_branches(
         self, split: Split, start: tuple[float, float], ends: list[float], bottom: float

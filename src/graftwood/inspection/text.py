@@ -90,7 +90,7 @@ def _with_missing(split: Split) -> list[str]:
 
 
 def _ending(node: Node, kind: str) -> str:
-    headlines, details, _ = node.caption
+    headlines, details = node.caption.headlines, node.caption.details
     parts = [f"{kind}: {'; '.join(headlines)}"] if headlines else []
     if details:
         parts.append(f"[{'; '.join(details)}]")

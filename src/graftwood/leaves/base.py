@@ -168,3 +168,7 @@ class LeafModel(ABC):
     def shade(self, value: NDArray[np.float64]) -> float:
         """The number by which a node is coloured; NaN leaves it white."""
         return value[0, 0]
+
+    def curve(self, node: ShownNode) -> NDArray[np.float64] | None:
+        """The points of a line to draw in a node's box, with x and y from 0 to 1; or None."""
+        return None

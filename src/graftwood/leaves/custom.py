@@ -103,6 +103,14 @@ class Custom(LeafModel):
         lines = self.leaf.caption(node)
         return lines.splitlines() if isinstance(lines, str) else list(map(str, lines))
 
+    def curve(self, node: ShownNode) -> Floats | None:
+        if (result := self.leaf.curve(node)) is None:
+            return None
+        points = as_numbers(self.leaf, "curve", result)
+        if points.shape[1:] != (2,):
+            raise fault(self.leaf, "curve", "an x and a y for each point", f"shape {points.shape}")
+        return points.clip(0, 1)
+
     def shade(self, value: Floats) -> float:
         return self.leaf.shade(value)
 

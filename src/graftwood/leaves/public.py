@@ -183,6 +183,20 @@ class Leaf(BaseEstimator, ABC):
             lines.append(", ".join([*map(words.number, values[:MAX_SHOWN_VALUES]), *more]))
         return lines
 
+    def curve(self, node: ShownNode) -> ArrayLike | None:
+        """Return a line for `plot_tree` to draw in a node's box, or None for no line.
+
+        Parameters
+        ----------
+        node : ShownNode
+
+        Returns
+        -------
+        array of shape (n_points, 2), or None
+            x and y, each from 0 to 1.
+        """
+        return None
+
     def shade(self, value: NDArray[np.float64]) -> float:
         """Return the number by which a node is coloured, or NaN to leave it white.
 
