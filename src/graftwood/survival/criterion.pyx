@@ -10,6 +10,7 @@ running sum of a. As a row joins the left side, prefix sums over time give its p
 """
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
 
 from graftwood.criteria cimport Criteria, Summary
 from graftwood.criteria.base cimport Block, register
@@ -36,7 +37,8 @@ cdef struct Running:
 
 cdef struct Row:
     double share        # of the node's weight, so that no product overflows
-    Py_ssize_t time     # how many of the node's event times it is at risk for
+    int32_t time        # how many of the node's event times it is at risk for
+    int32_t is_event
 
 
 cdef class LogRank(Criteria):
@@ -78,6 +80,7 @@ cdef class LogRank(Criteria):
         self.n_times = self.table.close()
         for row in node.rows[:node.n_rows]:
             self.rows[row].time = self.table.n_times_by[exit_of(self, row)]
+            self.rows[row].is_event = ~exit_of(self, row) & 1
 
         self.running = <Running*>reserve(self.running_buffer, (self.n_times + 1) * sizeof(Running))
         cdef Running sums = Running(0, 0, 0)
@@ -101,7 +104,7 @@ cdef class LogRank(Criteria):
 
     cdef void row_statistics(self, Py_ssize_t row, double* out) noexcept nogil:
         out[EXPECTED] = self.running[self.rows[row].time].hazard
-        out[EXCESS] = 1 - (exit_of(self, row) & 1) - out[EXPECTED]
+        out[EXCESS] = self.rows[row].is_event - out[EXPECTED]
 
     cdef int start_scan(self, const Summary* node) except? -1 nogil:
         return find_variances(self, node)
@@ -123,6 +126,7 @@ cdef cloned_int find_variances(LogRank self, const Summary* node) except -1 nogi
     cdef PrefixSums by_time = empty_sums(self.sum_buffer, self.n_times + 1)
     cdef double left = 0, aLY = 0, aLL = 0, weight = node.weight, A, with_others
     cdef Pair earlier   # of the left rows that leave earlier: their shares, and those times A
+    cdef double* variances = &self.variances[0]
     cdef Py_ssize_t i
     cdef Row row
     for i in range(node.n_rows):
@@ -133,7 +137,7 @@ cdef cloned_int find_variances(LogRank self, const Summary* node) except -1 nogi
         aLL += row.share * (2 * with_others + row.share * A)
         aLY += row.share * self.running[row.time].aY
         left += row.share
-        self.variances[i + 1] = weight * (aLY - aLL) if aLY - aLL > ROUNDING * aLY else 0
+        variances[i + 1] = (aLY - aLL > ROUNDING * aLY) * weight * (aLY - aLL)
     return 0
 
 

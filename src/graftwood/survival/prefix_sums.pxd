@@ -8,6 +8,16 @@ from libc.string cimport memset
 from graftwood.memory cimport Buffer, reserve
 
 
+cdef extern from * nogil:
+    """
+    static const double gw_is_after[4][8] = {
+        {0, 0, 1, 1, 1, 1, 1, 1}, {0, 0, 0, 0, 1, 1, 1, 1}, {0, 0, 0, 0, 0, 0, 1, 1}, {0}
+    };
+    """
+    # For each child, which of a node's numbers include it.
+    const double IS_AFTER "gw_is_after"[4][8]
+
+
 cdef struct Pair:
     double first, second
 
@@ -30,8 +40,6 @@ cdef inline PrefixSums empty_sums(Buffer buffer, Py_ssize_t n_places) except * n
 
 cdef inline Pair add_at(PrefixSums sums, Py_ssize_t place, Pair pair) noexcept nogil:
     """Add a pair, and return the sum of those at lower places."""
-    cdef double is_after[14]
-    is_after[:] = [0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]
     cdef Pair below = Pair(0, 0)
     cdef size_t k, child, index = sums.n_nodes + place
     cdef double* node
@@ -40,6 +48,6 @@ cdef inline Pair add_at(PrefixSums sums, Py_ssize_t place, Pair pair) noexcept n
         node = sums.nodes + 8 * index
         below = Pair(below.first + node[2 * child], below.second + node[2 * child + 1])
         for k in range(0, 8, 2):
-            node[k] += is_after[6 - 2 * child + k] * pair.first
-            node[k + 1] += is_after[7 - 2 * child + k] * pair.second
+            node[k] += IS_AFTER[child][k] * pair.first
+            node[k + 1] += IS_AFTER[child][k + 1] * pair.second
     return below
