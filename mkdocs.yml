@@ -8,6 +8,7 @@ nav:
       - parameters.md
       - migrating.md
       - parallel.md
+      - dask.md
       - out-of-bag.md
   - Extending it:
       - custom-criteria.md

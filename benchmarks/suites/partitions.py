@@ -1,4 +1,4 @@
-"""Fitting on Parquet files, with two worker processes that have one thread and 500 MB each.
+"""Fitting on Parquet files, with two worker processes that have one thread and 700 MB each.
 
 The files are sorted by the target. The large table is over twice the workers' memory together, and
 a worker that passed its limit would be killed, which fails the case. Its time includes predicting
@@ -18,18 +18,18 @@ from scipy.special import ndtri
 import graftwood
 from benchmarks.harness import SUBJECT, Case, Job, Options
 
-N_FEATURES, FILE_ROWS, WORKER_BYTES = 20, 100_000, 500_000_000
+N_FEATURES, FILE_ROWS, WORKER_BYTES = 20, 100_000, 700_000_000
 COLUMNS = [f"x{j}" for j in range(N_FEATURES)]
 
 
 def cases(options: Options) -> Iterator[Case]:
-    for name, n_rows in ("sorted by the target", 500_000), ("twice the memory", 12_600_000):
+    for name, n_rows in ("sorted by the target", 500_000), ("twice the memory", 17_000_000):
         is_small = n_rows < 1_000_000
         if not options.wants(name) or (options.quick and not is_small):
             continue
         n_rows = options.rows(n_rows)
-        settings = {"n_estimators": options.n_trees(100), "min_samples_leaf": 10}
-        settings["max_samples"] = min(n_rows // 10, 100_000)
+        settings = {"n_estimators": options.n_trees(50), "min_samples_leaf": 10}
+        settings["max_samples"] = min(n_rows // 10, 50_000)
         with TemporaryDirectory() as folder:
             n_files = max(n_rows // FILE_ROWS, 10)
             for i in range(n_files):

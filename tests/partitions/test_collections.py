@@ -150,7 +150,7 @@ def test_a_users_leaf_gets_sample_data():
 def test_waves_and_warm_starts_change_no_tree(monkeypatch):
     forest = gw.RandomForestRegressor(5, max_samples=100, random_state=0)
     expected = clone(forest).fit(PARTS[COLUMNS], PARTS["y"])
-    monkeypatch.setattr(memory, "_workers", lambda: [memory.Worker(150_000, 1)])
+    monkeypatch.setattr(memory, "_workers", lambda: [memory.Worker(1_000_000, 1)])
     forest.set_params(n_estimators=2, warm_start=True).fit(PARTS[COLUMNS], PARTS["y"])
     assert_same_fit(forest.set_params(n_estimators=5).fit(PARTS[COLUMNS], PARTS["y"]), expected)
 

@@ -10,10 +10,12 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from graftwood.criteria import PartialPolynomial, names
+from graftwood.criteria import Criteria, PartialPolynomial, names
 from graftwood.ensemble import lazy_pickling
 from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.training import Trainer
+from graftwood.growth import Settings
+from graftwood.leaves import LeafModel
 from graftwood.parallel import spans
 from graftwood.tree import Tree
 
@@ -56,15 +58,18 @@ def train_trees(
     return [fitted_trees[seed] for seed in seeds]
 
 
+def needs_X(criterion: Criteria, settings: Settings, leaf: LeafModel) -> bool:
+    """Whether anything but the engine reads the training table."""
+    is_plain = type(criterion) in names.BUILT_IN.values()
+    reads_X = not is_plain or isinstance(criterion, PartialPolynomial)
+    return reads_X or settings.splitter is not None or leaf.reads_X
+
+
 def _lightened(trainer: Trainer) -> Trainer:
     """Leave out X, of which the coded table is a smaller copy, if nothing is going to read it."""
-    criterion = trainer.grower.criterion
-    if (
-        type(criterion) in names.BUILT_IN.values()
-        and not isinstance(criterion, PartialPolynomial)
-        and trainer.grower.settings.splitter is None
-        and not trainer.leaf.reads_X
-        and trainer.sampler.honest is None
+    grower = trainer.grower
+    if trainer.sampler.honest is None and not needs_X(
+        grower.criterion, grower.settings, trainer.leaf
     ):
         return replace(trainer, data=trainer.data._replace(X=np.empty((len(trainer.data.y), 0))))
     return trainer

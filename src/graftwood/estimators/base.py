@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from graftwood.criteria import Criteria, TrainingData, resolve
 from graftwood.criteria.names import BUILT_IN
 from graftwood.ensemble import Ensemble, FittedTree, LeafFitter, Sampler, Trainer
+from graftwood.ensemble.remote import needs_X
 from graftwood.ensemble.sampling import checksum
 from graftwood.estimators.explanations import Explanations
 from graftwood.estimators.fitted import Fitted, remembered, training_data
@@ -24,7 +25,7 @@ from graftwood.growth.levels import renumber_levels
 from graftwood.leaves import LeafModel
 from graftwood.parallel import count_threads
 from graftwood.partitions import is_collection
-from graftwood.tables import Schema, read_training, read_weights
+from graftwood.tables import Schema, as_matrix, read_training, read_weights
 
 
 class Model(
@@ -64,12 +65,14 @@ class Model(
             return self
         earlier = self._earlier_fit()
         known = None if earlier is None else earlier.schema
-        schema, matrix = read_training(X, self.categorical_features, known)
+        schema, matrix = read_training(X, self.categorical_features, known, as_is=True)
         y, classes = self._read_y(y, matrix.shape[0])
         rows, extras = self._read_rows(y, classes, sample_weight, groups)
         data = training_data(schema, matrix, y, classes, sample_data)
         n_rows = len(y) if rows.weights is None else int(np.count_nonzero(rows.weights))
         settings, criterion, leaf = self._design(schema, n_rows, y.shape[1], classes, earlier)
+        if isinstance(matrix, np.ndarray) and needs_X(criterion, settings, leaf):
+            data = data._replace(X=as_matrix(matrix))  # only they pay for float64
         seed = self._seed()
         sampler = self._sampler(rows, data, seed, earlier)
         if leaf.has_errors and sampler.can_pair:

@@ -8,8 +8,8 @@ criterion : str, or a Criteria class or instance
     numbers: "squared_error" (also "friedman_mse"), "absolute_error", "poisson", "partial_linear",
     "partial_quadratic" or "pairwise_distance". See `graftwood.criteria` to write your own.
 splitter : {"best", "random"} or Splitter
-    Whether each candidate feature offers its best split, or one drawn at random. An
-    instance of `graftwood.Splitter` says at each node which features and thresholds to try.
+    Whether each candidate feature offers its best split, or one drawn at random. A
+    `graftwood.Splitter`, as a class or an instance, says what each node may try.
 max_depth : int or None
     The most splits between the root and a leaf. None sets no limit.
 min_samples_split : int or float

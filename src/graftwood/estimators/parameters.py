@@ -17,7 +17,7 @@ from graftwood.tables import Schema
 
 Class = TypeVar("Class")
 MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
-SplitterOption: TypeAlias = Literal["best", "random"] | Splitter
+SplitterOption: TypeAlias = Literal["best", "random"] | Splitter | type[Splitter]
 
 FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": math.log2}
 
@@ -57,6 +57,8 @@ class GrowthParameters:
         min_split_rows = self._row_count("min_samples_split", 2, n_rows, "(]")
         max_features = self._n_candidates(schema.n_features)
         splitter = self.splitter
+        if isinstance(splitter, type) and issubclass(splitter, Splitter):
+            splitter = splitter()
         if not isinstance(splitter, Splitter):
             checks.option("splitter", splitter, ("best", "random"), ", or a graftwood.Splitter")
         return Settings(

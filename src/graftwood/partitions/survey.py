@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.partitions.reading import Partition
-from graftwood.tables import read_labels, read_targets, read_weights
+from graftwood.tables import named_columns, read_labels, read_targets, read_weights
 from graftwood.tables.containers import as_array
 from graftwood.tables.limits import MAX_LEVELS
-from graftwood.tables.training import _named_columns as named_columns
 
 #: So many distinct values are enough to show that a column has too many to be levels.
 MAX_DISTINCT = MAX_LEVELS + 100
