@@ -3,7 +3,8 @@ cimport cython
 
 @cython.final
 cdef class Buffer:
-    cdef void* data
+    cdef void* data     # at the start of a cache line
+    cdef void* allocation
     cdef size_t capacity
 
     cdef void* _grow(self, size_t n_bytes) except NULL nogil

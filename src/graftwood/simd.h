@@ -23,9 +23,11 @@
 
 /* A function of which the loader picks one of two builds, and one that is built into each. */
 #if defined(GW_HAS_INTRINSICS) && defined(__GLIBC__) && !defined(__clang__)
-#define GW_CLONED __attribute__((target_clones("avx2", "default"), flatten))
+#define GW_CLONED __attribute__((target_clones("avx2", "default")))
+#define GW_FLATTENED GW_CLONED __attribute__((flatten))
 #else
 #define GW_CLONED
+#define GW_FLATTENED
 #endif
 #ifdef __GNUC__
 #define GW_INLINED __attribute__((always_inline))
@@ -79,24 +81,6 @@ GW_TWO_BUILDS(gw_extremes,
     }
     out[0] = above;
     out[1] = below;
-})
-
-/* The greatest of n scores, padded to a multiple of 8; NaN if any of them is NaN. */
-GW_TWO_BUILDS(gw_greatest, (const double *scores, ptrdiff_t n, double *out), (scores, n, out), {
-    double most[8], nans[8];
-    GW_EACH_LANE { most[lane] = scores[lane]; nans[lane] = 0; }
-    for (ptrdiff_t start = 0; start < n; start += 8) {
-        for (int lane = 0; lane < 8; lane++) {
-            double score = scores[start + lane];
-            most[lane] = most[lane] > score ? most[lane] : score;
-            nans[lane] = score != score ? score : nans[lane];
-        }
-    }
-    for (int lane = 1; lane < 8; lane++) {
-        most[0] = most[0] > most[lane] ? most[0] : most[lane];
-        nans[0] += nans[lane];
-    }
-    *out = most[0] + nans[0];
 })
 
 /* The last positions of two codes. */

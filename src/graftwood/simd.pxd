@@ -22,10 +22,9 @@ cdef extern from "graftwood/simd.h" nogil:
     void find_both "gw_find_both"(
         bint avx2, const uint32_t* codes, uint32_t n, uint32_t first, uint32_t second, uint32_t* out
     )
-    void greatest "gw_greatest"(bint avx2, const double* scores, Py_ssize_t n, double* out)
 
     # Return types: of a function that is also built for AVX2, and of one that is always inlined.
-    ctypedef void cloned_void "GW_CLONED void"
+    ctypedef void cloned_void "GW_FLATTENED void"    # with all that it calls inlined
     ctypedef int cloned_int "GW_CLONED int"
     ctypedef void inlined_void "GW_INLINED void"
     ctypedef int inlined_int "GW_INLINED int"

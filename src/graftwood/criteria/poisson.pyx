@@ -1,9 +1,11 @@
 """The Poisson deviance of counts or rates."""
 
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, M_LN2, M_SQRT2
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
-from graftwood.criteria.base cimport Block, Summary, register
-from graftwood.criteria.blocks cimport score_inlined
+from graftwood.criteria.base cimport Block, Summary, register, stride_for
+from graftwood.criteria.blocks cimport score_block, score_by_methods
 from graftwood.criteria.centring cimport node_mean
 from graftwood.simd cimport cloned_void
 
@@ -55,16 +57,6 @@ cdef class Poisson(Criteria):
         if not self._plain:
             return Criteria.proxy_improvement(self, left, right)
         cdef double offset = left.sums[self.n_outputs] + right.sums[self.n_outputs]
-        cdef double excess[2]
-        cdef double expected[2]
-        cdef double sides[2]
-        excess[0], expected[0] = left.sums[0], left.weight
-        excess[1], expected[1] = right.sums[0], right.weight
-        cdef bint are_near = is_near(excess[0], expected[0]) & is_near(excess[1], expected[1])
-        if are_near and self.n_outputs == 1:
-            for k in range(2):  # the usual case, with both sides in one vector
-                sides[k] = near_deviance(excess[k], expected[k])
-            return offset + self.centre[0] * (sides[0] + sides[1])
         return offset + explained(self, left) + explained(self, right)
 
     cdef bint can_prune(self) except? -1 nogil:
@@ -82,31 +74,49 @@ cdef inline double explained(Poisson self, const Summary* node) noexcept nogil:
 
 cdef inline double deviance(double excess, double expected) noexcept nogil:
     """observed × log(observed / expected) − excess, where observed = expected + excess."""
-    cdef double observed = expected + excess
-    if is_near(excess, expected):
-        return near_deviance(excess, expected)
-    return observed * log(observed / expected) - excess if observed > 0 else expected
-
-
-cdef inline bint is_near(double excess, double expected) noexcept nogil:
-    return fabs(excess - 0.13 * expected) < 0.53 * expected
-
-
-cdef inline double near_deviance(double excess, double expected) noexcept nogil:
-    """Here the terms would cancel. The logarithm is 2 atanh(s), whose series is also faster."""
-    cdef double observed = expected + excess
-    cdef double s = excess / (observed + expected), s2 = s * s, s4 = s2 * s2, s8 = s4 * s4
+    # The logarithm is that of the nearest power of two, and a series for the rest: 2 atanh(s).
+    # That has no branch and no call, and no terms cancel where the excess is small.
+    cdef double observed = expected + excess, ratio = max(observed / expected, 1e-300) * M_SQRT2
+    cdef uint64_t bits
+    memcpy(&bits, &ratio, 8)
+    cdef double power = from_bits(bits >> 52 << 52)
+    cdef double exponent = from_bits(bits >> 52 | 0x433ULL << 52) - (2.0**52 + 1023)
+    cdef double shift = (power - 1) * expected
+    cdef double apart = excess - shift if power > 0.25 else observed - power * expected
+    cdef double s = apart / (observed + power * expected), s2 = s * s, s4 = s2 * s2, s8 = s4 * s4
     cdef double even = 2.0 / 3 + s4 * (2.0 / 7), odd = 2.0 / 5 + s4 * (2.0 / 9)
     even += s8 * (2.0 / 11 + s4 * (2.0 / 15) + s8 * (2.0 / 19))
     odd += s8 * (2.0 / 13 + s4 * (2.0 / 17) + s8 * (2.0 / 21))
-    return s * (excess + observed * s2 * (even + s2 * odd))
+    cdef double series = s * (apart + observed * s2 * (even + s2 * odd))
+    return series + (observed * exponent * M_LN2 - shift) if observed > 0 else expected
 
 
-cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:
-    score_inlined(
-        criterion, block, <void*>Poisson.n_statistics, <void*>Poisson.impurity,
-        <void*>Poisson.proxy_improvement,
-    )
+cdef inline double from_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
 
 
-register(Poisson, score_block, False)
+cdef inline double one_output_proxy(
+    const double* node, const Summary* left, const Summary* right
+) noexcept nogil:
+    """`proxy_improvement` in a form that makes vectors. `node` holds the centre and the noise."""
+    cdef double explained = deviance(left.sums[0], left.weight)
+    explained += deviance(right.sums[0], right.weight)
+    cdef double least = min(left.weight + left.sums[0], right.weight + right.sums[0])
+    return left.sums[1] + right.sums[1] + node[0] * explained if least > node[1] else -INFINITY
+
+
+cdef inline double one_output_impurity(const double* node, const Summary* rows) noexcept nogil:
+    return max(rows.sums[1] - node[0] * deviance(rows.sums[0], rows.weight), 0.0) / rows.weight
+
+
+cdef cloned_void score_poisson(void* self, const Block* block) noexcept nogil:
+    cdef double[2] node = [(<Poisson>self).centre[0], (<Poisson>self)._noise]
+    if (<Poisson>self).n_outputs == 1 and block.stride == stride_for(2):
+        score_block(node, block, 2, True, <void*>one_output_impurity, <void*>one_output_proxy, NULL)
+    else:
+        score_by_methods(self, block)
+
+
+register(Poisson, score_poisson, False)

@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 from graftwood.growth.scoring.kernels cimport Kernel, add_row, stats_width
 from graftwood.growth.scoring.node cimport Node
+from graftwood.simd cimport inlined_void
 
 cdef enum:
     N_COPIES = 8
@@ -22,7 +23,7 @@ cdef inline Py_ssize_t bin_of(const Bins* bins, uint32_t code) noexcept nogil:
     return <uint32_t>(code - bins.low) >> bins.shift
 
 
-cdef inline void sum_bins(
+cdef inline inlined_void sum_bins(
     const Kernel* kernel, const Node* node, Bins bins, double* out
 ) noexcept nogil:
     """Write the statistics of each bin. `out` needs room for N_COPIES times that many."""
@@ -39,7 +40,7 @@ cdef inline void sum_bins(
         sum_in_copies(kernel, node[0], bins, N_COPIES, out)
 
 
-cdef inline void sum_in_copies(
+cdef inline inlined_void sum_in_copies(
     const Kernel* kernel, Node node, Bins bins, Py_ssize_t n_copies, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, copy, width = stats_width(kernel, &node), size = bins.count * width

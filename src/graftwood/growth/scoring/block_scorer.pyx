@@ -3,11 +3,12 @@
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memcpy
 
 from graftwood.criteria.base cimport Block, Summary, Traits, summary_of
 from graftwood.criteria.blocks cimport has_raised, this_thread
-from graftwood.growth.data.sorting cimport avx2, code_of, position_of
+from graftwood.growth.data.sorting cimport code_of, position_of
 from graftwood.growth.scoring.best_split cimport update
 from graftwood.growth.scoring.bins cimport sum_bins
 from graftwood.growth.scoring.constraints cimport is_monotonic
@@ -15,7 +16,7 @@ from graftwood.growth.scoring.kernels cimport Blocks, add_fours
 from graftwood.growth.scoring.node cimport ROUNDING, checked
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.simd cimport cloned_int, greatest, inlined_int
+from graftwood.simd cimport cloned_int, inlined_int, inlined_void
 
 cdef enum:
     # A block should stay in the nearest cache; with NumPy, calls cost more than misses.
@@ -23,7 +24,7 @@ cdef enum:
     BLOCK_DOUBLES = 1 << 11
     NUMPY_BLOCK_DOUBLES = 1 << 15
     MIN_CANDIDATES = 16
-    SLACK = 8   # for a padded last vector
+    MAX_WIDTH_IN_REGISTERS = 12
 
 
 @cython.final
@@ -41,12 +42,11 @@ cdef class BlockScorer:
             self.capacity = NUMPY_BLOCK_DOUBLES // width
         if self.capacity < MIN_CANDIDATES or self.loader.n_statistics == 0:  # which is slow
             self.capacity = MIN_CANDIDATES
-        cdef Py_ssize_t room = self.capacity + SLACK
-        self.cuts = <Cut*>reserve(self.cut_buffer, room * sizeof(Cut))
-        self.lefts = <double*>reserve(self.numbers, room * (width + 1) * sizeof(double))
-        self.running = self.lefts + (self.capacity + 1) * width
-        self.right = self.running + width
-        self.best_left, self.scores = self.right + width, self.lefts + room * width
+        self.cuts = <Cut*>reserve(self.cut_buffer, self.capacity * sizeof(Cut))
+        self.lefts = <double*>reserve(self.numbers, (self.capacity + 3) * (width + 1) * 8)
+        self.running = self.lefts + self.capacity * width
+        self.right, self.best_left = self.running + width, self.running + 2 * width
+        self.scores = self.running + 3 * width
         return 0
 
     cdef int order_rows(self, const Key* keys) except -1 nogil:
@@ -73,16 +73,14 @@ cdef class BlockScorer:
         """Score the waiting candidates, and keep the best."""
         if self.direction or self.limits.min_weight > 0:
             drop_disallowed(self)
-        cdef Py_ssize_t i, size = self.size
+        cdef Py_ssize_t size = self.size
         if size == 0:
             return 0
         self.size = 0
         score(self, self.lefts, self.lefts, size, self.loader.traits.has_proxy, self.scores)
-        for i in range(SLACK):
-            self.scores[size + i] = -INFINITY
-        cdef double top
-        greatest(avx2, self.scores, size, &top)
-        keep_best(self, size, checked(self.loader.criterion, top))
+        if any_reaches(self.scores, size, self.best.score - self.best.tolerance):
+            keep_best(self, size)
+        checked(self.loader.criterion, 0)
         # With no statistics, the criterion may read every row.
         return poll(&self.watch, size * (self.loader.n_statistics or self.node.n_rows))
 
@@ -108,61 +106,71 @@ cdef class BlockScorer:
 cdef cloned_int add_thresholds(
     BlockScorer self, const Key* keys, Bins bins, double* stats, const double* before
 ) except -1 nogil:
-    """The running sums of up to six statistics stay in registers."""
-    cdef double four[4]
-    cdef double eight[8]
+    """Tell the compiler the common widths."""
     if self.node.width == 4:
-        return add_either(self, keys, bins, stats, before, four, 4)
+        return add_either(self, keys, bins, stats, before, 4)
     if self.node.width == 8:
-        return add_either(self, keys, bins, stats, before, eight, 8)
-    return add_either(self, keys, bins, stats, before, self.running, self.node.width)
+        return add_either(self, keys, bins, stats, before, 8)
+    if self.node.width == 12:
+        return add_either(self, keys, bins, stats, before, 12)
+    return add_either(self, keys, bins, stats, before, self.node.width)
 
 
 cdef inline inlined_int add_either(
     BlockScorer self, const Key* keys, Bins bins, double* stats, const double* before,
-    double* running, Py_ssize_t width,
+    Py_ssize_t width,
 ) except -1 nogil:
     cdef Py_ssize_t k
     for k in range(width):
-        running[k] = 0 if before == NULL else before[k]
-    if keys != NULL:
-        return add_steps(self, keys, bins, stats, running, width)
+        self.running[k] = 0 if before == NULL else before[k]
     cdef Node node = self.node[0]
-    node.width = width  # as it is anyway; this tells the compiler
-    bins.shift = 0
-    sum_bins(<const Blocks*>NULL, &node, bins, stats)
-    return add_steps(self, NULL, bins, stats, running, width)
+    if keys == NULL:
+        node.width, bins.shift = width, 0  # as they are anyway
+        sum_bins(<const Blocks*>NULL, &node, bins, stats)
+    cdef Py_ssize_t start = 0, stop
+    while start < bins.count - 1:
+        stop = min(bins.count - 1, start + self.capacity - self.size)
+        if keys != NULL and self.limits.min_rows == 0:
+            add_steps(self, keys, bins.low, stats, start, stop, width, False)
+        elif keys != NULL:
+            add_steps(self, keys, bins.low, stats, start, stop, width, True)
+        else:
+            add_steps(self, NULL, bins.low, stats, start, stop, width, True)
+        start = stop
+        if 8 * self.size > 7 * self.capacity:
+            self.flush()
+    return 0
 
 
-cdef inline inlined_int add_steps(
-    BlockScorer self, const Key* keys, Bins bins, const double* stats, double* running,
-    Py_ssize_t width,
-) except -1 nogil:
+cdef inline inlined_void add_steps(
+    BlockScorer self, const Key* keys, uint32_t low, const double* stats, Py_ssize_t start,
+    Py_ssize_t stop, Py_ssize_t width, bint counts_rows,
+) noexcept nogil:
     """Each step moves a row or a bin left. All are written, and only thresholds are kept."""
-    cdef Py_ssize_t i, size, start = 0, stop, n_left = <Py_ssize_t>running[N_ROWS]
+    cdef double registers[MAX_WIDTH_IN_REGISTERS]
+    cdef double* running = &registers[0] if width <= MAX_WIDTH_IN_REGISTERS else self.running
+    cdef Py_ssize_t i, size = self.size, n_left = <Py_ssize_t>self.running[N_ROWS]
     cdef Py_ssize_t fewest = self.limits.min_rows, most = self.node.n_rows - fewest
     cdef const double* step
     cdef double* lefts = self.lefts
     cdef Cut* cuts = self.cuts
     cdef Cut cut = Cut(self.best.scan, 0)
-    cdef bint is_threshold
-    while start < bins.count - 1 and fewest <= most:
-        size = self.size
-        stop = min(bins.count - 1, start + self.capacity - size)
-        for i in range(start, stop):
-            if keys != NULL:
-                step, cut.code = stats + position_of(keys[i]) * width, code_of(keys[i])
-                is_threshold, n_left = cut.code != code_of(keys[i + 1]), n_left + 1
-            else:
-                step, cut.code = stats + i * width, bins.low + i
-                is_threshold, n_left = step[N_ROWS] > 0, n_left + <Py_ssize_t>step[N_ROWS]
-            add_fours(step, running, lefts + size * width, width)
-            cuts[size] = cut
-            size += is_threshold & (<size_t>(n_left - fewest) <= <size_t>(most - fewest))
-        self.size, start = size, stop
-        if 8 * size > 7 * self.capacity:
-            self.flush()
-    return 0
+    cdef Py_ssize_t is_kept
+    for i in range(width):
+        running[i] = self.running[i]
+    for i in range(start, stop):
+        if keys != NULL:
+            step, cut.code = stats + position_of(keys[i]) * width, code_of(keys[i])
+            is_kept, n_left = cut.code != code_of(keys[i + 1]), n_left + 1
+        else:
+            step, cut.code = stats + i * width, low + i
+            is_kept, n_left = step[N_ROWS] > 0, n_left + <Py_ssize_t>step[N_ROWS]
+        add_fours(step, running, lefts + size * width, width)
+        cuts[size] = cut
+        size += is_kept & (not counts_rows or (fewest <= n_left) & (n_left <= most))
+    for i in range(width):
+        self.running[i] = running[i]
+    self.size = size
 
 
 cdef inline int score(
@@ -177,11 +185,21 @@ cdef inline int score(
     return -has_raised(self.thread)
 
 
-cdef inline void keep_best(BlockScorer self, Py_ssize_t size, double top) noexcept nogil:
+cdef cloned_int any_reaches(const double* scores, Py_ssize_t n, double needed) noexcept nogil:
+    """NaN does too."""
+    cdef int64_t found = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        found |= not scores[i] < needed
+    return found != 0
+
+
+cdef cloned_int keep_best(BlockScorer self, Py_ssize_t size) except -1 nogil:
     cdef BestSplit* best = self.best
     cdef const Traits* traits = self.loader.traits
-    if top < best.score - best.tolerance or top == -INFINITY:
-        return
+    cdef double top = greatest(self.scores, size)
+    if checked(self.loader.criterion, top) == -INFINITY:
+        return 0
     # A proxy's units are unknown, so its own size has to stand in for the node's cost.
     cdef double tolerance = ROUNDING * min(fabs(top), DBL_MAX)
     best.tolerance = tolerance if traits.has_proxy else max(tolerance, self.node.tolerance)
@@ -195,6 +213,20 @@ cdef inline void keep_best(BlockScorer self, Py_ssize_t size, double top) noexce
     elif found >= 0 and not traits.is_split_score:
         self.gain_is_due, best.gain = True, earlier_gain  # which bounds may still be held to
         memcpy(self.best_left, self.lefts + found * self.node.width, 8 * self.node.width)
+    return 0
+
+
+cdef inline double greatest(const double* scores, Py_ssize_t n) noexcept nogil:
+    """NaN if any is. Compilers make vectors of the maximum of integers, but not of doubles."""
+    cdef int64_t bits, most = INT64_MIN
+    cdef Py_ssize_t i
+    cdef double top
+    for i in range(n):
+        memcpy(&bits, scores + i, 8)
+        most = max(most, INT64_MAX if scores[i] != scores[i] else bits ^ (bits >> 63 & INT64_MAX))
+    most ^= most >> 63 & INT64_MAX
+    memcpy(&top, &most, 8)
+    return top
 
 
 cdef inline Summary right_side(BlockScorer self, const double* not_right) noexcept nogil:

@@ -67,7 +67,7 @@ cdef inline inlined_void add_fours(
             copy[i + k] = four[k]
 
 
-cdef inline void add_row(
+cdef inline inlined_void add_row(
     const Kernel* kernel, const Node* node, Py_ssize_t position, double* stats
 ) noexcept nogil:
     cdef const double* row

@@ -10,7 +10,7 @@ from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.kernels cimport add_fours
 from graftwood.growth.simd.sums cimport simd_sum
 from graftwood.memory cimport reserve
-from graftwood.simd cimport cloned_int
+from graftwood.simd cimport cloned_void
 
 ROUNDING = 1e-12
 
@@ -193,27 +193,26 @@ cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogi
     return 0
 
 
-cdef cloned_int load_statistics(NodeLoader self, Node* node) except -1 nogil:
+cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
     cdef Py_ssize_t i, n_rows = node.n_rows, width = self.width
     cdef double* stats = <double*>reserve(self.stats, width * (n_rows + 1) * sizeof(double))
     cdef double* total = stats + width * n_rows
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
-    cdef double weight = 0
-    for i in range(n_rows):
-        rows[i] = node.samples[i].row
-        weight += node.samples[i].weight
-    memset(total, 0, width * sizeof(double))
-    cdef Summary summary = Summary(weight, n_rows, total + SUMS, rows)
-    self.criterion._start_node(&summary, self.seed)
-    cdef const double* table = <double*>self.table.data
+    cdef Summary summary = Summary(0, n_rows, total + SUMS, rows)
     if self.has_table:
-        for i in range(n_rows):
-            copy_fours(table + rows[i] * width, stats + i * width, width)
+        fetch_rows(node.samples, n_rows, <double*>self.table.data, rows, stats, width)
+        summary.weight = total[WEIGHT]
+        self.criterion._start_node(&summary, self.seed)
     else:
+        memset(total, 0, width * sizeof(double))
+        for i in range(n_rows):
+            rows[i] = node.samples[i].row
+            summary.weight += node.samples[i].weight
+        self.criterion._start_node(&summary, self.seed)
         tabulate(self, rows, n_rows, stats)
-    for i in range(n_rows):
-        add_fours(stats + i * width, total, total, width)
-    node.width, node.stats, node.total, node.rows, node.weight = width, stats, total, rows, weight
+        fetch_rows(NULL, n_rows, NULL, rows, stats, width)
+    node.width, node.stats, node.total, node.rows = width, stats, total, rows
+    node.weight = summary.weight
     node.impurity = 0
     if not self.traits.is_split_score:
         node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
@@ -236,20 +235,56 @@ cdef int tabulate(
     if self.has_table:
         table = <double*>reserve(self.table, self.y.shape[0] * width * sizeof(double))
         for i in range(n_rows):
-            copy_fours(stats + i * width, table + rows[i] * width, width)
+            memcpy(table + rows[i] * width, stats + i * width, width * sizeof(double))
     return 0
 
 
-cdef inline void copy_fours(const double* source, double* out, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(0, width, 4):
-        memcpy(out + i, source + i, 4 * sizeof(double))
+cdef cloned_void fetch_rows(
+    const Sample* samples, Py_ssize_t n_rows, const double* table, int32_t* rows, double* stats,
+    Py_ssize_t width,
+) noexcept nogil:
+    """Copy the samples' statistics from the table, if there is one, and write their total last."""
+    cdef double* total = stats + n_rows * width
+    cdef double[12] narrow = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]   # stays in registers
+    if width == 4:
+        fetch_each(samples, n_rows, table, rows, stats, 4, narrow)
+    elif width == 8:
+        fetch_each(samples, n_rows, table, rows, stats, 8, narrow)
+    elif width == 12:
+        fetch_each(samples, n_rows, table, rows, stats, 12, narrow)
+    else:
+        fetch_each(samples, n_rows, table, rows, stats, width, <double*>memset(total, 0, 8 * width))
+
+
+cdef inline void fetch_each(
+    const Sample* samples, Py_ssize_t n_rows, const double* table, int32_t* rows, double* stats,
+    Py_ssize_t width, double* total,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, k
+    cdef double four[4]
+    for i in range(n_rows):
+        if table != NULL:
+            rows[i] = samples[i].row
+            for j in range(0, width, 4):
+                for k in range(4):
+                    four[k] = table[samples[i].row * width + j + k]
+                for k in range(4):
+                    stats[i * width + j + k] = four[k]
+                add_fours(four, total + j, total + j, 4)
+        else:
+            add_fours(stats + i * width, total, total, width)
+    for k in range(width):
+        stats[n_rows * width + k] = total[k]
 
 
 cdef bint has_one_response(NodeLoader self, const Node* node) except -1 nogil:
     """Whether the rows agree in y and the extra data, and any impurity is mere rounding."""
     cdef Py_ssize_t i, k, row, first = node.rows[0]
     cdef double size = 0
+    for k in range(self.y.shape[1]):
+        size = max(size, fabs(self.y[first, k]) * max(1.0, fabs(self.y[first, k])))
+    if fabs(node.impurity) > SLACK_IN_TOLERANCES * ROUNDING * size:
+        return False
     for i in range(1, node.n_rows):
         row = node.rows[i]
         for k in range(self.y.shape[1]):
@@ -258,11 +293,8 @@ cdef bint has_one_response(NodeLoader self, const Node* node) except -1 nogil:
         for k in range(self.criterion.sample_data.shape[1]):
             if self.criterion.sample_data[row, k] != self.criterion.sample_data[first, k]:
                 return False
-    if self.traits.is_split_score:  # with no impurity to show it, statistics may differ by X
-        return has_one_statistic(self, node)
-    for k in range(self.y.shape[1]):
-        size = max(size, fabs(self.y[first, k]) * max(1.0, fabs(self.y[first, k])))
-    return fabs(node.impurity) <= SLACK_IN_TOLERANCES * ROUNDING * size
+    # With no impurity to show it, statistics may still differ by X.
+    return not self.traits.is_split_score or has_one_statistic(self, node)
 
 
 cdef bint has_one_statistic(NodeLoader self, const Node* node) except -1 nogil:

@@ -23,7 +23,7 @@ from graftwood.growth.search.strategy cimport (
     CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, keeps_list, sorts_in_lanes,
 )
 from graftwood.growth.search.thresholds cimport (
-    bin_by_thresholds, draw_threshold, highest_present, last_code_below,
+    bin_by_thresholds, draw_gap, draw_threshold, highest_present, last_code_below,
 )
 from graftwood.growth.search.workspace cimport begin_scan, start_search
 from graftwood.interrupts cimport poll
@@ -253,7 +253,9 @@ cdef int try_random_threshold(
         if present.low < present.high and random_bits(&self.random) & 1:
             missing = GO_LEFT
     cdef Scan* scan = add_scan(self, feature, missing)
-    scan.threshold = draw_threshold(column, present, self.draws_ranks, &self.random)
+    if self.draws_ranks and present.low < present.high:
+        present = draw_gap(codes, self.loader.node.n_rows, present, &self.random)
+    scan.threshold = draw_threshold(column, present, &self.random)
     scan.lowest_code = last_code_below(column, codes, present, scan.threshold)
     cdef uint32_t cut = scan.lowest_code
     cdef uint32_t sent_left = column.missing_code if missing == GO_LEFT else cut

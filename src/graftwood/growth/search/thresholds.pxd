@@ -21,18 +21,45 @@ cdef inline uint32_t highest_present(const Column* column, const Codes* codes) n
     return column.missing_code - 1 - found[1]
 
 
-cdef inline double draw_threshold(
-    const Column* column, Range present, bint by_rank, uint64_t* random
+cdef inline Py_ssize_t n_rows_up_to(
+    const Codes* codes, Py_ssize_t n_rows, uint32_t code
 ) noexcept nogil:
-    """Uniform between the node's extreme values, or with `by_rank`, between their ranks."""
-    cdef uint32_t low = present.low, high = present.high
+    cdef const uint32_t* each = codes.codes
+    cdef uint32_t count = 0
+    cdef Py_ssize_t i
+    for i in range(codes.n_codes):
+        count += each[i] <= code
+    # In a sparse column, the last code stands for all the rows that are not listed.
+    return count + (n_rows - codes.n_codes) * (each[codes.n_codes - 1] <= code)
+
+
+cdef inline Range draw_gap(
+    const Codes* codes, Py_ssize_t n_rows, Range present, uint64_t* random
+) noexcept nogil:
+    """Two neighbouring codes of the node, at a uniform rank among its own rows."""
+    cdef Py_ssize_t i, n_below_highest = n_rows_up_to(codes, n_rows, present.high - 1)
+    cdef Py_ssize_t rank = <Py_ssize_t>(random_fraction(random) * n_below_highest)
+    cdef uint32_t middle, low = present.low, high = present.high - 1
+    while low < high:
+        middle = low + (high - low) // 2
+        if n_rows_up_to(codes, n_rows, middle) > rank:
+            high = middle
+        else:
+            low = middle + 1
+    high = present.high
+    for i in range(codes.n_codes):
+        high = min(high, codes.codes[i] if codes.codes[i] > low else high)
+    return Range(low, high)
+
+
+cdef inline double draw_threshold(
+    const Column* column, Range span, uint64_t* random
+) noexcept nogil:
+    """Uniform between the values of two codes."""
+    cdef uint32_t low = span.low, high = span.high
     cdef double share = random_fraction(random)
     if low == high:
         return INFINITY
-    if by_rank:
-        share *= high - low
-        low += <uint32_t>share
-        high, share = low + 1, share - <uint32_t>share
     cdef double threshold = (1 - share) * column.values[low] + share * column.values[high]
     cdef bint is_between = column.values[low] <= threshold < column.values[high]
     return threshold if is_between else column.values[low]
