@@ -98,6 +98,72 @@ GW_TWO_BUILDS(gw_find_both,
     out[1] = at_second;
 })
 
+/* A bit for each of up to 64 codes that equals one. Up to seven codes past the last are read. */
+#ifdef GW_HAS_INTRINSICS
+GW_AVX2 static inline uint64_t gw_equal_bits_avx2(
+    const uint32_t *codes, ptrdiff_t n, uint32_t code) {
+    uint64_t bits = 0;
+    for (ptrdiff_t i = 0; i < n; i += 8) {
+        __m256i eight = _mm256_loadu_si256((const __m256i *)(codes + i));
+        eight = _mm256_cmpeq_epi32(eight, _mm256_set1_epi32(code));
+        bits |= (uint64_t)_mm256_movemask_ps((__m256)eight) << i;
+    }
+    return bits & (UINT64_MAX >> (64 - n));
+}
+#endif
+static inline uint64_t gw_equal_bits(int avx2, const uint32_t *codes, ptrdiff_t n, uint32_t code) {
+#ifdef GW_HAS_INTRINSICS
+    if (avx2) return gw_equal_bits_avx2(codes, n, code);
+#endif
+    uint64_t bits = 0;
+    for (ptrdiff_t i = 0; i < n; i++) bits |= (uint64_t)(codes[i] == code) << i;
+    return bits;
+}
+
+/* Four doubles at a time, in vectors as wide as the processor has. n is a multiple of four. */
+#ifdef __GNUC__
+typedef double gw_four __attribute__((vector_size(32), aligned(8), may_alias));
+#define GW_STEP 4
+#else
+typedef double gw_four;
+#define GW_STEP 1
+#endif
+#define GW_AT(array, i) (*(gw_four *)((array) + (i)))
+
+/* Write a + b to both outputs. */
+static inline GW_INLINED void gw_add_fours(
+    const double *a, const double *b, double *out, double *copy, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i += GW_STEP) {
+        gw_four sum = GW_AT(a, i) + GW_AT(b, i);
+        GW_AT(out, i) = sum;
+        GW_AT(copy, i) = sum;
+    }
+}
+
+static inline GW_INLINED void gw_copy_fours(const double *a, double *out, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i += GW_STEP) GW_AT(out, i) = GW_AT(a, i);
+}
+
+/* The sums of the squares of a, and of total - b. Here n may be any number. */
+static inline GW_INLINED void gw_squares(
+    const double *a, const double *b, const double *total, ptrdiff_t n, double *out) {
+    double first[4] = {0}, second[4] = {0};
+    ptrdiff_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        for (int k = 0; k < 4; k += GW_STEP) {
+            gw_four rest = GW_AT(total, i + k) - GW_AT(b, i + k);
+            GW_AT(first, k) += GW_AT(a, i + k) * GW_AT(a, i + k);
+            GW_AT(second, k) += rest * rest;
+        }
+    }
+    out[0] = (first[0] + first[2]) + (first[1] + first[3]);
+    out[1] = (second[0] + second[2]) + (second[1] + second[3]);
+    for (; i < n; i++) {
+        out[0] += a[i] * a[i];
+        out[1] += (total[i] - b[i]) * (total[i] - b[i]);
+    }
+}
+
 /* Vectors and their instructions, for Cython code that runs only where there is AVX2. Elsewhere
  * they are scalars and stubs, so that the same code compiles. simd.pxd describes them. */
 #ifdef GW_HAS_INTRINSICS
@@ -164,6 +230,12 @@ static inline uint32_t gw_by_order(
 #else
     return (less & (0u - (a < b))) | (same & (0u - (a == b))) | (more & (0u - (a > b)));
 #endif
+}
+
+static inline int gw_count_ones(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
 }
 
 static inline int gw_bit_length(uint64_t value) {

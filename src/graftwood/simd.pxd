@@ -11,6 +11,7 @@ cdef extern from "graftwood/simd.h" nogil:
     uint32_t by_order "gw_by_order"(
         int32_t a, int32_t b, uint32_t less, uint32_t same, uint32_t more
     )
+    int count_ones "gw_count_ones"(uint64_t bits)
     int bit_length "gw_bit_length"(uint64_t value)
 
     void count_smaller "gw_count_smaller"(
@@ -21,6 +22,17 @@ cdef extern from "graftwood/simd.h" nogil:
     )
     void find_both "gw_find_both"(
         bint avx2, const uint32_t* codes, uint32_t n, uint32_t first, uint32_t second, uint32_t* out
+    )
+
+    uint64_t equal_bits "gw_equal_bits"(
+        bint avx2, const uint32_t* codes, Py_ssize_t n, uint32_t code
+    )
+    void add_fours "gw_add_fours"(
+        const double* a, const double* b, double* out, double* copy, Py_ssize_t n
+    )
+    void copy_fours "gw_copy_fours"(const double* a, double* out, Py_ssize_t n)
+    void sum_squares "gw_squares"(
+        const double* a, const double* b, const double* total, Py_ssize_t n, double* out
     )
 
     # Return types: of a function that is also built for AVX2, and of one that is always inlined.

@@ -44,11 +44,10 @@ cdef struct Traits:
 
 
 cdef class Criteria(Extension):
-    cdef uint64_t node_seed     # a random seed for the current node
-
     cdef Traits _traits
     cdef ScoreBlock _score_block
     cdef Summary _node
+    cdef uint64_t _seed
     cdef double[::1] _y_means
     cdef bint _has_y_means
 
@@ -71,6 +70,7 @@ cdef class Criteria(Extension):
 
     # Services, not to be overridden.
     cdef double centred_y(self, Py_ssize_t row, Py_ssize_t output) noexcept nogil
+    cdef uint64_t node_seed(self) noexcept nogil
     cdef int _start_node(self, const Summary* node, uint64_t seed) except -1 nogil
     cdef int _tabulate(
         self, const int32_t* rows, Py_ssize_t n_rows, double* out, Py_ssize_t stride

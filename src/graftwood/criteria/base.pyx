@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.string cimport memset
 
 from graftwood.criteria.blocks cimport has_raised, score_by_methods, this_thread
-from graftwood.criteria.centring cimport node_mean
+from graftwood.criteria.centring cimport node_means
 
 import numpy as np
 
@@ -95,19 +95,19 @@ cdef class Criteria(Extension):
         return NAN
 
     cdef double centred_y(self, Py_ssize_t row, Py_ssize_t output) noexcept nogil:
-        cdef Py_ssize_t k
         if not (0 <= row < self.y.shape[0] and 0 <= output < self.n_outputs):
             return NAN
         if not self._has_y_means:
-            for k in range(self.n_outputs):
-                self._y_means[k] = node_mean(
-                    &self._node, &self.y[0, k], self.y.strides[0], self.sample_weight
-                )
+            node_means(&self._node, self.y, self.sample_weight, &self._y_means[0])
             self._has_y_means = self._traits.depends_on_node = True
         return self.y[row, output] - self._y_means[output]
 
+    cdef uint64_t node_seed(self) noexcept nogil:
+        self._traits.depends_on_node = True
+        return self._seed
+
     cdef int _start_node(self, const Summary* node, uint64_t seed) except -1 nogil:
-        self._node, self._has_y_means, self.node_seed = node[0], False, seed
+        self._node, self._has_y_means, self._seed = node[0], False, seed
         self.start_node(node)
         return 0
 

@@ -2,8 +2,9 @@
 
 from libc.math cimport log2
 
-from graftwood.criteria.base cimport Block, Summary, register
+from graftwood.criteria.base cimport WEIGHT, Block, Summary, register
 from graftwood.criteria.blocks cimport score_inlined
+from graftwood.criteria.sums_of_squares cimport score_sums_of_squares
 from graftwood.simd cimport cloned_void
 
 import numpy as np
@@ -61,11 +62,9 @@ cdef class Entropy(ClassCounts):
         return total / self.n_outputs
 
 
-cdef cloned_void score_gini(void* criterion, const Block* block) noexcept nogil:
-    score_inlined(
-        criterion, block, <void*>ClassCounts.n_statistics, <void*>GiniIndex.impurity,
-        <void*>ClassCounts.proxy_improvement,
-    )
+cdef cloned_void score_gini(void* self, const Block* block) noexcept nogil:
+    cdef Py_ssize_t n_outputs = (<GiniIndex>self).n_outputs
+    score_sums_of_squares(block, (<GiniIndex>self).starts[n_outputs], n_outputs, WEIGHT, n_outputs)
 
 
 cdef cloned_void score_entropy(void* criterion, const Block* block) noexcept nogil:

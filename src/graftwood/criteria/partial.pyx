@@ -5,7 +5,7 @@ from libc.math cimport fabs
 
 from graftwood.criteria.base cimport Block, Summary, register
 from graftwood.criteria.blocks cimport score_inlined
-from graftwood.criteria.centring cimport node_mean
+from graftwood.criteria.centring cimport node_mean, node_means
 from graftwood.simd cimport cloned_void
 
 import numpy as np
@@ -41,10 +41,7 @@ cdef class PartialPolynomial(Criteria):
     cdef int start_node(self, const Summary* node) except? -1 nogil:
         cdef double reach = DBL_MIN, squares = 0, u2_sum = 0, u4_sum = 0, weight, u2
         cdef Py_ssize_t i, k, row
-        for k in range(self.n_outputs):
-            self._y_centre[k] = node_mean(
-                node, &self.y[0, k], self.y.strides[0], self.sample_weight
-            )
+        node_means(node, self.y, self.sample_weight, &self._y_centre[0])
         self._x_centre = node_mean(node, &self.x[0], sizeof(double), self.sample_weight)
         for i in range(node.n_rows):
             reach = max(reach, fabs(self.x[node.rows[i]] - self._x_centre))

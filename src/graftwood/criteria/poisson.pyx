@@ -1,12 +1,12 @@
 """The Poisson deviance of counts or rates."""
 
-from libc.math cimport INFINITY, M_LN2, M_SQRT2
+from libc.math cimport INFINITY, M_LN2, M_SQRT2, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from graftwood.criteria.base cimport Block, Summary, register, stride_for
 from graftwood.criteria.blocks cimport score_block, score_by_methods
-from graftwood.criteria.centring cimport node_mean
+from graftwood.criteria.centring cimport node_means
 from graftwood.simd cimport cloned_void
 
 import numpy as np
@@ -29,9 +29,7 @@ cdef class Poisson(Criteria):
         self._plain = self._is_plain(Poisson)
 
     cdef int start_node(self, const Summary* node) except? -1 nogil:
-        cdef Py_ssize_t k
-        for k in range(self.n_outputs):
-            self.centre[k] = node_mean(node, &self.y[0, k], self.y.strides[0], self.sample_weight)
+        node_means(node, self.y, self.sample_weight, &self.centre[0])
         self._noise = 1e-11 * node.weight
         return 0
 
@@ -76,7 +74,7 @@ cdef inline double deviance(double excess, double expected) noexcept nogil:
     """observed × log(observed / expected) − excess, where observed = expected + excess."""
     # The logarithm is that of the nearest power of two, and a series for the rest: 2 atanh(s).
     # That has no branch and no call, and no terms cancel where the excess is small.
-    cdef double observed = expected + excess, ratio = max(observed / expected, 1e-300) * M_SQRT2
+    cdef double observed = fabs(expected + excess), ratio = (observed / expected + 1e-30) * M_SQRT2
     cdef uint64_t bits
     memcpy(&bits, &ratio, 8)
     cdef double power = from_bits(bits >> 52 << 52)
@@ -88,7 +86,7 @@ cdef inline double deviance(double excess, double expected) noexcept nogil:
     even += s8 * (2.0 / 11 + s4 * (2.0 / 15) + s8 * (2.0 / 19))
     odd += s8 * (2.0 / 13 + s4 * (2.0 / 17) + s8 * (2.0 / 21))
     cdef double series = s * (apart + observed * s2 * (even + s2 * odd))
-    return series + (observed * exponent * M_LN2 - shift) if observed > 0 else expected
+    return series + (observed * exponent * M_LN2 - shift)
 
 
 cdef inline double from_bits(uint64_t bits) noexcept nogil:

@@ -1,8 +1,8 @@
 """The variance of the response."""
 
-from graftwood.criteria.base cimport Block, Summary, register
-from graftwood.criteria.blocks cimport score_inlined
-from graftwood.criteria.centring cimport node_mean
+from graftwood.criteria.base cimport SUMS, Block, Summary, register
+from graftwood.criteria.centring cimport node_means
+from graftwood.criteria.sums_of_squares cimport score_sums_of_squares
 from graftwood.simd cimport cloned_void
 
 import numpy as np
@@ -23,9 +23,7 @@ cdef class SquaredError(Criteria):
         self._plain = self._is_plain(SquaredError)
 
     cdef int start_node(self, const Summary* node) except? -1 nogil:
-        cdef Py_ssize_t k
-        for k in range(self.n_outputs):
-            self.centre[k] = node_mean(node, &self.y[0, k], self.y.strides[0], self.sample_weight)
+        node_means(node, self.y, self.sample_weight, &self.centre[0])
         return 0
 
     cdef Py_ssize_t n_statistics(self) except? -1 nogil:
@@ -62,11 +60,9 @@ cdef inline double explained(const Summary* node, Py_ssize_t n_outputs) noexcept
     return total
 
 
-cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:
-    score_inlined(
-        criterion, block, <void*>SquaredError.n_statistics, <void*>SquaredError.impurity,
-        <void*>SquaredError.proxy_improvement,
-    )
+cdef cloned_void score_block(void* self, const Block* block) noexcept nogil:
+    cdef Py_ssize_t n_outputs = (<SquaredError>self).n_outputs
+    score_sums_of_squares(block, n_outputs, n_outputs, SUMS + n_outputs, 1)
 
 
 register(SquaredError, score_block, False)

@@ -20,7 +20,7 @@ cdef class ColumnReader:
         self.max_codes = max(5 * (table.n_rows + 1), 1 << 17)
         self.code_buffer, self.spare = Buffer(), Buffer()
         reserve(self.spare, n_marks * sizeof(uint32_t))
-        self.codes = <uint32_t*>reserve(self.code_buffer, (2 * self.max_codes + 3) * 4)
+        self.codes = <uint32_t*>reserve(self.code_buffer, (2 * self.max_codes + 8) * 4)
 
     cdef Codes read(self, int32_t feature, uint32_t* out, bint spread_out) noexcept nogil:
         """With `spread_out`, even a sparse column gives a code for every row."""

@@ -1,11 +1,12 @@
 # Sum a node's rows into bins of neighbouring codes.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from graftwood.growth.scoring.kernels cimport Kernel, add_row, stats_width
+from graftwood.growth.data.sorting cimport avx2
+from graftwood.growth.scoring.kernels cimport Blocks, Kernel, add_row, stats_width
 from graftwood.growth.scoring.node cimport Node
-from graftwood.simd cimport inlined_void
+from graftwood.simd cimport add_fours, bit_length, equal_bits, inlined_int, inlined_void
 
 cdef enum:
     N_COPIES = 8
@@ -55,8 +56,25 @@ cdef inline inlined_void sum_in_copies(
     for i in range(n_spread, node.n_rows):
         add_row(kernel, &node, i, out + bin_of(&bins, bins.codes[i]) * width)
     for copy in range(1, n_copies):
-        for i in range(size):
-            out[i] += out[copy * size + i]
+        if Kernel is Blocks:
+            add_fours(out, out + copy * size, out, out, size)
+        else:
+            for i in range(size):
+                out[i] += out[copy * size + i]
+
+
+cdef inline inlined_int sum_equal(
+    const Kernel* kernel, const Node* node, const uint32_t* codes, uint32_t code, double* out
+) noexcept nogil:
+    """Add the rows that have a code, visiting no other, and return how many there are."""
+    cdef Py_ssize_t start, n_found = 0
+    cdef uint64_t found
+    for start in range(0, node.n_rows, 64):
+        found = equal_bits(avx2, codes + start, min(node.n_rows - start, 64), code)
+        while found:
+            add_row(kernel, node, start + bit_length(found & -found) - 1, out)
+            found, n_found = found & (found - 1), n_found + 1
+    return n_found
 
 
 cdef inline void count_bins(Bins bins, Py_ssize_t n_rows, int32_t* out) noexcept nogil:

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
 from graftwood.criteria.base cimport N_ROWS, WEIGHT
+from graftwood.growth.data.ranked_matrix cimport Codes
 from graftwood.growth.data.sorting cimport Key
 from graftwood.growth.scoring.best_split cimport BestSplit, Cut
 from graftwood.growth.scoring.bins cimport Bins
@@ -9,6 +10,7 @@ from graftwood.growth.scoring.constraints cimport Limits, is_large_enough
 from graftwood.growth.scoring.node cimport Node, NodeLoader
 from graftwood.interrupts cimport Watch
 from graftwood.memory cimport Buffer
+from graftwood.simd cimport copy_fours
 
 
 @cython.final
@@ -35,17 +37,18 @@ cdef class BlockScorer:
     cdef int order_rows(self, const Key* keys) except -1 nogil
     cdef int add_sorted(self, const Key* keys, Py_ssize_t n, const double* before) except -1 nogil
     cdef int add_bins(self, Bins bins, double* memory) except -1 nogil
+    cdef int add_two_codes(self, const Codes* codes, uint32_t rarer) except -1 nogil
+    cdef void sum_bins(self, Bins bins, double* out) noexcept nogil
     cdef int flush(self) except -1 nogil
     cdef int finish(self) except -1 nogil
     cdef int bound_gains(self, const double* stats, Py_ssize_t n, double* out) except -1 nogil
 
 
 cdef inline int add_candidate(BlockScorer self, const double* left, uint32_t code) except -1 nogil:
-    cdef Py_ssize_t k, width = self.node.width
+    cdef Py_ssize_t width = self.node.width
     if not is_large_enough(self.limits, self.node, left[WEIGHT], <Py_ssize_t>left[N_ROWS]):
         return 0
-    for k in range(width):
-        self.lefts[self.size * width + k] = left[k]
+    copy_fours(left, self.lefts + self.size * width, width)
     self.cuts[self.size] = Cut(self.best.scan, code)
     self.size += 1
     return self.flush() if self.size == self.capacity else 0

@@ -4,19 +4,19 @@ cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from graftwood.criteria.base cimport Block, Summary, Traits, summary_of
 from graftwood.criteria.blocks cimport has_raised, this_thread
 from graftwood.growth.data.sorting cimport code_of, position_of
 from graftwood.growth.scoring.best_split cimport update
-from graftwood.growth.scoring.bins cimport sum_bins
+from graftwood.growth.scoring.bins cimport sum_bins, sum_equal
 from graftwood.growth.scoring.constraints cimport is_monotonic
-from graftwood.growth.scoring.kernels cimport Blocks, add_fours
+from graftwood.growth.scoring.kernels cimport Blocks, take_from_total
 from graftwood.growth.scoring.node cimport ROUNDING, checked
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.simd cimport cloned_int, inlined_int, inlined_void
+from graftwood.simd cimport add_fours, cloned_int, cloned_void, inlined_int, inlined_void
 
 cdef enum:
     # A block should stay in the nearest cache; with NumPy, calls cost more than misses.
@@ -25,6 +25,14 @@ cdef enum:
     NUMPY_BLOCK_DOUBLES = 1 << 15
     MIN_CANDIDATES = 16
     MAX_WIDTH_IN_REGISTERS = 12
+
+
+cdef struct Steps:
+    # What moves to the left side in turn: sorted rows, or with no keys, bins of one code each.
+    const Key* keys
+    uint32_t lowest_code
+    const double* stats
+    Py_ssize_t count
 
 
 @cython.final
@@ -63,11 +71,19 @@ cdef class BlockScorer:
 
     cdef int add_sorted(self, const Key* keys, Py_ssize_t n, const double* before) except -1 nogil:
         """Add the thresholds between sorted rows. `before` sums the rows below them, or is NULL."""
-        return add_thresholds(self, keys, Bins(NULL, 0, 0, n), <double*>self.node.stats, before)
+        return add_thresholds(self, Steps(keys, 0, self.node.stats, n - 1), before)
 
     cdef int add_bins(self, Bins bins, double* memory) except -1 nogil:
         """Add the thresholds between bins of one code each, whose histogram `memory` can hold."""
-        return add_thresholds(self, NULL, bins, memory, NULL)
+        sum_wide_bins(self.node[0], bins, memory)
+        return add_thresholds(self, Steps(NULL, bins.low, memory, bins.count - 1), NULL)
+
+    cdef int add_two_codes(self, const Codes* codes, uint32_t rarer) except -1 nogil:
+        sum_left(self.node[0], codes, rarer, self.running)
+        return add_candidate(self, self.running, codes.span.low)
+
+    cdef void sum_bins(self, Bins bins, double* out) noexcept nogil:
+        sum_wide_bins(self.node[0], bins, out)
 
     cdef int flush(self) except -1 nogil:
         """Score the waiting candidates, and keep the best."""
@@ -103,73 +119,92 @@ cdef class BlockScorer:
         return 0
 
 
-cdef cloned_int add_thresholds(
-    BlockScorer self, const Key* keys, Bins bins, double* stats, const double* before
-) except -1 nogil:
-    """Tell the compiler the common widths."""
+# Each of the next three tells the compiler the common widths, whose sums stay in registers.
+
+cdef cloned_void sum_wide_bins(Node node, Bins bins, double* out) noexcept nogil:
+    if node.width == 4:
+        node.width = 4
+        sum_bins(<const Blocks*>NULL, &node, bins, out)
+    elif node.width == 8:
+        node.width = 8
+        sum_bins(<const Blocks*>NULL, &node, bins, out)
+    else:
+        sum_bins(<const Blocks*>NULL, &node, bins, out)
+
+
+cdef cloned_void sum_left(
+    Node node, const Codes* codes, uint32_t rarer, double* out
+) noexcept nogil:
+    cdef double[4] narrow = [0, 0, 0, 0]
+    if node.width == 4:
+        node.width = 4
+        sum_equal(<const Blocks*>NULL, &node, codes.codes, rarer, narrow)
+        copy_fours(narrow, out, 4)
+    else:
+        memset(out, 0, node.width * sizeof(double))
+        sum_equal(<const Blocks*>NULL, &node, codes.codes, rarer, out)
+    if rarer != codes.span.low:
+        take_from_total(<const Blocks*>NULL, &node, out)
+
+
+cdef cloned_int add_thresholds(BlockScorer self, Steps steps, const double* before) except -1 nogil:
     if self.node.width == 4:
-        return add_either(self, keys, bins, stats, before, 4)
+        return add_steps(self, steps, before, 4)
     if self.node.width == 8:
-        return add_either(self, keys, bins, stats, before, 8)
+        return add_steps(self, steps, before, 8)
     if self.node.width == 12:
-        return add_either(self, keys, bins, stats, before, 12)
-    return add_either(self, keys, bins, stats, before, self.node.width)
+        return add_steps(self, steps, before, 12)
+    return add_steps(self, steps, before, self.node.width)
 
 
-cdef inline inlined_int add_either(
-    BlockScorer self, const Key* keys, Bins bins, double* stats, const double* before,
-    Py_ssize_t width,
+cdef inline inlined_int add_steps(
+    BlockScorer self, Steps steps, const double* before, Py_ssize_t width
 ) except -1 nogil:
-    cdef Py_ssize_t k
-    for k in range(width):
-        self.running[k] = 0 if before == NULL else before[k]
-    cdef Node node = self.node[0]
-    if keys == NULL:
-        node.width, bins.shift = width, 0  # as they are anyway
-        sum_bins(<const Blocks*>NULL, &node, bins, stats)
     cdef Py_ssize_t start = 0, stop
-    while start < bins.count - 1:
-        stop = min(bins.count - 1, start + self.capacity - self.size)
-        if keys != NULL and self.limits.min_rows == 0:
-            add_steps(self, keys, bins.low, stats, start, stop, width, False)
-        elif keys != NULL:
-            add_steps(self, keys, bins.low, stats, start, stop, width, True)
+    if before == NULL:
+        memset(self.running, 0, width * sizeof(double))
+    else:
+        copy_fours(before, self.running, width)
+    while start < steps.count:
+        stop = min(steps.count, start + self.capacity - self.size)
+        if steps.keys == NULL:
+            add_some(self, steps, start, stop, width, False, True)
+        elif self.limits.min_rows:
+            add_some(self, steps, start, stop, width, True, True)
         else:
-            add_steps(self, NULL, bins.low, stats, start, stop, width, True)
+            add_some(self, steps, start, stop, width, True, False)
         start = stop
         if 8 * self.size > 7 * self.capacity:
             self.flush()
     return 0
 
 
-cdef inline inlined_void add_steps(
-    BlockScorer self, const Key* keys, uint32_t low, const double* stats, Py_ssize_t start,
-    Py_ssize_t stop, Py_ssize_t width, bint counts_rows,
+cdef inline inlined_void add_some(
+    BlockScorer self, Steps steps, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width,
+    bint by_keys, bint counts_rows,
 ) noexcept nogil:
-    """Each step moves a row or a bin left. All are written, and only thresholds are kept."""
+    """Every step is written, and only thresholds are kept, so that no branch is needed."""
     cdef double registers[MAX_WIDTH_IN_REGISTERS]
     cdef double* running = &registers[0] if width <= MAX_WIDTH_IN_REGISTERS else self.running
     cdef Py_ssize_t i, size = self.size, n_left = <Py_ssize_t>self.running[N_ROWS]
-    cdef Py_ssize_t fewest = self.limits.min_rows, most = self.node.n_rows - fewest
+    cdef Py_ssize_t is_kept, fewest = self.limits.min_rows, most = self.node.n_rows - fewest
     cdef const double* step
     cdef double* lefts = self.lefts
     cdef Cut* cuts = self.cuts
     cdef Cut cut = Cut(self.best.scan, 0)
-    cdef Py_ssize_t is_kept
-    for i in range(width):
-        running[i] = self.running[i]
+    copy_fours(self.running, running, width)
     for i in range(start, stop):
-        if keys != NULL:
-            step, cut.code = stats + position_of(keys[i]) * width, code_of(keys[i])
-            is_kept, n_left = cut.code != code_of(keys[i + 1]), n_left + 1
+        if by_keys:
+            step = steps.stats + position_of(steps.keys[i]) * width
+            cut.code, n_left = code_of(steps.keys[i]), n_left + 1
+            is_kept = cut.code != code_of(steps.keys[i + 1])
         else:
-            step, cut.code = stats + i * width, low + i
+            step, cut.code = steps.stats + i * width, steps.lowest_code + i
             is_kept, n_left = step[N_ROWS] > 0, n_left + <Py_ssize_t>step[N_ROWS]
-        add_fours(step, running, lefts + size * width, width)
+        add_fours(step, running, running, lefts + size * width, width)
         cuts[size] = cut
         size += is_kept & (not counts_rows or (fewest <= n_left) & (n_left <= most))
-    for i in range(width):
-        self.running[i] = running[i]
+    copy_fours(running, self.running, width)
     self.size = size
 
 

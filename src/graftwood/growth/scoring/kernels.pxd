@@ -6,7 +6,7 @@ from libc.math cimport fabs
 
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.scoring.node cimport Node, x_log_x
-from graftwood.simd cimport inlined_void
+from graftwood.simd cimport add_fours, inlined_void
 
 
 cdef struct TwoClasses:
@@ -52,21 +52,6 @@ cdef inline Py_ssize_t stats_width(const Kernel* kernel, const Node* node) noexc
         return node.width
 
 
-cdef inline inlined_void add_fours(
-    const double* added, double* sums, double* copy, Py_ssize_t width
-) noexcept nogil:
-    """Add to `sums`, and copy the result. Reads come first, so that four share an instruction."""
-    cdef Py_ssize_t i, k
-    cdef double four[4]
-    for i in range(0, width, 4):
-        for k in range(4):
-            four[k] = sums[i + k] + added[i + k]
-        for k in range(4):
-            sums[i + k] = four[k]
-        for k in range(4):
-            copy[i + k] = four[k]
-
-
 cdef inline inlined_void add_row(
     const Kernel* kernel, const Node* node, Py_ssize_t position, double* stats
 ) noexcept nogil:
@@ -77,9 +62,20 @@ cdef inline inlined_void add_row(
             # All reads come before the writes, so that sums can share a vector instruction.
             stats[0], stats[1], stats[2] = stats[0] + row[0], stats[1] + row[1], stats[2] + row[2]
         else:
-            add_fours(row, stats, stats, node.width)
+            add_fours(row, stats, stats, stats, node.width)
     else:
         stats[node.samples[position].label] += node.samples[position].weight
+
+
+cdef inline void take_from_total(
+    const Kernel* kernel, const Node* node, double* stats
+) noexcept nogil:
+    """Turn one side's statistics into the other's."""
+    cdef Py_ssize_t k
+    for k in range(stats_width(kernel, node)):
+        stats[k] = node.total[k] - stats[k]
+        if Kernel is not Squares and Kernel is not Blocks:
+            stats[k] = max(stats[k], 0)
 
 
 cdef inline double stats_weight(

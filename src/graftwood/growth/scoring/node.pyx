@@ -3,14 +3,13 @@
 cimport cython
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, frexp, isnan, ldexp, log2
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from graftwood.criteria.base cimport SUMS, WEIGHT, stride_for
 from graftwood.growth.data.sorting cimport avx2
-from graftwood.growth.scoring.kernels cimport add_fours
 from graftwood.growth.simd.sums cimport simd_sum
 from graftwood.memory cimport reserve
-from graftwood.simd cimport cloned_void
+from graftwood.simd cimport add_fours, cloned_void, copy_fours
 
 ROUNDING = 1e-12
 
@@ -235,7 +234,7 @@ cdef int tabulate(
     if self.has_table:
         table = <double*>reserve(self.table, self.y.shape[0] * width * sizeof(double))
         for i in range(n_rows):
-            memcpy(table + rows[i] * width, stats + i * width, width * sizeof(double))
+            copy_fours(stats + i * width, table + rows[i] * width, width)
     return 0
 
 
@@ -260,21 +259,13 @@ cdef inline void fetch_each(
     const Sample* samples, Py_ssize_t n_rows, const double* table, int32_t* rows, double* stats,
     Py_ssize_t width, double* total,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, k
-    cdef double four[4]
+    cdef Py_ssize_t i
     for i in range(n_rows):
         if table != NULL:
             rows[i] = samples[i].row
-            for j in range(0, width, 4):
-                for k in range(4):
-                    four[k] = table[samples[i].row * width + j + k]
-                for k in range(4):
-                    stats[i * width + j + k] = four[k]
-                add_fours(four, total + j, total + j, 4)
-        else:
-            add_fours(stats + i * width, total, total, width)
-    for k in range(width):
-        stats[n_rows * width + k] = total[k]
+            copy_fours(table + samples[i].row * width, stats + i * width, width)
+        add_fours(stats + i * width, total, total, total, width)
+    copy_fours(total, stats + n_rows * width, width)
 
 
 cdef bint has_one_response(NodeLoader self, const Node* node) except -1 nogil:

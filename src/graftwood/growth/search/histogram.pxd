@@ -21,6 +21,7 @@ from graftwood.growth.search.strategy cimport MAX_BINS
 from graftwood.growth.search.workspace cimport Workspace, begin_scan, evaluate, needs_counts
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport Buffer, reserve
+from graftwood.simd cimport add_fours
 
 
 cdef struct Histogram:
@@ -50,7 +51,10 @@ cdef inline Py_ssize_t fill(
     )
     for i in range(width):
         stats[i] = 0
-    sum_bins(kernel, work.node, bins, stats + width)
+    if Kernel is Blocks:
+        work.blocks.sum_bins(bins, stats + width)
+    else:
+        sum_bins(kernel, work.node, bins, stats + width)
     accumulate(kernel, stats + width, n_bins, width)
     if counts != NULL:
         counts[0] = 0
@@ -71,6 +75,8 @@ cdef inline void accumulate(
             for k in range(width):
                 running[k] += stats[i * width + k]
                 stats[i * width + k] = running[k]
+    elif Kernel is Blocks:
+        add_fours(stats + width, stats, stats + width, stats + width, (n_bins - 1) * width)
     else:
         for i in range(width, n_bins * width):
             stats[i] += stats[i - width]

@@ -4,10 +4,14 @@ This module builds each search path with each kernel, and takes the one that the
 """
 
 cimport cython
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
 
 from graftwood.growth.data.sorting cimport sort
-from graftwood.growth.scoring.bins cimport N_COPIES, Bins
-from graftwood.growth.scoring.kernels cimport Blocks, Entropy, Gini, Kernel, Squares, TwoClasses
+from graftwood.growth.scoring.bins cimport N_COPIES, Bins, sum_equal
+from graftwood.growth.scoring.kernels cimport (
+    Blocks, Entropy, Gini, Kernel, Squares, TwoClasses, stats_width, take_from_total,
+)
 from graftwood.growth.scoring.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
 from graftwood.growth.search.histogram cimport (
     bound_bins, evaluate_edges, fill, least_useful_gain, open_bins,
@@ -15,7 +19,7 @@ from graftwood.growth.search.histogram cimport (
 from graftwood.growth.search.sorted_scan cimport scan_node
 from graftwood.growth.search.sparse cimport scan_sparse
 from graftwood.growth.search.strategy cimport (
-    HISTOGRAM_DOUBLES, SORTED, SPARSE, TWO_CODES, Plan, count, plan_scan,
+    HISTOGRAM_DOUBLES, RARER_CODE, SORTED, SPARSE, TWO_CODES, Plan, count, plan_scan, rarer_code,
 )
 from graftwood.growth.search.workspace cimport evaluate, needs_counts
 from graftwood.growth.simd.sums cimport simd_sum
@@ -67,6 +71,8 @@ cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -
     if Kernel is TwoClasses or Kernel is Squares:
         if plan.path == TWO_CODES:
             return evaluate_two_codes(kernel, self.work, codes)
+    if plan.path == RARER_CODE:
+        return evaluate_rarer(kernel, self.work, codes)
     if plan.path == SORTED:
         keys = sort(self.sorter, codes.codes, NULL, n_rows, codes.span)
         return scan_node(kernel, self.work, keys)
@@ -89,6 +95,23 @@ cdef inline int evaluate_two_codes(
     else:
         simd_sum(node.stats, 3, False, codes.codes, codes.span.low, node.n_rows, left)
     return evaluate(kernel, work, node, left, 0, codes.span.low)
+
+
+cdef inline int evaluate_rarer(
+    const Kernel* kernel, Workspace work, const Codes* codes
+) except -1 nogil:
+    cdef const Node* node = work.node
+    cdef uint32_t rarer = rarer_code(codes)
+    cdef Py_ssize_t n_left
+    if Kernel is Blocks:
+        return work.blocks.add_two_codes(codes, rarer)
+    else:
+        memset(work.left, 0, stats_width(kernel, node) * sizeof(double))
+        n_left = sum_equal(kernel, node, codes.codes, rarer, work.left)
+        if rarer != codes.span.low:
+            n_left = node.n_rows - n_left
+            take_from_total(kernel, node, work.left)
+        return evaluate(kernel, work, node, work.left, n_left, codes.span.low)
 
 
 cdef int search_histogram(

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from graftwood.growth.data.ranked_matrix cimport Codes
 from graftwood.growth.data.sorting cimport Key, code_of, position_of
-from graftwood.growth.scoring.kernels cimport Blocks, Kernel, Squares, add_row, stats_width
+from graftwood.growth.scoring.kernels cimport Kernel, add_row, stats_width, take_from_total
 from graftwood.growth.scoring.node cimport Node
 from graftwood.growth.search.sorted_scan cimport scan_sorted
 from graftwood.growth.search.workspace cimport Workspace, evaluate
@@ -16,7 +16,7 @@ cdef inline int scan_sparse(
 ) except -1 nogil:
     """`keys` are the stored cells, sorted. `left` is room for one side's statistics."""
     cdef const Node* node = work.node
-    cdef Py_ssize_t i, n_stored = codes.n_codes - 1, width = stats_width(kernel, node)
+    cdef Py_ssize_t n_stored = codes.n_codes - 1, width = stats_width(kernel, node)
     cdef Py_ssize_t n_below = 0, n_not_above = n_stored
     cdef uint32_t others = codes.codes[n_stored]
     memset(left, 0, width * sizeof(double))
@@ -32,10 +32,7 @@ cdef inline int scan_sparse(
         add_row(kernel, node, position_of(keys[n_not_above]), left)
     cdef Py_ssize_t n_above = n_stored - n_not_above
     if n_above:
-        for i in range(width):
-            left[i] = node.total[i] - left[i]
-            if Kernel is not Squares and Kernel is not Blocks:
-                left[i] = max(left[i], 0)
+        take_from_total(kernel, node, left)
         evaluate(kernel, work, node, left, node.n_rows - n_above, others)
         scan_sorted(kernel, work, keys + n_not_above, n_above, left, node.n_rows - n_above)
     return 0

@@ -3,7 +3,7 @@
 
 cimport cython
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from graftwood.criteria.base cimport Traits
 from graftwood.growth.data.ranked_matrix cimport Codes, Column
@@ -11,12 +11,13 @@ from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.bins cimport N_COPIES
 from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, Squares, TwoClasses, stats_width
 from graftwood.growth.scoring.node cimport BLOCKS, GINI, Node
-from graftwood.simd cimport bit_length
+from graftwood.simd cimport bit_length, count_ones, equal_bits
 
 
 cpdef enum Path:
     # One numeric feature, by its codes in the node.
-    TWO_CODES           # one sum, in registers
+    TWO_CODES           # one masked sum over all the rows
+    RARER_CODE          # one sum over the rows that have the rarer of two codes
     EXACT_HISTOGRAM     # a bin for each code
     BOUNDED_HISTOGRAM   # coarse bins, of which only those that could win are sorted
     SORTED              # sort the node's rows, and try every threshold
@@ -43,6 +44,7 @@ cdef enum:
     # A bin costs about as much as this many rows, divided by the width of its statistics.
     KERNEL_ROWS_PER_BIN = 3
     BLOCK_ROWS_PER_BIN = 10
+    MIN_BALANCED = 12               # of 64 rows have each of two codes, or the rarer are picked out
     ROWS_PER_SLOT = 4               # or a category's levels are sorted, to skip the absent ones
     ROWS_PER_STORED_CELL = 4        # or a sparse column is read as a dense one
 
@@ -79,6 +81,15 @@ cdef inline void count(Strategy self, Path path) noexcept nogil:
     self.counts[<int>path] += 1
 
 
+cdef inline int n_high_of_64(const Codes* codes) noexcept nogil:
+    """How many of the first rows have the higher code, as a guess at how common it is."""
+    return count_ones(equal_bits(avx2, codes.codes, min(codes.n_codes, 64), codes.span.high))
+
+
+cdef inline uint32_t rarer_code(const Codes* codes) noexcept nogil:
+    return codes.span.high if 2 * n_high_of_64(codes) < min(codes.n_codes, 64) else codes.span.low
+
+
 cdef inline Plan plan_scan(
     const Kernel* kernel, Strategy self, const Codes* codes, bint needs_counts
 ) noexcept nogil:
@@ -87,12 +98,15 @@ cdef inline Plan plan_scan(
     cdef Py_ssize_t spread = codes.span.high - codes.span.low
     if codes.positions != NULL:
         return Plan(SPARSE, 0)
+    if self.traits.reads_rows:
+        return Plan(SORTED, 0)
     if Kernel is TwoClasses or Kernel is Squares:
         if spread == 1 and avx2 and not needs_counts:
-            return Plan(TWO_CODES, 0)
+            if n_rows < 64 or MIN_BALANCED <= n_high_of_64(codes) <= 64 - MIN_BALANCED:
+                return Plan(TWO_CODES, 0)
+    if spread == 1:
+        return Plan(RARER_CODE, 0)
     if Kernel is Blocks:
-        if self.traits.reads_rows:
-            return Plan(SORTED, 0)
         if not self.traits.has_bound and (spread + 1) * width <= HISTOGRAM_DOUBLES:
             if spread * width <= BLOCK_ROWS_PER_BIN * n_rows:
                 return Plan(EXACT_HISTOGRAM, 0)
