@@ -32,6 +32,7 @@ from graftwood.io.onnx import register_with_skl2onnx as _register_with_skl2onnx
 from graftwood.io.onnx import to_onnx
 from graftwood.io.scikit_learn import to_sklearn
 from graftwood.splitters import Splitter
+from graftwood.survival import RandomSurvivalForest, SurvivalTree
 
 moved.register()
 _register_with_skl2onnx(_ESTIMATORS.values())
@@ -53,7 +54,9 @@ __all__ = [
     "QuantileTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "Splitter",
+    "SurvivalTree",
     "check_criteria",
     "compile_criteria",
     "export_graphviz",
