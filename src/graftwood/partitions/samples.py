@@ -7,7 +7,10 @@ step is a plain Dask task, which Dask moves, spills to disk, and repeats if its 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,17 +71,27 @@ def grow_trees(
     trees: list[Tree] = []
     for wave in np.array_split(seeds, -(-len(seeds) // per_wave)):
         sizes = np.array([_piece_sizes(recipe, shares, seed) for seed in wave])
-        pieces = [
-            dask.delayed(_draw)(sent, share.part, i, share.codes, share.factors, wave, sizes[:, i])
-            for i, share in enumerate(shares)
-        ]
-        tasks = [
-            dask.delayed(_grow)(sent, seed, [pieces[i][t] for i in np.flatnonzero(sizes[t])])
-            for t, seed in enumerate(wave.tolist())
-        ]
-        trees += dask.compute(*tasks)
+        trees += dask.compute(*_wave(sent, shares, wave.tolist(), sizes))
         advance(len(wave))
     return trees
+
+
+def _wave(sent: Any, shares: Sequence[Share], seeds: list[int], sizes: NDArray) -> list[Any]:
+    """A delayed tree for each seed. All tasks are in one layer, as many layers are slow."""
+    from dask.delayed import Delayed
+    from dask.highlevelgraph import HighLevelGraph
+
+    token, tasks = uuid4().hex, dict[Any, tuple]()
+    draw, piece, grow = (f"{step}-{token}" for step in ("draw", "piece", "grow"))
+    for i, share in enumerate(shares):
+        arguments = i, share.codes, share.factors, seeds, sizes[:, i].tolist()
+        tasks[draw, i] = partial(_draw, *arguments), sent.key, share.part.key
+    for t, seed in enumerate(seeds):
+        pieces = [(piece, t, i) for i in np.flatnonzero(sizes[t]).tolist()]
+        tasks |= {key: (itemgetter(t), (draw, key[2])) for key in pieces}
+        tasks[grow, t] = partial(_grow, seed), sent.key, pieces
+    graph = HighLevelGraph.from_collections(grow, tasks, [sent, *(each.part for each in shares)])
+    return [Delayed((grow, t), graph, layer=grow) for t in range(len(seeds))]
 
 
 def _piece_sizes(recipe: Recipe, shares: Sequence[Share], seed: int) -> NDArray[np.int64]:
@@ -92,24 +105,22 @@ def _piece_sizes(recipe: Recipe, shares: Sequence[Share], seed: int) -> NDArray[
 
 
 def _draw(
-    sent: lazy_pickling.LazyPickle,
-    part: Partition,
     position: int,
     codes: NDArray[np.float64],
     factors: NDArray[np.float64],
-    seeds: NDArray,
-    sizes: NDArray,
+    seeds: list[int],
+    sizes: list[int],
+    sent: lazy_pickling.LazyPickle,
+    part: Partition,
 ) -> list[Piece]:
     """This partition's piece of each tree's sample."""
     recipe, n_rows = sent.content, len(part.X)
-    if not sizes.any():
-        return []
     _, strata, weights = read_rows(part, recipe.n_classes > 0)
     weights = weights * factors[strata]
     pool = np.flatnonzero(weights)
     ends = np.cumsum(weights[pool] / weights.max())
     drawn = []
-    for seed, size in zip(seeds.tolist(), sizes.tolist(), strict=True):
+    for seed, size in zip(seeds, sizes, strict=True):
         random = np.random.default_rng([seed, position + 1])
         if recipe.replace:
             places = ends[:-1].searchsorted(np.sort(random.random(size)) * ends[-1], "right")
@@ -122,7 +133,7 @@ def _draw(
     is_used = np.zeros(n_rows, bool)
     for rows, _ in drawn:
         is_used[rows] = True
-    X, place = recipe.schema.read(part.X[is_used]), np.cumsum(is_used) - 1
+    X, place = np.ascontiguousarray(recipe.schema.read(part.X[is_used])), np.cumsum(is_used) - 1
     y = codes[strata] if recipe.n_classes else read_targets(part.y, n_rows)
     extra = [] if part.sample_data is None else [read_sample_data(part.sample_data, n_rows)]
     return [
@@ -131,7 +142,7 @@ def _draw(
     ]
 
 
-def _grow(sent: lazy_pickling.LazyPickle, seed: int, pieces: list[Piece]) -> Tree:
+def _grow(seed: int, sent: lazy_pickling.LazyPickle, pieces: list[Piece]) -> Tree:
     recipe: Recipe = sent.content
     X, y, weights, *extra = map(np.concatenate, zip(*pieces, strict=True))
     schema, settings = recipe.schema, recipe.settings
