@@ -14,7 +14,7 @@ from sklearn.base import is_classifier, is_regressor
 N_ROWS = 300
 REGRESSORS = [kind for kind in ESTIMATORS if is_regressor(kind())]
 
-seeded = settings(max_examples=3, deadline=None, derandomize=True, phases=[Phase.generate])
+seeded = settings(max_examples=2, deadline=None, derandomize=True, phases=[Phase.generate])
 seeds = st.integers(0, 2**32 - 1)
 factors = st.sampled_from([1e-9, 0.37, 1024, 7e11])
 

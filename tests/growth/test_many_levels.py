@@ -104,6 +104,13 @@ def test_a_far_value_does_not_hide_the_effects():
     assert error(model, X, y, effect) < 0.3
 
 
+def test_a_criterion_that_reads_rows_finds_levels_that_differ_in_spread():
+    X, (effect,), rng = table(50)
+    y = np.exp(effect) * rng.normal(size=2 * N)
+    stump = DecisionTreeRegressor(criterion="pairwise_distance", max_depth=1, **LEVELS)
+    assert abs(np.corrcoef(stump.fit(X[:N], y[:N]).apply(X), effect)[0, 1]) > 0.6
+
+
 def arms(X, y, treated):
     return np.hstack([treated, treated * y, (1 - treated) * y])
 

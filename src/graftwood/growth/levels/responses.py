@@ -24,11 +24,14 @@ def responses(
     if statistics is not None and len(statistics):
         return _mixed(np.vstack([y, _rescaled(statistics)]), rng)
     y = _mixed(y if data.n_classes else _shorten_tails(y), rng)
-    if statistics is None or data.sample_data is None:
+    if statistics is None:
         return y
-    # Nothing says how the criterion uses the extra data. Products cover effects and slopes.
-    extra = _mixed(_rescaled(data.sample_data.T.take(rows, axis=1)), rng)
-    return _mixed(np.vstack([y, extra, *(y * each for each in extra)]), rng)
+    # Nothing says what the criterion reads from its rows. These cover spreads, effects and slopes.
+    guesses = [y] if data.n_classes else [y, np.abs(y)]
+    if data.sample_data is not None:
+        extra = _mixed(_rescaled(data.sample_data.T.take(rows, axis=1)), rng)
+        guesses += [extra, *(y * each for each in extra)]
+    return _mixed(np.vstack(guesses), rng)
 
 
 def centred(Z: Floats, weights: Floats) -> Floats:
