@@ -1,5 +1,7 @@
 """Tables of float32, small integers and booleans are fitted without a float64 copy."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import graftwood as gw
+from graftwood.criteria import SquaredError
 from graftwood.growth import rank_encode
 from graftwood.tables import read_training
 
@@ -75,3 +78,24 @@ def test_a_memory_map_is_not_copied(tmp_path):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     assert np.shares_memory(read_training(mapped, as_is=True)[1], mapped)
+
+
+def test_a_fit_takes_little_more_than_the_table_again():
+    X, y = table("f4", 60_000, 100)
+    tracemalloc.start()
+    gw.RandomForestRegressor(1, max_depth=3, max_features=0.3).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.25 * X.nbytes
+
+
+def test_a_users_criterion_still_gets_float64():
+    seen = []
+
+    class Watching(SquaredError):
+        def prepare(self, data):
+            seen.append(data.X.dtype)
+            return super().prepare(data)
+
+    gw.DecisionTreeRegressor(criterion=Watching()).fit(*table("u1", 20))
+    assert set(seen) == {np.dtype(np.float64)}

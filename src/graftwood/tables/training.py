@@ -212,6 +212,3 @@ def named_columns(features: Any, n_features: int, names: tuple[str, ...] | None)
                 "list of names, indices or booleans."
             )
     return columns
-
-
-_named_columns = named_columns
