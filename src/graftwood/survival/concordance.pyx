@@ -3,7 +3,7 @@
 from libc.math cimport NAN
 
 from graftwood.memory cimport Buffer
-from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, empty_sums
+from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, clear, make_room
 
 import numpy as np
 
@@ -22,7 +22,9 @@ def concordance(exits, risks, weights):
     weights = np.ones(len(risks)) if weights is None else weights / weights.max()
     cdef const double[::1] weight = weights
     cdef Buffer buffer = Buffer()
-    cdef PrefixSums by_risk = empty_sums(buffer, len(distinct) + 1)
+    cdef PrefixSums by_risk
+    make_room(&by_risk, buffer, len(distinct) + 1)
+    clear(by_risk)
     cdef double later = 0, comparable = 0, concordant = 0, lower, not_higher
     cdef Py_ssize_t i, row, other, n_later = 0
     with nogil:

@@ -11,21 +11,23 @@ running sum of a. As a row joins the left side, prefix sums over time give its p
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from graftwood.criteria cimport Criteria, Summary
 from graftwood.criteria.base cimport Block, register
 from graftwood.criteria.blocks cimport score_inlined
 from graftwood.memory cimport Buffer, reserve
-from graftwood.simd cimport cloned_int, cloned_void
+from graftwood.simd cimport cloned_void
 from graftwood.survival.life_table cimport EventTime, LifeTable, enter
-from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, empty_sums
-
-import numpy as np
+from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, clear, make_room
 
 from graftwood.survival.leaf import Risk
 
 cdef enum:
     EXCESS, EXPECTED, N_STATISTICS  # O − E, and E
+
+cdef enum:
+    TIMES_PER_ROW = 4   # summing over so many times costs a little less than pairing one row
 
 cdef double ROUNDING = 1e-11    # a variance below this share of Σ aLY is 0
 
@@ -33,6 +35,11 @@ cdef double ROUNDING = 1e-11    # a variance below this share of Σ aLY is 0
 cdef struct Running:
     # Sums over a node's event times, up to one of them.
     double hazard, a, aY
+
+
+cdef struct Terms:
+    # Of the left side.
+    double share, aLY, aLL
 
 
 cdef struct Row:
@@ -51,18 +58,22 @@ cdef class LogRank(Criteria):
     task = "regression"
 
     cdef LifeTable table
-    cdef Buffer row_buffer, running_buffer, sum_buffer
+    cdef Buffer row_buffer, time_buffer, pair_buffer
     cdef Row* rows
     cdef Running* running
-    cdef double[::1] variances  # by the number of rows on the left
     cdef Py_ssize_t n_times
-    cdef double lightest
+    cdef double lightest, weight
+
+    # How far each way of finding the variance has come in this scan.
+    cdef PrefixSums pairs
+    cdef Terms paired
+    cdef double* shares_by_time
+    cdef Py_ssize_t n_paired, n_binned, n_times_summed
 
     def prepare(self, data):
         self.table = LifeTable(data.sample_data)
-        self.row_buffer, self.running_buffer, self.sum_buffer = Buffer(), Buffer(), Buffer()
+        self.row_buffer, self.time_buffer, self.pair_buffer = Buffer(), Buffer(), Buffer()
         self.rows = <Row*>reserve(self.row_buffer, len(data.y) * sizeof(Row))
-        self.variances = np.empty(len(data.y) + 1)
         self.lightest = INFINITY
         cdef Py_ssize_t row
         for row in range(self.y.shape[0]):
@@ -82,7 +93,12 @@ cdef class LogRank(Criteria):
             self.rows[row].time = self.table.n_times_by[exit_of(self, row)]
             self.rows[row].is_event = ~exit_of(self, row) & 1
 
-        self.running = <Running*>reserve(self.running_buffer, (self.n_times + 1) * sizeof(Running))
+        self.weight = node.weight
+        make_room(&self.pairs, self.pair_buffer, self.n_times + 1)
+        self.running = <Running*>reserve(
+            self.time_buffer, (self.n_times + 1) * (sizeof(Running) + sizeof(double))
+        )
+        self.shares_by_time = <double*>(self.running + self.n_times + 1)
         cdef Running sums = Running(0, 0, 0)
         cdef EventTime at
         cdef double per_risk, aY
@@ -107,10 +123,12 @@ cdef class LogRank(Criteria):
         out[EXCESS] = self.rows[row].is_event - out[EXPECTED]
 
     cdef int start_scan(self, const Summary* node) except? -1 nogil:
-        return find_variances(self, node)
+        self.n_paired = self.n_binned = self.n_times_summed = 0
+        self.paired = Terms(0, 0, 0)
+        return 0
 
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) noexcept nogil:
-        cdef double excess = left.sums[EXCESS], variance = self.variances[left.n_rows]
+        cdef double excess = left.sums[EXCESS], variance = self.weight * variance_of(self, left)
         return excess / variance * excess if variance > 0 else -INFINITY
 
     cdef double level_key(self, const Summary* level) noexcept nogil:
@@ -122,23 +140,54 @@ cdef inline Py_ssize_t exit_of(LogRank self, Py_ssize_t row) noexcept nogil:
     return <Py_ssize_t>self.sample_data[row, 0]
 
 
-cdef cloned_int find_variances(LogRank self, const Summary* node) except -1 nogil:
-    cdef PrefixSums by_time = empty_sums(self.sum_buffer, self.n_times + 1)
-    cdef double left = 0, aLY = 0, aLL = 0, weight = node.weight, A, with_others
+cdef inline double variance_of(LogRank self, const Summary* left) noexcept nogil:
+    """In shares. Thresholds come in rising order, and each takes the cheaper of two ways."""
+    cdef Terms terms
+    if self.n_times_summed + self.n_times <= TIMES_PER_ROW * (left.n_rows - self.n_paired):
+        self.n_times_summed += self.n_times
+        terms = terms_by_time(self, left)
+    else:
+        self.n_times_summed = 0
+        terms = terms_by_pairs(self, left)
+    return terms.aLY - terms.aLL if terms.aLL < (1 - ROUNDING) * terms.aLY else 0
+
+
+cdef inline Terms terms_by_pairs(LogRank self, const Summary* left) noexcept nogil:
+    """O(log T) for each row that has joined the left side."""
+    cdef Terms terms = self.paired
     cdef Pair earlier   # of the left rows that leave earlier: their shares, and those times A
-    cdef double* variances = &self.variances[0]
-    cdef Py_ssize_t i
-    cdef Row row
-    for i in range(node.n_rows):
-        row = self.rows[node.rows[i]]
-        A = self.running[row.time].a
-        earlier = add_at(by_time, row.time, Pair(row.share, row.share * A))
-        with_others = earlier.second + A * (left - earlier.first)
-        aLL += row.share * (2 * with_others + row.share * A)
-        aLY += row.share * self.running[row.time].aY
-        left += row.share
-        variances[i + 1] = (aLY - aLL > ROUNDING * aLY) * weight * (aLY - aLL)
-    return 0
+    cdef Running sums
+    cdef double share, with_others
+    cdef Py_ssize_t row
+    if self.n_paired == 0:
+        clear(self.pairs)
+    for row in left.rows[self.n_paired:left.n_rows]:
+        share, sums = self.rows[row].share, self.running[self.rows[row].time]
+        earlier = add_at(self.pairs, self.rows[row].time, Pair(share, share * sums.a))
+        with_others = earlier.second + sums.a * (terms.share - earlier.first)
+        terms = Terms(
+            terms.share + share, terms.aLY + share * sums.aY,
+            terms.aLL + share * (2 * with_others + share * sums.a),
+        )
+    self.paired, self.n_paired = terms, left.n_rows
+    return terms
+
+
+cdef inline Terms terms_by_time(LogRank self, const Summary* left) noexcept nogil:
+    """O(1) for each row and O(T) for the threshold, which suits a feature with few values."""
+    cdef double* shares = self.shares_by_time
+    cdef Terms terms = Terms(0, 0, 0)
+    cdef Py_ssize_t row, t
+    if self.n_binned == 0:
+        memset(shares, 0, (self.n_times + 1) * sizeof(double))
+    for row in left.rows[self.n_binned:left.n_rows]:
+        shares[self.rows[row].time] += self.rows[row].share
+    self.n_binned = left.n_rows
+    for t in range(self.n_times, 0, -1):
+        terms.aLY += shares[t] * self.running[t].aY
+        terms.aLL += shares[t] * self.running[t].a * (2 * terms.share + shares[t])
+        terms.share += shares[t]
+    return terms
 
 
 cdef cloned_void score_block(void* criterion, const Block* block) noexcept nogil:

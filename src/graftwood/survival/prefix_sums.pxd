@@ -25,9 +25,11 @@ cdef struct Pair:
 cdef struct PrefixSums:
     double* nodes           # as a heap, of 8 numbers each
     Py_ssize_t n_nodes
+    size_t n_bytes          # in use
 
 
-cdef inline PrefixSums empty_sums(Buffer buffer, Py_ssize_t n_places) except * nogil:
+cdef inline int make_room(PrefixSums* sums, Buffer buffer, Py_ssize_t n_places) except -1 nogil:
+    """They have yet to be cleared."""
     cdef Py_ssize_t n_nodes = 1
     while 3 * n_nodes + 1 < n_places:
         n_nodes = 4 * n_nodes + 1
@@ -35,7 +37,12 @@ cdef inline PrefixSums empty_sums(Buffer buffer, Py_ssize_t n_places) except * n
     cdef size_t n_bytes = 64 * (n_nodes // 4 + n_places // 4 + 1)
     cdef char* memory = <char*>reserve(buffer, n_bytes + 64)
     memory += -<size_t>memory & 63  # so that a node is one cache line
-    return PrefixSums(<double*>memset(memory, 0, n_bytes), n_nodes)
+    sums[0] = PrefixSums(<double*>memory, n_nodes, n_bytes)
+    return 0
+
+
+cdef inline void clear(PrefixSums sums) noexcept nogil:
+    memset(sums.nodes, 0, sums.n_bytes)
 
 
 cdef inline Pair add_at(PrefixSums sums, Py_ssize_t place, Pair pair) noexcept nogil:
