@@ -119,6 +119,7 @@ def measure(prepare: Callable[[], Job], repeats: int) -> dict:
 
 def _report(sender: Connection, prepare: Callable[[], Job], repeats: int) -> None:
     try:
+        sender.send({"note": "too slow to prepare"})
         job = prepare()
         sender.send({"note": f"> {job.time_limit} s"})
         result = _time(job, repeats)

@@ -1,5 +1,6 @@
 """Entrants that time a call of a fitted forest."""
 
+import signal
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 import graftwood
 from benchmarks.datasets import Dataset
-from benchmarks.fitting import fit_or_load
+from benchmarks.fitting import TIME_LIMITS, fit_or_load
 from benchmarks.harness import SUBJECT, Job
 from benchmarks.libraries import make
 
@@ -18,7 +19,10 @@ ONNX = "onnxruntime"
 
 def fitted_once(folder: Path, data: Dataset, n_trees: int, library: str) -> Any:
     model = make(library, "RandomForest", data.n_classes > 0, n_estimators=n_trees)
-    return fit_or_load(folder / library, model, data)
+    signal.alarm(TIME_LIMITS.get(library, 0))
+    model = fit_or_load(folder / library, model, data)
+    signal.alarm(0)
+    return model
 
 
 def prepare(library: str, load: Callable, method: str, X: np.ndarray, data: Dataset) -> Job:
