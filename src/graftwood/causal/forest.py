@@ -20,6 +20,7 @@ from graftwood.estimators.groups import read_groups
 from graftwood.estimators.parameters import MaxFeatures, parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.growth import Settings
+from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema, read_training, read_weights
 
 Floats = NDArray[np.float64]
@@ -138,6 +139,7 @@ class CausalForest(Reports, RandomForestRegressor):
             X, study.outcome_residual, sample_weight, groups=groups, sample_data=np.transpose(study)
         )
 
+    @lazy_on_dask
     def confidence_interval(self, X: Any, level: float = 0.95, *, oob: bool = False) -> Floats:
         """Return an interval for the effect at each row.
 

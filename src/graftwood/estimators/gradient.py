@@ -16,9 +16,11 @@ from graftwood.estimators.parameters import SplitterOption, parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
+from graftwood.growth import Settings
 from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial
 from graftwood.leaves.choosing import BEST_SPLIT_SMOOTHING, polynomial_column
 from graftwood.leaves.offsets import fit_offsets
+from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema
 
 
@@ -34,6 +36,7 @@ class GradientRegressor(Regressor):
     leaf: ClassVar[None] = None  # type: ignore[misc]
     monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
 
+    @lazy_on_dask
     def predict(
         self, X: Any, order: Any = 0, *, oob: bool = False, return_std: bool = False
     ) -> Any:
@@ -78,6 +81,9 @@ class GradientRegressor(Regressor):
         if smoothing := checks.number("smoothing", self.smoothing, 0):
             return BlendedPolynomial(column, degree, smoothing, has_limits=True, offsets=None)
         return Polynomial(column, degree, offsets=None)
+
+    def _settings(self, *args: Any) -> Settings:
+        return replace(super()._settings(*args), random_ranks=True)
 
     def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
         """Splits and leaves alike see y less the offsets, which `trainer.leaf` keeps."""

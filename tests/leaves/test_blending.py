@@ -1,0 +1,119 @@
+"""Default lines and parabolas on awkward tables, scored on rows that they have not seen."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+from graftwood import (
+    DecisionTreeRegressor,
+    GradientForestRegressor,
+    GradientTreeRegressor,
+    RandomForestRegressor,
+)
+
+RNG = np.random.default_rng(0)
+X, NEW = RNG.uniform(-2, 2, (2, 1000, 3))
+NOISE, NEW_NOISE = 0.3 * RNG.normal(size=(2, 1000))
+
+
+def wave(table):
+    return np.sin(2 * table[:, 0]) + table[:, 1] / 2
+
+
+y, NEW_Y = wave(X) + NOISE, wave(NEW) + NEW_NOISE  # the best possible R² is 0.9
+MODELS = {
+    "gradient forest": GradientForestRegressor(20, random_state=0),
+    "gradient tree": GradientTreeRegressor(random_state=0),
+    "linear forest": RandomForestRegressor(10, criterion="partial_linear", random_state=0),
+    "quadratic forest": RandomForestRegressor(10, criterion="partial_quadratic", random_state=0),
+    "linear tree": DecisionTreeRegressor(criterion="partial_linear", random_state=0),
+    "quadratic tree": DecisionTreeRegressor(criterion="partial_quadratic", random_state=0),
+}
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return clone(MODELS[request.param])
+
+
+def with_x(table, x):
+    table = table.copy()
+    table[: len(x), 0] = x
+    return table
+
+
+@pytest.mark.parametrize("criterion", ["partial_linear", "partial_quadratic"])
+def test_full_depth_does_as_well_as_large_leaves(criterion):
+    table, new = np.random.default_rng(1).uniform(size=(2, 1000, 5))
+    target, truth = (np.sin(4 * each[:, 0]) + each[:, 1] for each in (table, new))
+    forest = RandomForestRegressor(20, criterion=criterion, random_state=0)
+    scores = [
+        forest.set_params(min_samples_leaf=size).fit(table, target + NOISE).score(new, truth)
+        for size in (1, 20)
+    ]
+    assert scores[0] > max(0.96, scores[1] - 0.015)
+
+
+@pytest.mark.parametrize(
+    "far", [[], [9999] * 3, [9999] * 20, [999999], [-1e12] * 5, [-999] * 200, 1e4 * NOISE[:10]]
+)
+def test_far_values_do_not_spoil_the_other_rows(model, far):
+    assert model.fit(with_x(X, far), y).score(NEW, NEW_Y) > 0.82
+
+
+def test_predictions_far_outside_the_data_stay_near_the_range_of_y(model):
+    far = with_x(NEW, np.resize([-1e300, -1e6, -30, 30, 1e6, 1e300], 1000))
+    assert np.abs(model.fit(X, y).predict(far)).max() < 2 * np.abs(y).max()
+
+
+def test_beyond_its_limits_a_polynomial_is_flat():
+    tree = GradientTreeRegressor().fit(X, X[:, 0] + NOISE)
+    assert_allclose(tree.predict([[2.5, 0, 0]], [0, 1]), [[2.5, 1]], atol=0.1)
+    assert_array_equal(tree.predict([[1e3, 0, 0]], [1, 2]), 0)
+
+
+def test_a_line_with_no_noise_is_exact_at_any_distance(model):
+    far = with_x(NEW, [-1e4, 1e4])
+    assert_allclose(model.fit(X, 3 * X[:, 0] + 1).predict(far), 3 * far[:, 0] + 1, rtol=1e-8)
+
+
+@pytest.mark.parametrize("criterion", ["partial_linear", "partial_quadratic"])
+def test_a_short_step_with_no_noise_is_exact(criterion):
+    x = np.arange(8.0)[:, None]
+    tree = DecisionTreeRegressor(criterion=criterion).fit(x, x[:, 0] > 3)
+    assert_allclose(tree.predict(x), x[:, 0] > 3, atol=1e-12)
+
+
+def test_a_heavy_tailed_feature(model):
+    x, new_x = np.random.default_rng(2).standard_cauchy((2, 1000))
+    model.fit(with_x(X, x), np.tanh(x) + NOISE)
+    assert model.score(with_x(NEW, new_x), np.tanh(new_x)) > 0.9
+
+
+def test_uneven_weights(model):
+    weights = np.random.default_rng(3).lognormal(sigma=1.5, size=1000)
+    assert model.fit(X, y, weights).score(NEW, NEW_Y) > 0.78
+
+
+def test_repeated_rows_do_not_pass_for_an_exact_fit(model):
+    assert model.fit(np.tile(X[:300], (4, 1)), np.tile(y[:300], 4)).score(NEW, NEW_Y) > 0.45
+
+
+@pytest.mark.parametrize("name", ["gradient forest", "gradient tree"])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, x: rng.binomial(1, 0.02 + 0.2 * x),
+        lambda rng, x: rng.binomial(1, 1 / (1 + np.exp(3.5 - 1.7 * x))),
+        lambda rng, x: rng.poisson(np.exp(x - 2.6)),
+    ],
+    ids=["linear", "logistic", "counts"],
+)
+def test_rare_events_keep_their_rate_and_slope(name, draw):
+    rng = np.random.default_rng(4)
+    table, new = rng.uniform(size=(2, 4000, 3))
+    events = draw(rng, table[:, 0])
+    rate, slope = clone(MODELS[name]).fit(table, events).predict(new, [0, 1]).mean(axis=0)
+    assert rate == pytest.approx(events.mean(), rel=0.05)
+    assert slope == pytest.approx(np.polyfit(table[:, 0], events, 1)[0], rel=0.15)
