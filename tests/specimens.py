@@ -75,6 +75,7 @@ X = table()
 Y = (X["x"] ** 2 + X["gappy"].fillna(0) / 20 + 3 * (X["colour"] == "blue")).to_numpy()
 LABELS = np.array(["low", "mid", "high"])[np.digitize(Y, [5, 12])]
 WEIGHTS = np.arange(len(X)) * 7 % 5 / 3
+OUTCOMES = np.rec.fromarrays([np.arange(len(X)) % 4 > 0, Y.round() + 1], names="event,time")
 
 # For each name: the estimator, y, and the weights.
 RECIPES = {
@@ -118,13 +119,25 @@ RECIPES = {
         None,
     ),
     "causal_forest": (gw.CausalForest(40, min_samples_leaf=1), Y, None),
+    "survival_tree": (gw.SurvivalTree(max_depth=3), OUTCOMES, None),
+    "survival_forest": (gw.RandomSurvivalForest(4), OUTCOMES, WEIGHTS),
+    "grouped_forest": (
+        gw.RandomForestRegressor(30, honest="tree", bootstrap=False, max_samples=0.4, max_depth=2),
+        Y,
+        WEIGHTS,
+    ),
+    "many_levels": (gw.RandomForestRegressor(3, categorical_features=["x"]), Y, WEIGHTS),
+    "pruned_tree": (gw.DecisionTreeRegressor(ccp_alpha="cv", max_depth=2), Y, None),
     "users_leaf": (gw.RandomForestRegressor(3, leaf=Spread(2.0), max_depth=2), Y, None),
 }
 
 
 def fitted(name, model=None):
     default, y, weights = RECIPES[name]
-    extra = {"treatment": np.arange(len(X)) % 2} if name == "causal_forest" else {}
+    extra = {
+        "causal_forest": {"treatment": np.arange(len(X)) % 2},
+        "grouped_forest": {"groups": np.arange(len(X)) * 7 % 26},
+    }.get(name, {})
     model = clone(default).set_params(random_state=0) if model is None else clone(model)
     return model.fit(X, y, weights, **extra)
 

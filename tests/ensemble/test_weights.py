@@ -134,3 +134,14 @@ def test_similarity_is_the_share_of_trees_with_a_common_leaf():
     assert similarity.nnz == np.count_nonzero(expected)
     assert_array_equal(similarity.toarray(), expected)
     assert_array_equal(forest.similarity(NEW).diagonal(), 1)
+
+
+@pytest.mark.parametrize("n_leaves", [1, 2, 3, 256, 257, 65_536, 65_537])
+def test_each_rows_leaf_is_kept_in_as_few_bits_as_hold_it(n_leaves):
+    x = np.random.default_rng(0).permutation(70_001)[:, None] % n_leaves
+    tree = DecisionTreeRegressor().fit(x, x[:, 0])
+    for model in tree, pickle.loads(pickle.dumps(tree)):
+        [fitted_tree] = model._state.ensemble.fitted_trees
+        assert_array_equal(fitted_tree.leaves, x[:, 0])
+        n_bits = max(1, np.ceil(np.log2(n_leaves)))
+        assert fitted_tree.row_leaves.codes.nbytes <= len(x) * n_bits / 8 + 16

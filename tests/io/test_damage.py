@@ -153,7 +153,8 @@ def test_each_kind_of_index_is_checked(loads, field, position, value, message):
     }
     (arrays if field in arrays else arrays["rules"])[field][position] = value
     fitted_tree = fitted_tree._replace(
-        leaves=arrays.pop("leaves"), tree=replace(fitted_tree.tree, **arrays)
+        row_leaves=fitted_tree.row_leaves._replace(codes=arrays.pop("leaves")),
+        tree=replace(fitted_tree.tree, **arrays),
     )
     model._fitted = replace(model._fitted, ensemble=Ensemble([fitted_tree]))
     with pytest.raises(gw.ModelFileError, match=message):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from graftwood.codec import packing
+from graftwood import packing
 
 FORMAT, VERSION = "graftwood", 2
 HEADER, ARRAYS = "model.json", "arrays.bin"

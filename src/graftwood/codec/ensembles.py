@@ -11,6 +11,7 @@ from graftwood.codec.archive import Json, Reader, Writer, require, whole
 from graftwood.codec.validation import check_trees
 from graftwood.codec.values import decode_value, encode_value, same_value
 from graftwood.ensemble import Ensemble, FittedTree, Sampler
+from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.tables import Schema
 from graftwood.tree import RULE, Tree
 
@@ -28,7 +29,7 @@ def encode_ensemble(ensemble: Ensemble, parameters: Mapping[str, Any], writer: W
             tree.n_leaves,
             len(tree.rules),
             len(tree.levels),
-            len(leaves),
+            leaves.n_rows,
             samplers[sampler],
             *(getattr(tree, name) is not None for name in OPTIONAL_ARRAYS),
         )
@@ -150,7 +151,7 @@ def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:
     return [array[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
 
 
-def _row_leaves(leaves: NDArray, lengths: list[int], n_leaves: list[int]) -> list[NDArray]:
+def _row_leaves(leaves: NDArray, lengths: list[int], n_leaves: list[int]) -> list[RowLeaves]:
     require(leaves.dtype.kind == "u", "an array has the wrong type")
     is_filled = np.array(lengths) > 0
     highest = np.maximum.reduceat(leaves, (np.cumsum(lengths) - lengths)[is_filled])
@@ -158,7 +159,7 @@ def _row_leaves(leaves: NDArray, lengths: list[int], n_leaves: list[int]) -> lis
         (highest < np.array(n_leaves)[is_filled]).all(), "a row is in a leaf that does not exist"
     )
     parts = zip(_cut(leaves, lengths), n_leaves, strict=True)
-    return [part.astype(np.min_scalar_type(n - 1), copy=False) for part, n in parts]
+    return [RowLeaves.pack(part, n) for part, n in parts]
 
 
 def _encode_sampler(sampler: Sampler, writer: Writer) -> Json:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.sampling import NO_ROWS, Sampler
 from graftwood.parallel import count_threads
 from graftwood.tree import Router, Routes, Tree
@@ -22,8 +23,13 @@ class FittedTree(NamedTuple):
     tree: Tree
     sampler: Sampler
     seed: int
-    leaves: NDArray[np.unsignedinteger]  # of the rows that fill it, in rising order of row
+    row_leaves: RowLeaves
     parameters: Mapping[str, Any] = {}  # the estimator's, when the tree was grown
+
+    @property
+    def leaves(self) -> NDArray[np.unsignedinteger]:
+        """The leaf of each row that filled the tree, in rising order of row."""
+        return self.row_leaves.unpack()
 
 
 class Ensemble:
@@ -60,7 +66,9 @@ class Ensemble:
             if sampler.n_rows != X.shape[0]:
                 return False
             found = Router([tree]).leaves(X, None, 0, X.shape[0])[:, 0]
-            if not could_have_filled(tree, found[sampler.sample(seed).filling != 0], leaves):
+            if not could_have_filled(
+                tree, found[sampler.sample(seed).filling != 0], leaves.unpack()
+            ):
                 return False
         return True
 

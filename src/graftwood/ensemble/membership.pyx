@@ -7,6 +7,8 @@ from graftwood.memory cimport Buffer, data_of, reserve
 
 import numpy as np
 
+from graftwood.ensemble.row_leaves import RowLeaves
+
 UINT8, UINT16, UINT32 = map(np.dtype, (np.uint8, np.uint16, np.uint32))
 
 ctypedef fused Leaf:
@@ -16,7 +18,7 @@ ctypedef fused Leaf:
 
 
 def leaves_of_rows(rows, sizes, Py_ssize_t n_rows):
-    """The leaf of each of `rows`, in rising order of row, in the narrowest type that will do.
+    """The leaf of each of `rows`, in rising order of row.
 
     Both arrays are contiguous int32.
     """
@@ -47,7 +49,7 @@ def leaves_of_rows(rows, sizes, Py_ssize_t n_rows):
             close_up(leaves, n_listed, <uint16_t*>out)
         else:
             close_up(leaves, n_listed, <uint32_t*>out)
-    return result
+    return RowLeaves.pack(result, n_leaves)
 
 
 cdef inline void close_up(const int32_t* leaves, Py_ssize_t n, Leaf* out) noexcept nogil:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.membership import rows_by_leaf
+from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.sampling import Floats
 from graftwood.ensemble.training import Trainer
 from graftwood.growth.pruning import prune, pruning_path
@@ -42,7 +43,7 @@ class PruningTable(NamedTuple):
 
 def pruned(fitted_tree: FittedTree, alpha: float) -> FittedTree:
     """The tree with its weak subtrees made into leaves, from what their own leaves store."""
-    tree, sampler, seed, leaves, _ = fitted_tree
+    (tree, sampler, seed, *_), leaves = fitted_tree, fitted_tree.leaves
     smaller = prune(tree, alpha)
     if tree.split_values is None and sampler.n_rows:
         # Leaves count by the rows that filled them, which need not be those that grew them.
@@ -56,7 +57,7 @@ def pruned(fitted_tree: FittedTree, alpha: float) -> FittedTree:
     merged = np.searchsorted(np.cumsum(smaller.leaf_sizes), np.cumsum(tree.leaf_sizes))
     return fitted_tree._replace(
         tree=smaller.with_values(values[~smaller.is_split], at_splits),
-        leaves=merged.astype(np.min_scalar_type(smaller.n_leaves - 1))[leaves],
+        row_leaves=RowLeaves.pack(merged[leaves], smaller.n_leaves),
     )
 
 

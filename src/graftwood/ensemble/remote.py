@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
 
 from graftwood.criteria import Criteria, PartialPolynomial, names
 from graftwood.ensemble import lazy_pickling
 from graftwood.ensemble.ensemble import FittedTree
+from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.training import Trainer
 from graftwood.growth import Settings
 from graftwood.leaves import LeafModel
@@ -26,7 +26,7 @@ MAX_FRUITLESS_ROUNDS = 3
 
 Batch = list[int]
 # Each tree's seed, splits and leaves. Their sampler is at hand, and is not sent back.
-Grown = list[tuple[int, Tree, NDArray]]
+Grown = list[tuple[int, Tree, RowLeaves]]
 
 
 def is_dask(backend: Any) -> bool:
@@ -77,7 +77,7 @@ def _lightened(trainer: Trainer) -> Trainer:
 
 def _grow(trainer: Trainer, seeds: Batch) -> Grown:
     return [
-        (fitted_tree.seed, fitted_tree.tree, fitted_tree.leaves)
+        (fitted_tree.seed, fitted_tree.tree, fitted_tree.row_leaves)
         for fitted_tree in map(trainer.train, seeds)
     ]
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graftwood.ensemble import Ensemble, FittedTree, Sampler
 from graftwood.ensemble.progress import progress_bar
+from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.sampling import ON_A_CLUSTER
 from graftwood.estimators import checks
 from graftwood.estimators.fitted import Fitted
@@ -55,7 +56,7 @@ def fit_partitioned(
     with progress_bar(len(seeds), forest.verbose) as advance:
         grown = grow_trees(recipe, shares, seeds, per_wave, advance) if seeds else []
     trees = [] if earlier is None else list(earlier.ensemble.fitted_trees)
-    no_rows = np.empty(0, np.uint8)
+    no_rows = RowLeaves(np.empty(0, np.uint8), 0)
     trees += [
         FittedTree(t, ON_A_CLUSTER, s, no_rows, used) for t, s in zip(grown, seeds, strict=True)
     ]

@@ -10,6 +10,7 @@ from graftwood.causal import CausalForest
 from graftwood.codec.archive import Reader, reading
 from graftwood.estimators import gradient, quantile, random_forests, trees
 from graftwood.estimators.pickling import check_readable, decode_model, encode_model
+from graftwood.survival import RandomSurvivalForest, SurvivalTree
 
 ESTIMATORS = {
     cls.__name__: cls
@@ -26,6 +27,8 @@ ESTIMATORS = {
         quantile.QuantileForestRegressor,
         gradient.GradientTreeRegressor,
         gradient.GradientForestRegressor,
+        SurvivalTree,
+        RandomSurvivalForest,
         CausalForest,
     )
 }

@@ -39,6 +39,8 @@ cdef inline uint64_t bits_of(double value) noexcept nogil:
 cdef inline int64_t as_code(Value value) noexcept nogil:
     """The value, or 2**MAX_BITS if no code stands for it."""
     cdef int64_t limit = (<int64_t>1) << MAX_BITS
+    if Value is not double and Value is not int32_t:
+        return min(<int64_t>value, limit)
     if not 0 <= <double>value < limit:
         return limit
     if Value is double:
@@ -73,12 +75,16 @@ cdef (int, Py_ssize_t) best_width(const Value[:] values) noexcept nogil:
     return best
 
 
-def pack(const Value[:] values):
-    """Return the width of the codes, their bytes, and the literals."""
-    cdef int n_bits, n_held = 0
-    cdef Py_ssize_t i, n_literals, n_written = 0, n_found = 0
-    with nogil:
-        n_bits, n_literals = best_width(values)
+def pack(const Value[:] values, int n_bits=0):
+    """Return the width of the codes, their bytes, and the literals.
+
+    Give `n_bits` only if it holds every value. Otherwise the best width is found.
+    """
+    cdef int n_held = 0
+    cdef Py_ssize_t i, n_literals = 0, n_written = 0, n_found = 0
+    if n_bits == 0:
+        with nogil:
+            n_bits, n_literals = best_width(values)
     array = np.asarray(values)
     codes = np.zeros(n_code_bytes(len(array), n_bits), np.uint8)
     if n_bits == 0:
