@@ -41,7 +41,7 @@ def level_effects(
     first = Z[:, :100]
     axes *= np.sign(first @ np.sqrt(np.arange(first.shape[1]) + 2) @ axes)
     return [
-        Effect(shares[k] / error - chance, shrunk_means(by_fold, axes[:, k], shares[k]))
+        Effect(shares[k] / error - chance, shrunk_means(by_fold, axes[:, k].copy(), shares[k]))
         for k in np.flatnonzero(shares > MIN_SHARE)[::-1]
     ]
 

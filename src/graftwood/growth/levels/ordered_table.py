@@ -14,7 +14,7 @@ from graftwood.growth.levels.blending import orders_for
 from graftwood.growth.levels.effects import N_FOLDS, Codes, level_effects
 from graftwood.growth.levels.interactions import MIN_ROWS_PER_LEVEL, Interactions
 from graftwood.growth.levels.responses import Floats, responses, whiten
-from graftwood.growth.levels.sums import deal_folds
+from graftwood.growth.levels.sums import deal_folds, nearest
 from graftwood.growth.settings import Settings
 from graftwood.tree import RULE, Tree
 from graftwood.tree.ranks import rank_rules
@@ -104,8 +104,7 @@ def order_levels(
         places = [column.feature, *range(len(features), len(features) + len(orders) - 1)]
         features += [column.feature] * (len(places) - 1)
         for place, order in zip(places, orders or [np.zeros((N_FOLDS + 1, n_codes))], strict=True):
-            of_cells, ranks[place] = column.ranks(order)
-            row_ranks[place] = of_cells.take(cells)
+            row_ranks[place], ranks[place] = column.ranks(order, cells)
     return OrderedTable(table.with_ranks(features, rows, row_ranks), np.array(features), ranks)
 
 
@@ -115,19 +114,22 @@ class _Column(NamedTuple):
     codes: Codes  # of the tree's rows
     is_present: NDArray[np.bool_]  # among them, for each level
 
-    def ranks(self, order: Floats) -> tuple[Codes, NDArray[np.uint16]]:
-        """For each cell of an order, and as `rank_rules` takes them.
+    def ranks(self, order: Floats, cells: Codes) -> tuple[Codes, NDArray[np.uint16]]:
+        """For each row, and for the levels as `rank_rules` takes them.
 
         A mean has the rank of the nearest level, so that every split parts some levels.
         """
         means = np.rint(order / RESOLUTION)
-        distinct = np.unique(means[-1, :-1][self.is_present])
-        edges = (distinct[:-1] + distinct[1:]) / 2
-        of_cells = edges.searchsorted(means).astype(np.uint32)
-        of_cells[:, -1] = len(self.levels)
-        of_levels = np.full(self.levels.max() + 2, edges.searchsorted(0), np.uint16)
-        of_levels[self.levels] = of_cells[-1, :-1]
-        return of_cells, of_levels
+        present = means[-1, :-1][self.is_present]
+        distinct = np.unique(present)
+        if len(cells) < means.size:
+            of_rows = nearest(distinct, means.take(cells))
+        else:
+            of_rows = nearest(distinct, means.ravel()).take(cells)
+        of_rows[self.codes == len(self.levels)] = len(self.levels)
+        of_levels = np.full(self.levels.max() + 2, nearest(distinct, np.zeros(1))[0], np.uint16)
+        of_levels[self.levels[self.is_present]] = nearest(distinct, present)
+        return of_rows, of_levels
 
 
 def _evened(weights: Floats) -> Floats:

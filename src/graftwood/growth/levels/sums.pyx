@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
+from graftwood.memory cimport Buffer, reserve
 from graftwood.randomness cimport random_below
 
 import numpy as np
@@ -12,6 +13,10 @@ cdef enum:
     N_ROWS, WEIGHT, SQUARED_WEIGHT, FIRST_RESPONSE
     # Of the variance between levels, a larger level says little more than one of this many rows.
     TELLING_ROWS = 10
+
+
+cdef struct Moments:
+    double total, weight, squares   # of one response, of the weights, and of their squares
 
 
 def deal_folds(const uint32_t[::1] levels, const int32_t[::1] groups, int n_folds, uint64_t seed):
@@ -77,33 +82,67 @@ def pair_weights(const double[:, ::1] sums):
     return (result / total, sqrt(variance) / total) if total > 1e-100 else (result, INFINITY)
 
 
-def shrunk_means(const double[:, :, ::1] by_fold, const double[:] axis, double between):
+def shrunk_means(const double[:, :, ::1] by_fold, const double[::1] axis, double between):
     """The best linear predictions of the levels' effects on a response with variance 1.
 
     The result has a row without each fold in turn, and then one with them all.
     """
-    cdef Py_ssize_t fold, other, i, k, n_folds = by_fold.shape[0], n_levels = by_fold.shape[1]
+    cdef Buffer buffer = Buffer()
+    cdef Py_ssize_t fold, i, n_folds = by_fold.shape[0], n_levels = by_fold.shape[1]
     result = np.zeros((n_folds + 1, n_levels))
-    cdef double[:, ::1] means = result, sums = np.zeros((n_folds, n_levels))
-    cdef double total, weight, squares, unexplained = 0, freedom = 0, prior = 0
+    cdef double[:, ::1] means = result
+    cdef Moments* parts = <Moments*>reserve(buffer, n_levels * (n_folds + 1) * sizeof(Moments))
+    cdef Moments* level
+    cdef Moments whole, before, others
+    cdef double unexplained = 0, freedom = 0, prior
     with nogil:
-        for fold in range(n_folds):
-            for i in range(n_levels):
-                for k in range(axis.shape[0]):
-                    sums[fold, i] += by_fold[fold, i, FIRST_RESPONSE + k] * axis[k]
-        # The first round, with all the folds, only measures the variance within levels.
-        for fold in range(-1, n_folds + 1):
-            for i in range(n_levels):
-                total = weight = squares = 0
-                for other in range(n_folds):
-                    if other != fold:
-                        total += sums[other, i]
-                        weight += by_fold[other, i, WEIGHT]
-                        squares += by_fold[other, i, SQUARED_WEIGHT]
-                if weight > 0 and fold < 0:
-                    unexplained += weight - total * total / weight
-                    freedom += weight - squares / weight
-                elif weight > 0:
-                    means[fold, i] = total / (weight + prior * squares / weight)
-            prior = max(unexplained, 0.0) / freedom / between
+        # Each level's sums from each fold on, and the variance within levels.
+        for i in range(n_levels):
+            level = parts + i * (n_folds + 1)
+            level[n_folds] = whole = Moments(0, 0, 0)
+            for fold in range(n_folds - 1, -1, -1):
+                level[fold] = whole = plus(whole, &by_fold[fold, i, 0], axis)
+            if whole.weight > 0:
+                unexplained += whole.weight - whole.total * whole.total / whole.weight
+                freedom += whole.weight - whole.squares / whole.weight
+        prior = max(unexplained, 0.0) / freedom / between
+        # Folds are only ever added: taking a heavy one from the whole would leave mere rounding.
+        for i in range(n_levels):
+            level, before = parts + i * (n_folds + 1), Moments(0, 0, 0)
+            for fold in range(n_folds if level[0].weight > 0 else 0):
+                others = level[fold + 1]
+                others.total += before.total
+                others.weight += before.weight
+                others.squares += before.squares
+                means[fold, i] = shrunk(others, prior)
+                before = plus(before, &by_fold[fold, i, 0], axis)
+            means[n_folds, i] = shrunk(level[0], prior)
+    return result
+
+
+cdef inline Moments plus(Moments sums, const double* cell, const double[::1] axis) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(axis.shape[0] if cell[N_ROWS] else 0):
+        sums.total += cell[FIRST_RESPONSE + k] * axis[k]
+    return Moments(sums.total, sums.weight + cell[WEIGHT], sums.squares + cell[SQUARED_WEIGHT])
+
+
+cdef inline double shrunk(Moments sums, double prior) noexcept nogil:
+    cdef double divisor = sums.weight * sums.weight + prior * sums.squares
+    return sums.total * sums.weight / divisor if divisor > 0 else 0
+
+
+def nearest(const double[::1] distinct, const double[::1] values):
+    """The position of each value's nearest among some rising ones; of two, the lower."""
+    result = np.empty(values.shape[0], np.uint32)
+    cdef uint32_t[::1] out = result
+    cdef Py_ssize_t i, low, half, n
+    with nogil:
+        for i in range(values.shape[0]):
+            low, n = 0, distinct.shape[0]
+            while n > 1:
+                half = n >> 1
+                low += half * (distinct[low + half - 1] + distinct[low + half] < 2 * values[i])
+                n -= half
+            out[i] = low
     return result
