@@ -168,6 +168,14 @@ def test_the_out_of_bag_score_is_the_held_out_one():
         forest.predict_weights(X[:N][::-1], oob=True)
 
 
+def test_ranked_surrogates_do_not_hide_the_training_table():
+    X, (effect,), rng = table(100)
+    y = effect + X[:, 1]
+    X[:, 1] = np.where(rng.random(2 * N) < 0.5, np.nan, y)
+    forest = RandomForestRegressor(20, missing="surrogate", max_depth=4, oob_score=True, **LEVELS)
+    assert forest.fit(X, y).oob_score_ > 0.5
+
+
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
 @pytest.mark.parametrize("n_rows", [N, 60_000])  # a long table keeps a row's codes together
 def test_splits_are_the_subsets_that_they_list(missing, n_rows):

@@ -65,15 +65,21 @@ def _with_tables(
 def could_have_filled(tree: Tree, reached: NDArray, filled: NDArray) -> bool:
     """Whether rows that reach these leaves can be the ones that filled those.
 
-    A training row is ranked without its own response, so it may cross at a ranked split.
+    A training row is ranked without its own response, so it may cross at a split that is ranked,
+    or has a surrogate that is.
     """
     ends = tree.leaf_nodes[np.array([reached, filled])[:, reached != filled]]
+    if not ends.size:
+        return True
+    is_ranked = np.zeros(tree.node_count, bool)
+    first_rules = tree.node_rules[tree.is_split]
+    is_ranked[tree.is_split] = np.bitwise_or.reduceat(tree.rules["flags"], first_rules) & RANKED
     nodes = np.zeros(ends.shape[1], np.intp)
     while len(nodes):
         right = tree.children_right[nodes]
         goes_right = ends >= right
         parts = goes_right[0] != goes_right[1]
-        if not (tree.rules["flags"][tree.node_rules[nodes[parts]]] & RANKED).all():
+        if not is_ranked[nodes[parts]].all():
             return False
         nodes, ends = np.where(goes_right[0], right, nodes + 1)[~parts], ends[:, ~parts]
     return True
