@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 
 def shares(y, w):
@@ -90,6 +91,36 @@ def assert_optimal(model, criterion, X, y, weights=None, categorical=(), given=N
             assert cost(rows[left]) + cost(rows[~left]) == pytest.approx(min(costs), abs=tolerance)
         else:
             assert not costs or whole <= tolerance
+
+
+def assert_best_gains(model, gain, X, weights=None, categorical=(), sides=None):
+    """Check that each split has the largest `gain(left rows, right rows)`, and has recorded it.
+
+    `sides(rows, depth)` lists a node's candidates as masks, if they are not all possible splits.
+    """
+    tree, fewest = model.tree_, model.min_samples_leaf
+    visits = model.decision_path(X).toarray().astype(bool)
+    if weights is not None:
+        visits &= weights[:, None] > 0
+    X = X.toarray() if sparse.issparse(X) else X
+
+    def every_side(rows, depth):
+        return [s for j in range(X.shape[1]) for s in left_sides(X[rows, j], j in categorical)]
+
+    assert tree.node_count > 1
+    for node in np.flatnonzero(tree.node_depths != model.max_depth):
+        rows = np.flatnonzero(visits[:, node])
+        assert tree.n_node_samples[node] == len(rows)
+        candidates = (sides or every_side)(rows, tree.node_depths[node])
+        allowed = [side for side in candidates if min(side.sum(), (~side).sum()) >= fewest]
+        best = max((gain(rows[side], rows[~side]) for side in allowed), default=-np.inf)
+        if tree.is_split[node]:
+            left = visits[rows, node + 1]
+            assert any((side == left).all() or (side != left).all() for side in allowed)
+            assert gain(rows[left], rows[~left]) == pytest.approx(best, abs=1e-9)
+            assert tree.gain[node] == pytest.approx(best, abs=1e-9)
+        else:
+            assert best < 1e-9
 
 
 def assert_same_splits(first, second):

@@ -1,6 +1,7 @@
-"""Fitting one tree with each built-in criterion, and with a user's own.
+"""Fitting with each built-in criterion, and with a user's own.
 
-A user's variance is set against the built-in `squared_error` of both libraries.
+A user's criterion is set against the built-in `squared_error` or `gini` of both libraries, in one
+tree and in default forests.
 """
 
 from collections.abc import Iterator
@@ -11,16 +12,18 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import generate
-from benchmarks.fitting import fit_case, fitting
+from benchmarks.fitting import count_trees, fit_case, fitting
 from benchmarks.harness import SUBJECT, Case, Options
 from benchmarks.libraries import ADAXT, SKLEARN
 from graftwood.criteria import NumpyCriteria, compile_criteria
 
 BUILT_IN = "graftwood built-in"
+SOURCE = Path(__file__).with_name("variance.pyx")
 
 
 def cases(options: Options) -> Iterator[Case]:
     yield from variances(options)
+    yield from users_forests(options)
     yield from shared_with_scikit_learn(options)
     yield from shared_with_adaxt(options)
 
@@ -28,11 +31,13 @@ def cases(options: Options) -> Iterator[Case]:
 def variances(options: Options) -> Iterator[Case]:
     data = generate(options.rows(100_000), 20)
     tree, details = partial(fitting, family="DecisionTree", data=data), {"table": data.size}
-    module = compile_criteria(Path(__file__).with_name("variance.pyx"))
+    module = compile_criteria(SOURCE)
     peers = {SKLEARN: tree(SKLEARN), BUILT_IN: tree(SUBJECT)}
     yield Case("squared_error", {SUBJECT: peers[BUILT_IN], SKLEARN: peers[SKLEARN]}, details)
     for name, criterion in (
-        ("Variance in ten lines", module.Variance),
+        ("the README's Variance", module.CentredVariance),
+        ("Variance, not centred", module.Variance),
+        ("the README's Variance with pruning", module.PrunedVariance),
         ("Variance with proxy and pruning", module.TunedVariance),
     ):
         yield Case(name, {SUBJECT: tree(SUBJECT, criterion=criterion)} | peers, details)
@@ -46,6 +51,27 @@ def variances(options: Options) -> Iterator[Case]:
         SKLEARN: tree(SKLEARN, min_samples_leaf=5),
     }
     yield Case("Variance in NumPy, 5 rows per leaf", entrants, details)
+
+
+def users_forests(options: Options) -> Iterator[Case]:
+    """Criteria with only statistics and `impurity`."""
+    module = compile_criteria(SOURCE)
+    for kind, n_features in ("continuous", 20), ("low-cardinality", 20), ("one-hot", 100):
+        for name, criterion, n_classes in (
+            ("Variance", module.CentredVariance, 0),
+            ("Gini, 2 classes", module.Gini, 2),
+            ("Gini, 5 classes", module.Gini, 5),
+        ):
+            data = generate(options.rows(20_000), n_features, n_classes, kind)
+            n_trees = count_trees(data, options)
+            forest = partial(fitting, family="RandomForest", data=data, n_estimators=n_trees)
+            entrants = {
+                SUBJECT: forest(SUBJECT, criterion=criterion),
+                SKLEARN: forest(SKLEARN),
+                BUILT_IN: forest(SUBJECT),
+            }
+            details = {"table": data.size, "trees": n_trees}
+            yield Case(f"forest, {name}, {kind}", entrants, details, group="of users' forests")
 
 
 def shared_with_scikit_learn(options: Options) -> Iterator[Case]:

@@ -28,6 +28,11 @@ cdef class CentredVariance(Variance):
         out[1] = out[0] ** 2
 
 
+cdef class PrunedVariance(CentredVariance):
+    cdef bint can_prune(self) noexcept nogil:
+        return True
+
+
 cdef class Gini(Criteria):
     cdef Py_ssize_t n_statistics(self) noexcept nogil:
         return self.n_classes

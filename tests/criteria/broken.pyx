@@ -148,3 +148,36 @@ cdef class Running(Variance):
             self.total += self.sample_weight[left.rows[i]] * self.y[left.rows[i], 0]
         self.seen = left.n_rows
         return self.total ** 2 / left.weight + right.sums[0] ** 2 / right.weight
+
+
+cdef class DeniesReadingRows(Variance):
+    reads_rows = False
+
+    cdef double impurity(self, const Summary* node) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t i
+        for i in range(node.n_rows):
+            total += self.sample_weight[node.rows[i]] * self.y[node.rows[i], 0]
+        return node.sums[1] / node.weight - (total / node.weight) ** 2
+
+
+cdef class Distance(Criteria):
+    """A split score, which is sound if `sign` is 1 and it does not count rows."""
+
+    cdef public double sign
+    cdef public bint counts_rows
+
+    cdef Py_ssize_t n_statistics(self) noexcept nogil:
+        return 1
+
+    cdef void row_statistics(self, Py_ssize_t row, double* out) noexcept nogil:
+        out[0] = self.y[row, 0]
+
+    cdef double proxy_improvement(self, const Summary* left, const Summary* right) noexcept nogil:
+        cdef double size = left.n_rows if self.counts_rows else left.weight
+        return self.sign * size * abs(left.sums[0] / left.weight - right.sums[0] / right.weight)
+
+
+cdef class NanKey(Variance):
+    cdef double level_key(self, const Summary* level) noexcept nogil:
+        return NAN

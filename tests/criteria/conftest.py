@@ -12,25 +12,17 @@ HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="session")
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GRAFTWOOD_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("CFLAGS", "-O0")  # compiles several times faster
-        yield
-
-
-@pytest.fixture(scope="session")
-def sound(cache):
+def sound(compiler_cache):
     return compile_criteria(HERE / "sound.pyx")
 
 
 @pytest.fixture(scope="session")
-def broken(cache):
+def broken(compiler_cache):
     return compile_criteria(HERE / "broken.pyx")
 
 
 @pytest.fixture
-def python(tmp_path, cache):
+def python(tmp_path, compiler_cache):
     """Run Python in a folder outside the checkout, and return what it prints."""
 
     def run(*arguments, stdin=b"", **variables):

@@ -4,6 +4,7 @@ from scipy import sparse
 
 from graftwood.criteria import CriterionError, PartialLinear, check_criteria
 from graftwood.criteria.checking import report as checking
+from graftwood.criteria.checking import search
 from graftwood.criteria.names import BUILT_IN
 
 
@@ -14,7 +15,7 @@ def no_clock(monkeypatch):
 
 @pytest.mark.parametrize("cls", dict.fromkeys(BUILT_IN.values()))
 def test_the_built_ins_pass(cls):
-    assert check_criteria(cls)
+    assert check_criteria(cls).kind == "impurity"
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,11 @@ def test_sound_criteria_pass(sound, name):
         ("Running", {"assumes_no_skips": True}, "state"),
         ("FalseBound", {}, "bound"),
         ("PrunesButReadsRows", {}, "bound"),
+        ("DeniesReadingRows", {}, "reads_rows"),
+        ("Distance", {"sign": -1}, "gain"),
+        ("Distance", {"sign": 0}, "gain"),
+        ("Distance", {"sign": 1, "counts_rows": True}, "weights"),
+        ("NanKey", {}, "evaluation"),
     ],
 )
 def test_each_fault_is_found_with_a_small_input(broken, name, parameters, check):
@@ -55,6 +61,53 @@ def test_each_fault_is_found_with_a_small_input(broken, name, parameters, check)
     assert report.failures[0].check == check
     assert len(report.failures[0].data.y) <= 4
     assert f"y = {report.failures[0].data.y.tolist()}" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *((name, "impurity") for name in ("Variance", "PrunedVariance", "FiveTreated")),
+        *((name, "split score") for name in ("TTest", "LogRank", "Newton", "KolmogorovSmirnov")),
+        *((name, "relabelling") for name in ("Relabelled", "Dropout")),
+    ],
+)
+def test_each_kind_is_recognised(papers, name, kind):
+    rng = np.random.default_rng(0)
+    extra = rng.uniform(0.5, 1, 300) if name == "Newton" else rng.integers(2, size=300)
+    report = check_criteria(getattr(papers, name), y=rng.integers(6, size=300), sample_data=extra)
+    assert report.kind == kind
+    assert kind in str(report)
+
+
+def test_split_scores_pass_on_generated_data(papers, broken):
+    for criterion in papers.TTest, papers.Newton(gamma=1), broken.Distance(sign=1):
+        assert check_criteria(criterion).kind == "split score"
+
+
+def test_a_constant_impurity_is_to_be_deleted(papers):
+    with pytest.raises(CriterionError, match="Delete `impurity`"):
+        check_criteria(papers.ConstantImpurity)
+
+
+@pytest.mark.parametrize(
+    "kind", ["continuous", "few-valued", "binary", "missing", "categorical", "sparse"]
+)
+def test_a_wrong_search_is_found_on_each_kind_of_column(monkeypatch, kind):
+    right = search._split
+
+    def wrong(subject, column, each):
+        return None if each == kind else right(subject, column, each)
+
+    monkeypatch.setattr(search, "_split", wrong)
+    with pytest.raises(CriterionError, match=f"search: on the {kind} column.*makes no split"):
+        check_criteria("squared_error", skip=["evaluation", "weights", "proxy"])
+
+
+def test_the_search_is_the_real_one(broken):
+    """It takes a false declaration at its word, and so goes wrong."""
+    report = check_criteria(broken.DeniesReadingRows, raise_on_failure=False)
+    assert [failure.check for failure in report.failures] == ["reads_rows", "search"]
+    assert check_criteria(broken.DeniesReadingRows, skip=["reads_rows"])
 
 
 def test_the_input_shows_the_fault(broken):

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 import re
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def test_several_processes_compile_at_once_and_later_ones_do_not(python, tmp_pat
     assert [path.name for path in tmp_path.iterdir()] == ["my-variance.pyx"]
 
 
-def test_a_change_to_an_included_file_recompiles(cache, tmp_path):
+def test_a_change_to_an_included_file_recompiles(compiler_cache, tmp_path):
     (tmp_path / "parts").mkdir()
     (tmp_path / "main.pyx").write_text('include "parts/value.pxi"\nvalue = VALUE + OWN')
     (tmp_path / "main.pxd").write_text("cdef enum:\n    OWN = 10")
@@ -67,6 +68,32 @@ def test_the_cache_depends_on_versions(monkeypatch):
     assert compiler.cache_folder() != before
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME is Linux's")
+def test_where_the_cache_is(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("GRAFTWOOD_CACHE", "~/mine")
+    assert compiler.cache_folder().parent == tmp_path / "mine"
+    monkeypatch.delenv("GRAFTWOOD_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
+    assert compiler.cache_folder().parent == tmp_path / "xdg/graftwood"
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    assert compiler.cache_folder().parent == tmp_path / ".cache/graftwood"
+
+
+def test_a_cache_that_cannot_be_written(monkeypatch, tmp_path):
+    (tmp_path / "new.pyx").write_text("value = 1")
+    monkeypatch.setenv("GRAFTWOOD_CACHE", str(tmp_path / "new.pyx/cache"))
+    with pytest.raises(CompileError, match=r"Could not write to .* Set .* GRAFTWOOD_CACHE"):
+        compile_criteria(tmp_path / "new.pyx")
+
+
+def test_no_compiler(compiler_cache, monkeypatch, tmp_path):
+    (tmp_path / "uncompiled.pyx").write_text("value = 1")
+    monkeypatch.setenv("CC", "no-such-compiler")
+    with pytest.raises(CompileError, match=r"no-such-compiler(?s:.*)needs a C compiler"):
+        compile_criteria(tmp_path / "uncompiled.pyx")
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -74,7 +101,7 @@ def test_the_cache_depends_on_versions(monkeypatch):
         ('cdef extern from "absent.h":\n    pass', "absent.h"),
     ],
 )
-def test_the_compilers_message_is_shown(cache, tmp_path, source, message):
+def test_the_compilers_message_is_shown(compiler_cache, tmp_path, source, message):
     (tmp_path / "wrong.pyx").write_text(source)
     with pytest.raises(CompileError, match=message):
         compile_criteria(tmp_path / "wrong.pyx")
@@ -141,13 +168,18 @@ def test_a_module_built_for_another_layout_asks_to_be_recompiled(python, project
 
 
 def test_a_change_of_layout_has_a_new_number():
-    """If this fails, rename the Layout class in base.pxd and base.pyx, and record it here."""
-    public = ["base", "scanned", *re.findall(r"criteria\.(\w+) cimport", read("__init__"))]
+    """If this fails, rename the Layout class in extension.pxd and .pyx, and record it here."""
+    public = [
+        "extension",
+        "../splitters/base",
+        "scanned",
+        *re.findall(r"criteria\.(\w+) cimport", read("__init__")),
+    ]
     declarations = "".join(re.sub(r"#.*|\s", "", read(name)) for name in sorted(set(public)))
     layout = re.search(r"Layout\d+", declarations)[0]
     assert (layout, hashlib.sha256(declarations.encode()).hexdigest()[:8]) == (
-        "Layout1",
-        "496ccddc",
+        "Layout2",
+        "6a45c119",
     )
 
 

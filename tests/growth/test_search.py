@@ -1,19 +1,17 @@
 """Every node of random trees against brute force, on each path through the search."""
 
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import IMPURITY, assert_optimal, assert_same_splits
 from scipy import sparse
+from search_paths import HAS_AVX2, SIMD_PATHS, search_path
 from sklearn.base import clone
 
 from graftwood import DecisionTreeClassifier, DecisionTreeRegressor
 from graftwood.criteria import Entropy, GiniIndex, SquaredError
-from graftwood.growth.data.sorting import use_avx2
-from graftwood.growth.search.strategy import forced
+from graftwood.growth.search.strategy import Path
 
 CASES = [(name, 0) for name in IMPURITY if name not in ("gini", "entropy")]
 CASES += [(name, n_classes) for name in ("gini", "entropy") for n_classes in (2, 5)]
@@ -38,17 +36,6 @@ def make_weights(rng, n_rows, kind):
 def tree(criterion, n_classes, **parameters):
     kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
     return kind(criterion=criterion, random_state=0, **parameters)
-
-
-@contextmanager
-def search_path(avx2=True, **thresholds):
-    """Force the sizes up to which nodes take each path, and the instruction set."""
-    use_avx2(avx2)
-    try:
-        with forced(**thresholds) as counts:
-            yield counts
-    finally:
-        use_avx2(True)
 
 
 SORT_EVERYTHING = {"sorted": 10**6, "presorted": 0, "simd": 0}
@@ -92,11 +79,14 @@ def test_every_path_finds_what_sorting_finds(criterion, n_classes, min_samples_l
     if "partial" in criterion:
         min_samples_leaf += 10  # smaller leaves fit exactly, and rounding picks among them
     model = tree(criterion, n_classes, min_samples_leaf=min_samples_leaf)
-    with search_path(**SORT_EVERYTHING):
+    with search_path(**SORT_EVERYTHING) as counts:
         expected = clone(model).fit(X, y, weights)
+    assert counts[Path.SORTED] and not counts[Path.BOUNDED_HISTOGRAM] + counts[Path.PRESORTED]
     for path in PATHS:
-        with search_path(**path):
+        with search_path(**path) as counts:
             assert_same_splits(model.fit(X, y, weights), expected)
+        assert bool(counts[Path.PRESORTED]) == (path.get("presorted") != 0) or "sorted" in path
+        assert path.get("avx2", True) or not SIMD_PATHS & set(+counts)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3, 12])
@@ -118,7 +108,9 @@ def test_lanes_change_no_tree(n_classes, n_tried, weight_kind):
     )
     with search_path(avx2=False):
         expected = clone(model).fit(X, y, weights).tree_
-    found = model.fit(X, y, weights).tree_
+    with search_path() as counts:
+        found = model.fit(X, y, weights).tree_
+    assert bool(counts[Path.SIMD_SCAN]) == HAS_AVX2
     for name in "rules", "levels", "impurity", "leaf_values":
         assert getattr(found, name).tobytes() == getattr(expected, name).tobytes()
 
@@ -140,7 +132,9 @@ def test_codes_of_every_width_and_many_waiting_features():
     rng = np.random.default_rng(3)
     X = np.column_stack([rng.permutation(70_000) % n for n in (256, 257, 65_536, 65_537)] * 10)
     y = rng.normal(size=len(X))
-    pruned = tree("squared_error", 0, max_depth=3).fit(X, y)
+    with search_path() as counts:
+        pruned = tree("squared_error", 0, max_depth=3).fit(X, y)
+    assert counts[Path.BOUNDED_HISTOGRAM]
     with search_path(**SORT_EVERYTHING):
         assert_same_splits(pruned, tree("squared_error", 0, max_depth=3).fit(X, y))
 
@@ -185,8 +179,9 @@ def test_missing_values(criterion, n_classes, seed, presort):
     X, y = make(rng, 70, n_classes)
     X[:, 1:][rng.random((70, 3)) < 0.25] = np.nan
     weights = make_weights(rng, 70, seed)
-    with search_path(presorted=presort):
+    with search_path(presorted=presort) as counts:
         model = tree(criterion, n_classes, min_samples_leaf=1 + 2 * seed).fit(X, y, weights)
+    assert bool(counts[Path.PRESORTED]) == bool(presort)
     assert_optimal(model, criterion, X, y, weights)
 
 

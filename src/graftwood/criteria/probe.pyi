@@ -6,7 +6,8 @@ from graftwood.criteria.base import Criteria
 class Probe:
     table: NDArray[np.float64]
     traits: dict[str, bool]
-    def __init__(self, criterion: Criteria, rows: NDArray[np.intp]) -> None: ...
+    n_counts: int
+    def __init__(self, criterion: Criteria, rows: NDArray[np.intp], seed: int = ...) -> None: ...
     def impurity(
         self, part: NDArray[np.intp] | slice = ..., decoy: NDArray[np.intp] | None = None
     ) -> float: ...

@@ -1,11 +1,13 @@
 """Call a bound criterion from Python, the way the split search does."""
 
 from libc.math cimport isnan
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from graftwood.criteria.base cimport N_ROWS, SUMS, Criteria, Summary, summary_of
 
 import numpy as np
+
+ANY_SEED = 0x9E3779B97F4A7C15   # 0 would be special, to a criterion that uses its bits
 
 
 cdef class Probe:
@@ -15,7 +17,7 @@ cdef class Probe:
     cdef object rows
     cdef object stats   # for each row, as the search keeps them
 
-    def __init__(self, Criteria criterion not None, rows):
+    def __init__(self, Criteria criterion not None, rows, uint64_t seed=ANY_SEED):
         cdef Py_ssize_t width = SUMS + criterion.n_statistics()
         self.criterion = criterion
         self.rows = np.array(rows, dtype=np.int32)
@@ -25,7 +27,7 @@ cdef class Probe:
         total = np.full(width, np.nan)
         total[:<int>SUMS] = np.asarray(criterion.sample_weight)[self.rows].sum(), len(rows)
         cdef Summary node = summarise(total, self.rows)
-        criterion._start_node(&node, 0)
+        criterion._start_node(&node, seed)
         criterion._tabulate(node.rows, node.n_rows, &stats[0, 0], width)
 
     @property
@@ -37,6 +39,10 @@ cdef class Probe:
     def traits(self):
         """The fields of `Traits` in base.pxd."""
         return self.criterion._traits
+
+    @property
+    def n_counts(self):
+        return self.criterion.n_counts()
 
     def level_key(self, part):
         total, rows = self.stats[part].sum(axis=0), self.rows[part]

@@ -5,8 +5,7 @@ from libc.math cimport NAN, isnan
 from graftwood.memory cimport reserve
 from graftwood.randomness cimport random_below, random_bits, random_fraction
 
-from collections.abc import Mapping
-from operator import index
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -64,14 +63,12 @@ cdef class Splitter(Extension):
                 self._data, as_array(node.rows, node.n_rows),
                 as_array(node.features_above, node.depth), random_bits(&self._random),
             ))
-            if not isinstance(chosen, Mapping):
-                chosen = dict.fromkeys(chosen)
-            for feature, thresholds in chosen.items():
+            for feature, thresholds in by_feature(chosen).items():
                 if thresholds is None:
-                    self.try_feature(index(feature))
+                    self.try_feature(feature)
                 else:
                     for threshold in np.ravel(thresholds).tolist():
-                        self.try_threshold(index(feature), threshold)
+                        self.try_threshold(feature, threshold)
         return 0
 
     cdef int try_feature(self, Py_ssize_t feature) except -1 nogil:
@@ -110,6 +107,18 @@ cdef class Splitter(Extension):
                 raise RuntimeError("propose has raised an exception")
         self._is_running = False
         return 0
+
+
+cdef object by_feature(chosen):
+    """What `candidates` returned, as a mapping to thresholds."""
+    if not isinstance(chosen, Iterable):
+        raise ValueError(f"candidates returned {chosen!r}, and not a list or a dict")
+    if not isinstance(chosen, Mapping):
+        chosen = dict.fromkeys(chosen)
+    for feature in chosen:
+        if isinstance(feature, bool) or not isinstance(feature, (int, np.integer)):
+            raise ValueError(f"candidates must give features by their positions, not {feature!r}")
+    return chosen
 
 
 cdef int check_feature(Splitter self, Py_ssize_t feature) except -1 nogil:

@@ -10,93 +10,106 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graftwood.criteria.base import Criteria
+from graftwood.criteria.checking.search import search
+from graftwood.criteria.checking.subject import (
+    TOLERANCE,
+    Rows,
+    Subject,
+    differences,
+    measure,
+    scale,
+)
 from graftwood.criteria.data import TrainingData
 from graftwood.criteria.probe import Probe
-
-Rows = NDArray[np.intp]
-TOLERANCE = 1e-7  # relative to the largest value compared
-
-
-class Subject:
-    """A criterion on a small table. Every answer can come from a copy that has no history.
-
-    `unit` is a typical impurity, which tells rounding from a fault when all values are near zero.
-    """
-
-    def __init__(self, criterion: Criteria, data: TrainingData, unit: float) -> None:
-        self.criterion, self.data, self.unit = criterion, data, unit
-        self.unit_cost = unit * data.sample_weight.sum()
-        self.rows = np.arange(len(data.y))
-        self.cuts = self.rows[1:]
-        self.orders = [self.rows, np.random.default_rng(0).permutation(self.rows)[::-1]]
-
-    def probe(self, rows: Rows | None = None, data: TrainingData | None = None) -> Probe:
-        data = data or self.data
-        return Probe(self.criterion._bound(*data), np.arange(len(data.y)) if rows is None else rows)
-
-    def cost(self, part: Rows) -> float:
-        return self.data.sample_weight[part].sum() * self.probe().impurity(part)
-
-    def parts(self) -> list[Rows]:
-        """Return both sides of every cut, and the whole."""
-        return [part for cut in self.cuts for part in np.split(self.orders[1], [cut])] + [self.rows]
 
 
 def evaluation(subject: Subject) -> Iterator[str]:
     """No method raises or returns NaN."""
     for part in subject.parts():
-        subject.probe(part).impurity()
-        subject.probe().impurity(part)
+        measure(subject.probe(), part)
+        if subject.survey.kind != "split score":
+            subject.probe(part).impurity()
+        if subject.probe().traits["has_level_key"]:
+            subject.probe().level_key(part)
     subject.probe().scan(subject.rows, subject.cuts)
     yield from ()
 
 
 def row_order(subject: Subject) -> Iterator[str]:
-    """Impurity depends on which rows a node holds, not on where they stand."""
+    """A result depends on which rows a node holds, not on where they stand."""
+    if subject.survey.is_random:  # each row may have a draw of its own
+        return
     parts, last = subject.parts(), subject.rows[-1]
     upside_down = subject.data.take(subject.rows[::-1])
-    before = [subject.probe().impurity(part) for part in parts]
-    after = [subject.probe(data=upside_down).impurity(last - part[::-1]) for part in parts]
-    for i in _differences(before, after, subject.unit):
+    before = [measure(subject.probe(), part) for part in parts]
+    after = [measure(subject.probe(data=upside_down), last - part[::-1]) for part in parts]
+    for i in differences(before, after, subject.unit):
         yield (
-            f"rows {parts[i].tolist()} have impurity {before[i]:.9g}, but {after[i]:.9g} when the "
-            "table and the node are both reversed. Is the data indexed by node.rows[i]?"
+            f"rows {parts[i].tolist()} have {subject.quantity} {before[i]:.9g}, but {after[i]:.9g} "
+            "when the table and the node are both reversed. Is the data indexed by node.rows[i]?"
         )
 
 
 def centring(subject: Subject) -> Iterator[str]:
-    """What start_node does leaves impurities as they are."""
+    """If start_node changes impurities, it is relabelling, under which some split must gain."""
+    if subject.survey.kind != "relabelling" or subject.survey.ever_gains:
+        return
     parts = subject.parts()
     inside = [subject.probe().impurity(part) for part in parts]
     alone = [subject.probe(part).impurity() for part in parts]
-    for i in _differences(inside, alone, subject.unit):
+    for i in differences(inside, alone, subject.unit):
         yield (
-            f"rows {parts[i].tolist()} have impurity {alone[i]:.9g} as a node, but "
-            f"{inside[i]:.9g} as one side of a split of all the rows"
+            f"no split ever gains. Rows {parts[i].tolist()} have impurity {alone[i]:.9g} as a "
+            f"node, but {inside[i]:.9g} as one side of a split of all the rows. A side is not "
+            "centred on its own mean: does impurity allow for that?"
+        )
+
+
+def gain(subject: Subject) -> Iterator[str]:
+    """Gains mean something, since importances, pruning and stopping rest on them."""
+    scores, survey = subject.probe().scan(subject.rows, subject.cuts), subject.survey
+    if survey.kind == "split score" and not survey.ever_gains:
+        yield (
+            f"the split score is never positive (here it is at most {scores.max():.9g}), so trees "
+            "would not grow. It must be the split's gain: above 0 if the split is worth making. If "
+            "it needs more signal or more rows, give check_criteria your own X and y."
+        )
+    elif survey.ignores_impurity:
+        yield (
+            f"impurity is always {subject.probe().impurity():.9g}, so every split seems to gain "
+            "nothing. Delete `impurity`: proxy_improvement is then a split score, and is recorded "
+            "as the gain."
         )
 
 
 def weights(subject: Subject) -> Iterator[str]:
-    """A row of weight k counts as k rows."""
+    """A row of weight k counts as k rows, unless the criterion counts rows or draws for them."""
+    if subject.survey.is_random or subject.probe().n_counts:
+        return
     data, parts = subject.data, subject.parts()
     counts = np.clip(np.rint(data.sample_weight), 1, 4).astype(np.intp)
     origin = np.repeat(subject.rows, counts)
     weighted = data._replace(sample_weight=counts.astype(np.float64))
     repeated = data.take(origin)._replace(sample_weight=np.ones(len(origin)))
-    first = [subject.probe(part, weighted).impurity() for part in parts]
-    second = [
-        subject.probe(np.flatnonzero(np.isin(origin, part)), repeated).impurity() for part in parts
-    ]
-    for i in _differences(first, second, subject.unit):
+
+    def value(part: Rows, table: TrainingData) -> float:
+        if subject.survey.kind == "split score":
+            return measure(subject.probe(data=table), part)
+        return subject.probe(part, table).impurity()
+
+    first = [value(part, weighted) for part in parts]
+    second = [value(np.flatnonzero(np.isin(origin, part)), repeated) for part in parts]
+    for i in differences(first, second, subject.unit):
         yield (
-            f"rows {parts[i].tolist()} have impurity {first[i]:.9g} with weights "
+            f"rows {parts[i].tolist()} have {subject.quantity} {first[i]:.9g} with weights "
             f"{counts[parts[i]].tolist()}, but {second[i]:.9g} when repeated that many times"
         )
 
 
 def proxy(subject: Subject) -> Iterator[str]:
     """proxy_improvement ranks a node's splits as impurity does. It may forbid some, with −inf."""
+    if subject.survey.kind == "split score":
+        return
     splits = [
         (order[:cut].tolist(), value, subject.cost(order[:cut]) + subject.cost(order[cut:]))
         for order in subject.orders
@@ -104,7 +117,7 @@ def proxy(subject: Subject) -> Iterator[str]:
         if value > -np.inf
     ]
     splits.sort(key=lambda split: split[2])
-    slack = TOLERANCE * _scale([subject.unit_cost, *(split[2] for split in splits)])
+    slack = TOLERANCE * scale([subject.unit_cost, *(split[2] for split in splits)])
     for better, worse in combinations(splits, 2):
         if better[2] < worse[2] - slack and better[1] <= worse[1]:
             yield (
@@ -118,10 +131,10 @@ def state(subject: Subject) -> Iterator[str]:
     """Earlier nodes, earlier scans and skipped cuts change no answer."""
     order, cuts = subject.orders[1], subject.cuts
     expected = subject.probe().scan(order, cuts)
-    whole = subject.probe().impurity()
+    whole = measure(subject.probe(), order[1:])
 
     def compare(found: NDArray[Any], used: slice, when: str) -> Iterator[str]:
-        for i in _differences(expected[used], found, subject.unit_cost):
+        for i in differences(expected[used], found, subject.unit_cost):
             yield (
                 f"in a scan of rows {order.tolist()}, proxy_improvement with {cuts[used][i]} on "
                 f"the left is {expected[used][i]:.9g}, but {found[i]:.9g} {when}"
@@ -134,8 +147,11 @@ def state(subject: Subject) -> Iterator[str]:
     probe = Probe(veteran, subject.rows)
     probe.scan(subject.rows, cuts)
     yield from compare(probe.scan(order, cuts), slice(None), "after an earlier scan")
-    if _differences([whole], [after := probe.impurity()], subject.unit):
-        yield f"the rows have impurity {whole:.9g}, but {after:.9g} after a scan"
+    if differences([whole], [after := measure(probe, order[1:])], subject.unit):
+        yield (
+            f"rows {order[1:].tolist()} have {subject.quantity} {whole:.9g}, but {after:.9g} after "
+            "a scan"
+        )
 
     Probe(veteran, subject.rows[1:]).scan(subject.rows[:-1], cuts[:-1])
     again = Probe(veteran, subject.rows).scan(order, cuts)
@@ -148,28 +164,37 @@ def bound(subject: Subject) -> Iterator[str]:
         return
     for order in subject.orders:
         costs = [0.0] + [subject.cost(order[: i + 1]) for i in subject.rows]
-        for i in np.flatnonzero(np.diff(costs) < -TOLERANCE * _scale([subject.unit_cost, *costs])):
+        for i in np.flatnonzero(np.diff(costs) < -TOLERANCE * scale([subject.unit_cost, *costs])):
             yield (
                 f"pruning is declared, but weight × impurity falls from {costs[i]:.9g} to "
                 f"{costs[i + 1]:.9g} when row {order[i]} joins rows {order[:i].tolist()}"
             )
-    rows, cuts, decoy = subject.rows, subject.cuts, np.zeros_like(subject.rows)
-    honest = [subject.probe().impurity(), *subject.probe().scan(rows, cuts)]
-    misled = [subject.probe().impurity(rows, decoy), *subject.probe().scan(rows, cuts, decoy)]
-    if _differences(honest, misled, subject.unit):
+    if _reads_rows(subject):
         yield "pruning is declared, but impurity or proxy_improvement reads the summary's rows"
 
 
+def reads_rows(subject: Subject) -> Iterator[str]:
+    """If it declares `reads_rows = False`, sums alone decide."""
+    traits = subject.probe().traits
+    if not (traits["reads_rows"] or traits["has_bound"]) and _reads_rows(subject):
+        yield "reads_rows is False, but impurity or proxy_improvement reads the summary's rows"
+
+
+def _reads_rows(subject: Subject) -> bool:
+    rows, cuts = subject.rows, subject.cuts
+
+    def answers(decoy: Rows | None) -> list[float]:
+        probe = subject.probe()
+        whole = [] if subject.survey.kind == "split score" else [probe.impurity(rows, decoy)]
+        return [*whole, *probe.scan(rows, cuts, decoy)]
+
+    return bool(differences(answers(None), answers(np.zeros_like(rows)), subject.unit))
+
+
 PROPERTIES: dict[str, Callable[[Subject], Iterator[str]]] = {
-    test.__name__: test for test in (evaluation, row_order, centring, weights, proxy, state, bound)
+    test.__name__: test
+    for test in (
+        *(evaluation, row_order, centring, gain, weights),
+        *(proxy, state, bound, reads_rows, search),
+    )
 }
-
-
-def _scale(values: Any) -> float:
-    sizes = np.abs(values)
-    return float(sizes.max(initial=0, where=np.isfinite(sizes)))
-
-
-def _differences(first: Any, second: Any, unit: float) -> list[int]:
-    slack = TOLERANCE * max(unit, _scale(first), _scale(second))
-    return np.flatnonzero(~np.isclose(first, second, rtol=0, atol=slack)).tolist()

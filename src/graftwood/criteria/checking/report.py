@@ -1,4 +1,4 @@
-"""Test a criterion against brute force."""
+"""Run the checks, shrink the input of each failure, and report."""
 
 import timeit
 from collections.abc import Collection, Iterable, Iterator
@@ -9,18 +9,23 @@ from io import StringIO
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from graftwood.criteria import faults
 from graftwood.criteria.base import Criteria
-from graftwood.criteria.checking.properties import PROPERTIES, Subject
+from graftwood.criteria.checking import tables
+from graftwood.criteria.checking.properties import PROPERTIES
+from graftwood.criteria.checking.subject import Kind, Subject, Survey, take_survey
 from graftwood.criteria.data import TrainingData, gather
 from graftwood.criteria.faults import CriterionError
 from graftwood.criteria.names import resolve
 from graftwood.criteria.probe import Probe
 
 SAMPLE_SIZES = (3, 4, 4, 5, 6, 6, 8, 8, 12, 16, 40)
+MAX_SURVEY_ROWS = 400
+SEARCH_RELIES_ON = {"row_order", "state", "bound", "reads_rows"}
+KINDS = {"impurity": "an impurity", "split score": "a split score", "relabelling": "relabelling"}
 
 
 @dataclass(frozen=True)
@@ -49,14 +54,19 @@ class Report:
     ----------
     criterion : str
     failures : list of Failure
+        Each has the name of a `check`, a `message`, and the `data` that shows it.
     scan : {"linear", "quadratic", None}
         How a scan's measured time grows with the rows. O(n log n) counts as linear, and anything
         from O(n²) up as quadratic. None if the criterion does not run.
+    kind : {"impurity", "split score", "relabelling", None}
+        A split score has `proxy_improvement` and no `impurity`. Under relabelling, the impurity of
+        some rows depends on the node that they are in. None if the criterion does not run.
     """
 
     criterion: str
     failures: list[Failure]
     scan: Literal["linear", "quadratic"] | None
+    kind: Kind | None
 
     def __bool__(self) -> bool:
         return not self.failures
@@ -64,7 +74,8 @@ class Report:
     def __repr__(self) -> str:
         verdict = "passed every check" if self else f"failed {len(self.failures)} of the checks"
         speed = f"; its scan is {self.scan}" if self.scan else ""
-        return "\n".join([f"{self.criterion} {verdict}{speed}.", *map(str, self.failures)])
+        kind = f" as {KINDS[self.kind]}" if self.kind else ""
+        return "\n".join([f"{self.criterion} {verdict}{kind}{speed}.", *map(str, self.failures)])
 
 
 def check_criteria(
@@ -80,103 +91,105 @@ def check_criteria(
 ) -> Report:
     """Test what the split search assumes of a criterion, and measure how its scan scales.
 
+    A wrong criterion seldom crashes: it grows wrong trees. This compares its shortcuts, and the
+    splits that the search finds with them, with brute force on small samples.
+
     Parameters
     ----------
     criterion : Criteria, subclass of Criteria, or str
-    X, y, sample_weight, sample_data : array-like, optional
-        Data to draw small samples from. Without `y`, data that suits the criterion is generated.
+        As an estimator's `criterion` takes it.
+    X : array-like of shape (n_rows, n_features), optional
+        Numbers, for a criterion that reads the features.
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
+        The response to draw samples from. Without it, data that suits the criterion is generated.
+    sample_weight : array-like of shape (n_rows,), optional
+        Without it, the samples get random weights.
+    sample_data : array-like of shape (n_rows,) or (n_rows, n_columns), optional
+        The extra data that the criterion would get from `fit`.
     skip : collection of str, default=()
         Checks that the criterion breaks on purpose, from "evaluation", "row_order", "centring",
-        "weights", "proxy", "state" and "bound".
+        "gain", "weights", "proxy", "state", "bound", "reads_rows" and "search".
     raise_on_failure : bool, default=True
-        Whether a failure raises `CriterionError`, with the report as its message.
+        Whether a failure raises an error. Otherwise it is in the report.
     random_state : int or None, default=0
+        Seeds the samples.
 
     Returns
     -------
     Report
+        True if every check passed. It has the `failures`, the `kind` of criterion that was found,
+        and whether the time of a `scan` is "linear" or "quadratic" in the rows.
+
+    Raises
+    ------
+    CriterionError
+        If a check fails. The message shows the smallest input that was found to fail it.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import NumpyCriteria, check_criteria
+    >>> def statistics(X, y, sample_data):
+    ...     return y
+    >>> def distance(left, left_weight, right, right_weight):
+    ...     return abs(left[:, 0] / left_weight - right[:, 0] / right_weight)
+    >>> check_criteria(NumpyCriteria(statistics, proxy_improvement=distance)).kind
+    'split score'
+
+    With the wrong sign, no split would ever be made:
+
+    >>> wrong = NumpyCriteria(statistics, proxy_improvement=lambda *sides: -distance(*sides))
+    >>> [failure.check for failure in check_criteria(wrong, raise_on_failure=False).failures]
+    ['gain']
     """
     criterion, rng = resolve(criterion), np.random.default_rng(random_state)
     if unknown := set(skip) - set(PROPERTIES):
         raise ValueError(f"skip takes a list of names from {list(PROPERTIES)}; got {unknown}")
+    if SEARCH_RELIES_ON & set(skip):
+        skip = {*skip, "search"}
     if y is not None:
         given = gather(y, X, sample_weight, sample_data, criterion.task)
-        tables = [given.take(np.flatnonzero(given.sample_weight))]
+        options = [given.take(np.flatnonzero(given.sample_weight))]
     elif X is None and sample_weight is None and sample_data is None:
-        tables = list(_generate(criterion.task, rng))
+        options = list(tables.generate(criterion.task, rng))
     else:
         raise ValueError("X, sample_weight and sample_data can only be given together with y")
 
     # Cython prints an exception each time a noexcept method raises it; the report says it once.
     with redirect_stderr(StringIO()):
-        data = max(tables, key=partial(_suitability, criterion)) if y is None else tables[0]
-        samples = [_sample(data, size, rng, sample_weight is None) for size in SAMPLE_SIZES]
-        failures = list(_failures(criterion, samples, skip))
-        scan = None
+        data = max(options, key=partial(tables.suitability, criterion)) if y is None else options[0]
+        samples = [tables.draw(data, size, rng, sample_weight is None) for size in SAMPLE_SIZES]
+        large = tables.draw(data, max(2, min(len(data.y), MAX_SURVEY_ROWS)), rng, False)
+        survey, scan = _survey(criterion, large), None
+        failures = list(_failures(criterion, survey, samples, skip))
         with suppress(CriterionError):
             scan = _scan_growth(criterion, data, rng)
-    report = Report(repr(criterion), failures, scan)
+    report = Report(repr(criterion), failures, scan, survey.kind if scan else None)
     if failures and raise_on_failure:
         raise CriterionError(repr(report))
     return report
 
 
-def _generate(task: str | None, rng: np.random.Generator) -> Iterator[TrainingData]:
-    """Yield tables of each kind. Numbers lie between 0 and 1, where most formulas hold."""
-    X, numbers = np.split(rng.integers(1, 100, (200, 7)) / 100, [4], axis=1)
-    targets: list[tuple[ArrayLike, str]]
-    targets = [(numbers[:, :1], "regression"), (numbers[:, :2], "regression")]
-    targets += [(rng.integers(0, n_classes, 200), "classification") for n_classes in (3, 2)]
-    for y, kind in targets:
-        if task in (kind, None):
-            for extra in None, numbers[:, 2], rng.integers(0, 2, 200):
-                yield gather(y, X, None, extra, kind)
-
-
-def _suitability(criterion: Criteria, data: TrainingData) -> int:
-    """0 if the criterion refuses the data, 1 if it fails, 2 if it sees no differences, else 3."""
-    if not _accepts(criterion, data):
-        return 0
-    try:
-        values = {_impurity(criterion, data, rows) for rows in np.split(np.arange(len(data.y)), 4)}
-    except CriterionError as error:
-        return 0 if isinstance(error.__cause__, IndexError) else 1
-    return 2 if len(values) == 1 else 3
-
-
-def _sample(data: TrainingData, size: int, rng: np.random.Generator, weigh: bool) -> TrainingData:
-    sample = data.take(rng.choice(len(data.y), size, replace=size > len(data.y)))
-    weight = rng.choice([0.5, 1, 1, 2, 3], size) if weigh else sample.sample_weight
-    return sample._replace(sample_weight=weight)
-
-
-def _impurity(criterion: Criteria, data: TrainingData, rows: NDArray[np.intp]) -> float:
-    with faults.named(bound := criterion._bound(*data)):
-        return Probe(bound, rows).impurity()
-
-
-def _accepts(criterion: Criteria, data: TrainingData) -> bool:
-    try:
-        criterion._bound(*data)
-    except CriterionError as error:
-        return not isinstance(error.__cause__, ValueError)
-    return True
+def _survey(criterion: Criteria, data: TrainingData) -> Survey:
+    """If the criterion fails here, the checks will find a smaller input on which it does."""
+    survey = Survey("impurity")
+    with suppress(CriterionError), faults.named(bound := criterion._bound(*data)):
+        if Probe(bound, np.arange(len(data.y))).traits["is_split_score"]:
+            survey = Survey("split score")
+        survey = take_survey(criterion, data)
+    return survey
 
 
 def _failures(
-    criterion: Criteria, samples: list[TrainingData], skip: Collection[str]
+    criterion: Criteria, survey: Survey, samples: list[TrainingData], skip: Collection[str]
 ) -> Iterator[Failure]:
     # A criterion may refuse a small sample (all zeros, say), but not every one.
-    samples = [sample for sample in samples if _accepts(criterion, sample)] or samples
-    unit = 0.0
-    with suppress(CriterionError):  # the first check will report it
-        unit = abs(_impurity(criterion, samples[-1], np.arange(len(samples[-1].y))))
+    samples = [sample for sample in samples if tables.accepts(criterion, sample)] or samples
 
-    def first_failure(check: str, tables: Iterable[TrainingData]) -> Failure | None:
-        for data in tables:
+    def first_failure(check: str, inputs: Iterable[TrainingData]) -> Failure | None:
+        for data in inputs:
             try:
                 with faults.named(criterion._bound(*data)):
-                    message = next(PROPERTIES[check](Subject(criterion, data, unit)), None)
+                    message = next(PROPERTIES[check](Subject(criterion, data, survey)), None)
             except CriterionError as error:
                 message = str(error)
             if message:
@@ -185,17 +198,11 @@ def _failures(
 
     for check in PROPERTIES:
         if check not in skip and (failure := first_failure(check, samples)):
-            while smaller := first_failure(check, _without_one_row(criterion, failure.data)):
+            while smaller := first_failure(check, tables.without_one_row(criterion, failure.data)):
                 failure = smaller
             yield failure
             if check == "evaluation":  # the others would only repeat it
                 return
-
-
-def _without_one_row(criterion: Criteria, data: TrainingData) -> Iterator[TrainingData]:
-    rows = np.arange(len(data.y))
-    tables = (data.take(np.delete(rows, row)) for row in rows if len(rows) > 2)
-    return filter(partial(_accepts, criterion), tables)
 
 
 def _scan_seconds(criterion: Criteria, data: TrainingData) -> float:
@@ -211,7 +218,7 @@ def _scan_growth(
     """Double the rows until a scan is long enough to time, and compare with an eighth as many."""
     seconds: list[float] = []
     for power in range(5, 15):
-        seconds.append(_scan_seconds(criterion, _sample(data, 2**power, rng, False)))
+        seconds.append(_scan_seconds(criterion, tables.draw(data, 2**power, rng, False)))
         if len(seconds) >= 4 and seconds[-1] > 0.003:
             break
     return "quadratic" if seconds[-1] > 8**1.5 * seconds[-4] else "linear"

@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -52,6 +53,10 @@ class Source(NamedTuple):
     main: str
     files: dict[str, bytes]
 
+    @property
+    def own_pxd(self) -> str:
+        return Path(self.main).with_suffix(".pxd").name
+
 
 sources: dict[str, Source] = {}  # of the modules imported so far, by name
 _lock = threading.RLock()
@@ -59,6 +64,9 @@ _lock = threading.RLock()
 
 def compile_criteria(path: str | os.PathLike[str]) -> ModuleType:
     """Compile a Cython file and return it as a module.
+
+    Each criterion in it gets a loop of its own for scoring splits, with its methods inlined. So it
+    runs faster than the same code in a ``%%cython`` cell or a package.
 
     The result is cached by the source, the local files that it includes, and the versions of
     Python, Cython, NumPy and graftwood. Any number of processes may call this at once. The cache
@@ -78,7 +86,21 @@ def compile_criteria(path: str | os.PathLike[str]) -> ModuleType:
     Raises
     ------
     CompileError
-        With the message of Cython or the C compiler, or if the cache cannot be written.
+        With the message of Cython or the C compiler, or if there is no compiler, or if the cache
+        cannot be written.
+
+    See Also
+    --------
+    check_criteria : Test a criterion against brute force.
+    graftwood.criteria.NumpyCriteria : A criterion that needs no compiler.
+
+    Examples
+    --------
+    With the README's example saved as ``variance.pyx``:
+
+    >>> from graftwood import RandomForestRegressor, compile_criteria
+    >>> Variance = compile_criteria("variance.pyx").Variance  # doctest: +SKIP
+    >>> forest = RandomForestRegressor(criterion=Variance)  # doctest: +SKIP
     """
     path = Path(path)
     if path.suffix != ".pyx":
@@ -160,14 +182,25 @@ def _private_folder(cache: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 def _build(name: str, source: Source, binary: Path) -> None:
+    """Build with scorers, or if they are what the compiler objects to, as the user wrote it."""
+    plain = source.files[source.main]
+    inlined = with_scorers(plain, source.files.get(source.own_pxd, b""))
+    if inlined != plain:
+        with suppress(CompileError):
+            return _compile(
+                name, Source(source.main, source.files | {source.main: inlined}), binary
+            )
+    return _compile(name, source, binary)
+
+
+def _compile(name: str, source: Source, binary: Path) -> None:
     """Build in a private folder and publish by renaming, so that nobody sees half a file."""
     location = name.replace(".", "/")
-    own_pxd = Path(source.main).with_suffix(".pxd").name
     with _private_folder(binary.parent) as folder:
         for file, text in source.files.items():
-            target = Path(folder, location + ".pxd" if file == own_pxd else file)
+            target = Path(folder, location + ".pxd" if file == source.own_pxd else file)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(with_scorers(text) if file == source.main else text)
+            target.write_bytes(text)
         includes = [".", str(_ROOT.parent), np.get_include()]
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         run = subprocess.run(

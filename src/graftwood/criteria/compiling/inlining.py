@@ -1,6 +1,7 @@
 """Write a block scorer for each criterion in a source file, so that its methods are inlined.
 
-A class that is not recognised here works all the same, through a call for each candidate.
+The source is matched, not parsed, so every doubt is settled on the slow side. A class that is not
+recognised here works all the same, through a call for each candidate.
 """
 
 import re
@@ -8,32 +9,32 @@ from typing import NamedTuple
 
 from Cython.Build.Dependencies import strip_string_literals
 
+# The built-in criteria that never read the rows of a candidate's side.
 BASES = {
     *("Criteria", "ClassCounts", "GiniIndex", "Entropy", "SquaredError", "Poisson"),
     *("PartialPolynomial", "PartialLinear", "PartialQuadratic"),
 }
+INLINED = "n_statistics", "impurity", "proxy_improvement"
+
+# A statement, with the lines that are indented under it.
+_CLASS = re.compile(r"^cdef +class +(\w+) *\( *([\w.]+) *\) *:(.*\n(?: .*\n)*)", re.M)
+_START_NODE = re.compile(r"^( +)cdef +int +start_node\b.*\n(?:\1 .*\n)*", re.M)
 
 # Code from anywhere else could read a summary's rows, unseen.
-_HARMLESS = r"(libc|libcpp|cython|numpy|scipy)\b|graftwood\.(criteria|randomness|splitters)\s"
-_FOREIGN = re.compile(
-    rf"^\s*(from\s+(?!{_HARMLESS})\S+\s+cimport|cimport\s+(?!{_HARMLESS})|include\s|cdef\s+extern)",
-    re.MULTILINE,
-)
-# A statement, with the lines that are indented under it.
-_CLASS = re.compile(r"^cdef +class +(\w+) *\( *(?:\w+\.)*(\w+) *\) *:.*\n(?:[ \t].*\n|\n)*", re.M)
-_START_NODE = re.compile(r"^([ \t]+)cdef +int +start_node\b.*\n(?:\1[ \t)].*\n|[ \t]*\n)*", re.M)
+_LIBRARY = r"(?:(?:libc|libcpp|cython|numpy|scipy)(?:\.\w+)*|graftwood\.(?:criteria|splitters))"
+_HARMLESS = re.compile(rf"\bfrom +{_LIBRARY} +cimport\b|^cimport +{_LIBRARY}( +as +\w+)? *$", re.M)
+_FOREIGN = re.compile(r"\b(cimports?|include|extern)\b")
+_TAKES_SUMMARY = r"\s*\.\s*(?:impurity|proxy_improvement|level_key|monotonic_value|start_\w+)\b"
 
 _IMPORTS = """
 cimport graftwood.criteria.base as _gw_base
 cimport graftwood.criteria.blocks as _gw_blocks
 cimport graftwood.simd as _gw_simd
 """
+# With no indentation, which would have to match the file's tabs or spaces.
 _SCORER = """
-cdef _gw_simd.cloned_void _gw_score_{name}(void* c, const _gw_base.Block* block) noexcept nogil:
-    _gw_blocks.score_inlined(
-        c, block, <void*>{n_statistics}.n_statistics, <void*>{impurity}.impurity,
-        <void*>{proxy_improvement}.proxy_improvement,
-    )
+cdef _gw_simd.cloned_void _gw_score_{name}(void* c, const _gw_base.Block* b) noexcept nogil: \
+_gw_blocks.score_inlined(c, b, {methods})
 _gw_base.register({name}, _gw_score_{name}, {reads_rows})
 """
 
@@ -41,44 +42,74 @@ _gw_base.register({name}, _gw_score_{name}, {reads_rows})
 class _Class(NamedTuple):
     name: str
     base: str
-    code: str
+    body: str
 
 
-def with_scorers(source: bytes) -> bytes:
-    """Append the scorers, which leaves the line numbers of errors as they were."""
-    code = strip_string_literals(source.decode(errors="replace").replace("\r", "") + "\n")[0]
-    code = re.sub("#.*", "", code)
-    criteria: dict[str, list[_Class]] = {}  # each with its ancestors in the file, nearest first
-    for found in _CLASS.finditer(code):
-        cls = _Class(found[1], found[2], found[0])
-        if cls.base in criteria or cls.base in BASES:
-            criteria[cls.name] = [cls, *criteria.get(cls.base, [])]
-    shared = _CLASS.sub(lambda found: "" if found[1] in criteria else found[0], code)
+def with_scorers(source: bytes, declarations: bytes = b"") -> bytes:
+    """Append the scorers, which leaves the line numbers of errors as they were.
+
+    `declarations` is the text of the file's own .pxd.
+    """
+    code = _statements(source)
+    lineages: dict[str, list[_Class]] = {}  # each class with its ancestors in the file
+    for cls in map(_Class._make, _CLASS.findall(code)):
+        base = cls.base.rpartition(".")[2]
+        if (cls.base in lineages or base in {*BASES, "Splitter"}) and not _adds_arguments(cls):
+            lineages[cls.name] = [cls, *lineages.get(cls.base, [])]
+    shared = _CLASS.sub(lambda found: "" if found[1] in lineages else found[0], code)
+    shared += _CLASS.sub(r"\3", _statements(declarations))
     scorers = [
         _SCORER.format(
             name=name,
-            reads_rows=_may_read_rows(lineage, shared, set(criteria)),
-            **{m: _definer(lineage, m) for m in ("n_statistics", "impurity", "proxy_improvement")},
+            methods=", ".join(f"<void*>{_definer(lineage, each)}.{each}" for each in INLINED),
+            reads_rows=_may_read_rows(lineage, shared, [each[0] for each in lineages.values()]),
         )
-        for name, lineage in criteria.items()
+        for name, lineage in lineages.items()
+        if not lineage[-1].base.endswith("Splitter")
     ]
     return source + "\n".join(["", _IMPORTS, *scorers]).encode() if scorers else source
 
 
+def _statements(source: bytes) -> str:
+    """One statement to a line, with no comments, blank lines or text in strings."""
+    text = re.sub(r"\r\n?", "\n", source.decode("utf-8-sig", errors="replace")).replace("\f", "")
+    code = strip_string_literals(text.expandtabs() + "\n")[0]
+    code = re.sub(r"#.*", "", code).replace("\\\n", " ")
+    lines, depth = [], 0
+    for line in filter(str.strip, code.split("\n")):
+        depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+        lines.append(line + (" " if depth else "\n"))
+    return "".join(lines)
+
+
+def _adds_arguments(cls: _Class) -> bool:
+    """An override may add optional arguments, which the scorer would not pass."""
+    return bool(re.search(rf"(?<![.\w])({'|'.join(INLINED)})\s*\(.*=.*\).*:", cls.body))
+
+
 def _definer(lineage: list[_Class], method: str) -> str:
-    """Cython calls a method directly only through the class that defines it."""
-    defines = re.compile(rf"^[ \t]+cdef\b[\w *]*\b{method} *\(", re.MULTILINE)
-    return next((cls for cls in lineage if defines.search(cls.code)), lineage[0]).name
+    """Cython calls a method directly only through the class that defines it.
+
+    Naming a class that merely inherits it is slower, but passing over an override would be wrong.
+    """
+    may_define = re.compile(rf"(?<![.\w])({method}|include)\b")
+    return next((cls for cls in lineage if may_define.search(cls.body)), lineage[0]).name
 
 
-def _may_read_rows(lineage: list[_Class], shared: str, criteria: set[str]) -> bool:
+def _may_read_rows(lineage: list[_Class], shared: str, classes: list[_Class]) -> bool:
     """False only if nothing but `start_node` could read a summary's rows."""
-    code = shared + "".join(_START_NODE.sub("", cls.code) for cls in lineage)
-    own = {cls.name for cls in lineage}
-    receivers = set(re.findall(r"(\w*)\s*\.\s*(?:impurity|proxy_improvement|level_key)\b", code))
+    ancestors = "|".join({cls.name for cls in lineage} | BASES)
+    own_call = re.compile(
+        rf"(?<![.\w])(self|({ancestors})(?=\.\w+\( *self *[,)]))\.(?!start_|rows)\w+"
+    )
+
+    def scoring_code(classes: list[_Class]) -> str:
+        return shared + "".join(own_call.sub("", _START_NODE.sub("", cls.body)) for cls in classes)
+
+    code = scoring_code(lineage)
+    if {cls.name for cls in classes} & set(re.findall(r"\w+", code)):  # it may hold one of them
+        code = scoring_code(classes)
     return bool(
-        re.search(r"\.\s*rows\b", code)
-        or _FOREIGN.search(code)
-        or receivers - own - BASES - {"self"}
-        or set(re.findall(r"\w+", code)) & (criteria - own)
+        re.search(rf"\.\s*rows\b|{_TAKES_SUMMARY}", code)
+        or _FOREIGN.search(_HARMLESS.sub("", code))
     )
