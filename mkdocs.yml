@@ -3,6 +3,7 @@ theme: readthedocs
 
 nav:
   - index.md
+  - getting-started.md
   - Using it:
       - tables.md
       - parameters.md
@@ -13,6 +14,7 @@ nav:
   - Extending it:
       - custom-criteria.md
       - criteria.md
+      - custom-splitters.md
       - custom-leaves.md
   - Statistics:
       - weights.md

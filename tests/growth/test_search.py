@@ -85,7 +85,9 @@ def test_every_path_finds_what_sorting_finds(criterion, n_classes, min_samples_l
     for path in PATHS:
         with search_path(**path) as counts:
             assert_same_splits(model.fit(X, y, weights), expected)
-        assert bool(counts[Path.PRESORTED]) == (path.get("presorted") != 0) or "sorted" in path
+        if path == {"avx2": False}:  # with lanes, a scan of the lists is counted as theirs
+            assert counts[Path.PRESORTED]
+        assert path.get("presorted") != 0 or not counts[Path.PRESORTED]
         assert path.get("avx2", True) or not SIMD_PATHS & set(+counts)
 
 
