@@ -1,8 +1,9 @@
 """A sum of one broken line for each column: what forests are slowest to learn.
 
 Forests need many rows to follow a smooth trend in many columns at once. Where such a trend
-confounds an effect or a slope, it is estimated here. Each column's slope, and each column's bends,
-has a ridge penalty of its own, chosen by the evidence (MacKay, 1992), so idle columns drop out.
+confounds an effect or a slope, it is estimated here, by ridge regression with penalties chosen by
+the evidence (MacKay, 1992). A slope, or a column's bends, that stands out from the noise has a
+penalty of its own. The rest share one for each kind, so that idle columns drop out together.
 """
 
 from collections.abc import Iterator, Sequence
@@ -121,6 +122,7 @@ class AdditiveFit:
         # The constant comes first, in a group of its own.
         labels = [-1] + [3 * i + g for i, curve in enumerate(curves) for g in curve.penalty_groups]
         names, self._groups = np.unique(labels, return_inverse=True)
+        self._kinds = names % 3
         self._is_free = np.isin(names // 3, [-1, *unpenalised])
         self._grams = np.zeros((folds.max() + 1, len(labels) + 1, len(labels) + 1))
         for fold, rows, design in self._blocks(range(len(self._grams))):
@@ -137,8 +139,16 @@ class AdditiveFit:
     def cross_fitted(self, wanted: Sequence[int]) -> Floats:
         """For the rows of the wanted folds, their predictions from the other folds; elsewhere 0."""
         solutions = {k: self._solve(np.delete(self._grams, k, axis=0).sum(axis=0)) for k in wanted}
+        return self._predict(solutions)
+
+    def fitted(self) -> Floats:
+        """Each row's prediction from all the rows."""
+        solution = self._solve(self._grams.sum(axis=0))
+        return self._predict(dict.fromkeys(range(len(self._grams)), solution))
+
+    def _predict(self, solutions: dict[int, Floats]) -> Floats:
         predictions = np.zeros(len(self._folds))
-        for fold, rows, design in self._blocks(wanted):
+        for fold, rows, design in self._blocks(list(solutions)):
             predictions[rows] = self._centre + self._unit * (solutions[fold] @ design)
         return predictions
 
@@ -159,16 +169,24 @@ class AdditiveFit:
             return solution
         squares, products, groups = gram[np.ix_(kept, kept)], gram[kept, -1], self._groups[kept]
         penalties = np.ones(len(self._is_free))
+        bar = 2 * np.log(len(kept)) + 2  # for t², above the largest that noise is likely to give
         for _ in range(N_UPDATES):
             ridge = np.where(self._is_free, MIN_PENALTY * n_rows, penalties)[groups]
             factor = linalg.lapack.dpotrf(squares + np.diag(ridge), lower=True)[0]
             root = linalg.lapack.dtrtri(factor, lower=True)[0]
             coefficients = root.T @ (root @ products)
-            freedom = np.maximum(1 - ridge * (root * root).sum(axis=0), 0)
+            variances = (root * root).sum(axis=0)
+            freedom = np.maximum(1 - ridge * variances, 1e-12)
             residual = gram[-1, -1] - coefficients @ (products + ridge * coefficients)
             noise = max(residual, 0) / max(n_rows - freedom.sum(), 1)
-            sizes = np.bincount(groups, coefficients**2, len(penalties))
-            wanted = noise * np.bincount(groups, freedom, len(penalties)) / (sizes + 1e-200)
+            is_clear = coefficients**2 > bar * noise * variances * freedom
+            stands_out = self._is_free | (np.bincount(groups, is_clear, len(penalties)) > 0)
+            pools = np.where(stands_out, 3 + np.arange(len(penalties)), self._kinds)
+            sizes, counts = (
+                np.bincount(pools[groups], each, 3 + len(pools))
+                for each in (coefficients**2, freedom)
+            )
+            wanted = noise * (counts / (sizes + 1e-200))[pools]
             penalties = np.clip(wanted, MIN_PENALTY * n_rows, MAX_PENALTY)
         solution[kept] = coefficients
         return solution

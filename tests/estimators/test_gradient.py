@@ -251,3 +251,12 @@ def test_rows_with_no_weight_move_no_random_threshold():
     forest, has_weight = GradientForestRegressor(5, random_state=0), np.arange(600) % 3 > 0
     expected = clone(forest).fit(X[has_weight], y[has_weight]).predict(NEW)
     assert_allclose(forest.fit(X, y, has_weight).predict(NEW), expected, atol=1e-9)
+
+
+def test_the_trend_does_not_fit_the_noise_of_a_small_wide_table():
+    rng = np.random.default_rng(0)
+    table, noise = rng.normal(size=(600, 60)), rng.normal(size=600)
+    table[:, 0] += 2 * table[:, 1]
+    forest = GradientForestRegressor(30, bootstrap=True, oob_score=True, random_state=0)
+    assert forest.fit(table[:100], noise[:100]).oob_score_ < 0.1
+    assert forest.score(table[100:], noise[100:]) > -0.2

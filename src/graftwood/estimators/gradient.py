@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic
@@ -22,6 +23,7 @@ from graftwood.leaves.choosing import BEST_SPLIT_SMOOTHING, polynomial_column
 from graftwood.leaves.offsets import fit_offsets
 from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema
+from graftwood.tree import Routes
 
 
 @parameters
@@ -67,8 +69,10 @@ class GradientRegressor(Regressor):
         routes = state.routes(X, self.n_jobs, oob)
         if checks.flag("return_std", return_std):
             raise ValueError(leaf.why_no_errors)
-        values = leaf.derivatives(routes).take(orders, axis=2)
-        return without_single_output(values)
+        values = leaf.derivatives(routes)
+        if oob:
+            values[:, :, 0] += state.extras.get("oob_correction", 0)
+        return without_single_output(values.take(orders, axis=2))
 
     def _criterion(self) -> Criteria:
         if checks.integer("degree", self.degree, 1, " and at most 2") > 2:
@@ -87,24 +91,37 @@ class GradientRegressor(Regressor):
 
     def _grow(self, trainer: Trainer, seed: int, earlier: Fitted | None) -> list[FittedTree]:
         """Splits and leaves alike see y less the offsets, which `trainer.leaf` keeps."""
-        leaf, data, sampler = trainer.leaf, trainer.data, trainer.sampler
+        leaf, data = trainer.leaf, trainer.data
         assert isinstance(leaf, Polynomial)
         offsets = () if earlier is None else cast(Polynomial, earlier.leaf).offsets
         if self.centring and earlier is None:
-            rows = data.X, data.y, sampler.weights, sampler.groups
-            offsets = fit_offsets(*rows, leaf.feature, trainer.grower.table.n_levels)
+            offsets, _ = _fit_offsets(trainer, leaf.feature, trainer.grower.table.n_levels)
         trainer.leaf = leaf = replace(leaf, offsets=offsets)
         centred = data._replace(y=leaf.less_offsets(data))
         trainer = replace(trainer, data=centred, leaf=replace(leaf, offsets=()))
         return super()._grow(trainer, seed, earlier)  # type: ignore[safe-super]
 
     def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
-        return super()._finish(replace(fitted, leaf=leaf_fitter.leaf), leaf_fitter)
+        leaf, extras = cast(Polynomial, leaf_fitter.leaf), fitted.extras
+        if leaf.offsets and leaf_fitter.sampler.n_draws is not None:
+            offsets, corrections = _fit_offsets(leaf_fitter, leaf.feature, fitted.schema.n_levels)
+            if offsets == leaf.offsets:  # or a warm start has brought rows that they have not seen
+                extras = extras | {"oob_correction": corrections}
+        return super()._finish(replace(fitted, leaf=leaf, extras=extras), leaf_fitter)
+
+    def _point_predictions(self, state: Fitted, routes: Routes) -> NDArray[np.float64]:
+        """Out of bag, the offsets must not have seen the row either."""
+        return state.leaf.predict(routes) + state.extras.get("oob_correction", 0)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = False  # in `feature`; other columns may have gaps
         return tags
+
+
+def _fit_offsets(table: LeafFitter, feature: int, n_levels: NDArray) -> tuple[tuple, NDArray]:
+    data, sampler = table.data, table.sampler
+    return fit_offsets(data.X, data.y, sampler.weights, sampler.groups, feature, n_levels)
 
 
 @documented

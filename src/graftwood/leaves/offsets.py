@@ -46,16 +46,20 @@ def fit_offsets(
     groups: NDArray | None,
     feature: int,
     n_levels: NDArray,
-) -> tuple[tuple, ...]:
-    """An `Offset` for each output, as a plain tuple; or none if the others do not predict x."""
+) -> tuple[tuple[tuple, ...], Floats]:
+    """An `Offset` for each output, as a plain tuple; or none if the others do not predict x.
+
+    Also, in the shape of Y, how each row's fitted value changes if its fold is left out.
+    """
+    corrections = np.zeros(Y.shape)
     rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
     if len(rows) < MIN_ROWS or X.shape[1] == 1:
-        return ()
+        return (), corrections
     rows = rows[:: -(-len(rows) // MAX_ROWS)]
     X, Y, weights = X[rows], Y[rows], np.ones(len(rows)) if weights is None else weights[rows]
     weights, x = weights / weights.max(), column_of(X, feature)
     if not np.isfinite(x).all() or (own := additive.place_knots(x, feature)) is None:
-        return ()
+        return (), corrections
     folds = additive.assign_folds(weights, None if groups is None else groups[rows], 0)
     position = own.design(x)[1]  # x from 0 to 1, with far values drawn in
 
@@ -70,20 +74,22 @@ def fit_offsets(
     left = np.average((position - guesses) ** 2, weights=weights)
     size = weights.sum() ** 2 / (weights @ weights)
     if size * (1 - left / np.cov(position, aweights=weights, ddof=0)) < MIN_EVIDENCE:
-        return ()
+        return (), corrections
     index = regress(position, [], [], ()).fitted_curves()
     expected_x = additive.evaluate(index, X)
     if (link := additive.place_knots(expected_x, 0)) is None:
-        return ()
+        return (), corrections
     offsets = []
-    for y in Y.T:
+    for k, y in enumerate(Y.T):
         if _is_parabola(x, y):
             offsets.append(Offset())
             continue
-        _, fitted_link, *curves = regress(y, [own, link], [x, expected_x], [0]).fitted_curves()
+        fit = regress(y, [own, link], [x, expected_x], [0])
+        _, fitted_link, *curves = fit.fitted_curves()
+        corrections[rows, k] = fit.cross_fitted(range(folds.max() + 1)) - fit.fitted()
         parts = curves, index, [fitted_link]
         offsets.append(Offset(*(tuple(map(tuple, part)) for part in parts)))
-    return tuple(map(tuple, offsets))
+    return tuple(map(tuple, offsets)), corrections
 
 
 def _is_parabola(x: Floats, y: Floats) -> bool:
