@@ -180,6 +180,8 @@ cdef class Criteria(Extension):
                 )
         self._y_means = np.empty(self.n_outputs)
         learn_traits(self)
+
+    def _check(self):
         check_statistics(self)
 
     def _is_plain(self, builtin):
@@ -200,15 +202,20 @@ cdef int learn_traits(Criteria self) except -1:
     cdef Traits* traits = &self._traits
     scorer, reads_rows = inlined.get(type(self).__pyx_vtable__, (<size_t>score_by_methods, True))
     self._score_block = <ScoreBlock><size_t>scorer
+    cdef Py_ssize_t n_statistics = self.n_statistics()
+    if not 0 <= n_statistics <= MAX_STATISTICS:
+        raise ValueError(f"n_statistics is {n_statistics}; it must be from 0 to {MAX_STATISTICS}")
+    if not 0 <= self.n_counts() <= n_statistics:
+        raise ValueError(f"n_counts is {self.n_counts()}; it must be from 0 to n_statistics")
     traits.is_built_in = type(self).__module__.rpartition(".")[0] == "graftwood.criteria"
     traits.has_proxy = <void*>self.proxy_improvement != <void*>Criteria.proxy_improvement
     traits.is_split_score = traits.has_proxy and <void*>self.impurity == <void*>Criteria.impurity
     traits.has_level_key = <void*>self.level_key != <void*>Criteria.level_key
     traits.has_monotonic_value = <void*>self.monotonic_value != <void*>Criteria.monotonic_value
     traits.depends_on_node = <void*>self.start_node != <void*>Criteria.start_node
-    traits.has_bound = self.n_statistics() > 0 and self.can_prune()
+    traits.has_bound = n_statistics > 0 and self.can_prune()
     traits.reads_rows = not traits.has_bound and (
-        self.n_statistics() == 0
+        n_statistics == 0
         or <void*>self.start_scan != <void*>Criteria.start_scan
         or (reads_rows if self.reads_rows is None else self.reads_rows)
     )
@@ -220,10 +227,6 @@ cdef int learn_traits(Criteria self) except -1:
 cdef int check_statistics(Criteria criterion) except -1:
     """Catch a wrong n_statistics here, before it can corrupt the memory of a search."""
     cdef Py_ssize_t i, n_statistics = criterion.n_statistics()
-    if not 0 <= n_statistics <= MAX_STATISTICS:
-        raise ValueError(f"n_statistics is {n_statistics}; it must be from 0 to {MAX_STATISTICS}")
-    if not 0 <= criterion.n_counts() <= n_statistics:
-        raise ValueError(f"n_counts is {criterion.n_counts()}; it must be from 0 to n_statistics")
     has_statistics = <void*>criterion.row_statistics != <void*>Criteria.row_statistics
     if criterion._traits.is_built_in or not has_statistics:
         return 0

@@ -60,6 +60,11 @@ cdef class Extension:
     def __sklearn_clone__(self):
         return copy.deepcopy(self)
 
+    def __deepcopy__(self, memo):
+        twin = memo[id(self)] = parameters.construct(type(self), copy.deepcopy(self._call, memo))
+        parameters.assign(twin, copy.deepcopy(parameters.attributes(self), memo))
+        return twin
+
     def __reduce__(self):
         cls = class_pickling.portable(type(self))
         return parameters.construct, (cls, self._call), parameters.attributes(self)
@@ -82,8 +87,11 @@ cdef class Extension:
     def _call(self, call):
         self._private.call = call
 
-    def _bound(self, X, y, sample_weight, sample_data, n_classes, feature_names):
-        """Return a copy that is ready to grow one tree on these arrays."""
+    def _bound(self, X, y, sample_weight, sample_data, n_classes, feature_names, is_checked=False):
+        """Return a copy that is ready to grow one tree on these arrays.
+
+        `is_checked` if another tree's copy has passed `_check` on the same table.
+        """
         cdef Extension bound = copy.deepcopy(self)
         data = TrainingData(X, y, sample_weight, sample_data, n_classes, feature_names)
         bound.y = y
@@ -106,10 +114,15 @@ cdef class Extension:
                 if "prepare" in vars(cls):
                     cls.prepare(bound, data)
             bound._prepared(data)
+            if not is_checked:
+                bound._check()
         return bound
 
     def _prepared(self, data):
         """Runs after every `prepare`."""
+
+    def _check(self):
+        """Runs last, for the first tree of a fit."""
 
     def _fail(self):
         self._failed = True

@@ -110,7 +110,8 @@ cdef inline double one_output_impurity(const double* node, const Summary* rows) 
 
 
 cdef cloned_void score_poisson(void* self, const Block* block) noexcept nogil:
-    cdef double[2] node = [(<Poisson>self).centre[0], (<Poisson>self)._noise]
+    cdef double node[2]
+    node[0], node[1] = (<Poisson>self).centre[0], (<Poisson>self)._noise
     if (<Poisson>self).n_outputs == 1 and block.stride == stride_for(2):
         score_block(node, block, 2, True, <void*>one_output_impurity, <void*>one_output_proxy, NULL)
     else:

@@ -59,6 +59,9 @@ cdef class NumpyCriteria(Criteria):
         self._traits.holds_gil, self._score_block = True, <ScoreBlock>score_block
         self._traits.has_proxy = self._traits.is_split_score = self._proxy is not None
 
+    def _check(self):
+        """The table's shape has settled how many statistics there are."""
+
     cdef Py_ssize_t n_statistics(self) except? -1 nogil:
         return self._statistics.shape[1]
 

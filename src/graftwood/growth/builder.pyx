@@ -207,7 +207,11 @@ cdef class Builder:
     cdef int examine(self, NodeTask* task) except -1 nogil:
         """Record a node. If it has a split, divide its samples and return True."""
         cdef const Node* node = &self.loader.node
-        self.load(task)
+        cdef bint is_leaf = task.depth >= self.max_depth or task.n_rows < self.min_split_rows
+        if is_leaf and self.loader.traits.is_split_score:  # so there is no impurity to record
+            self.loader.load_weight(self.samples_of(task), task.n_rows)
+        else:
+            self.load(task)
         record_of(self.nodes, task.node)[0] = NodeRecord(
             NAN if self.loader.traits.is_split_score else node.impurity * node.unit * node.unit,
             node.weight, self.nodes.splits.end, node.samples, task.n_rows, 0,
@@ -217,12 +221,7 @@ cdef class Builder:
         if task.depth == 0:
             self.shared.min_leaf_weight = self.min_weight_fraction * node.weight
             self.shared.min_gain = self.min_decrease * node.weight
-        if (
-            node.is_pure
-            or task.depth >= self.max_depth
-            or task.n_rows < self.min_split_rows
-            or node.weight < 2 * self.shared.min_leaf_weight
-        ):
+        if is_leaf or node.is_pure or node.weight < 2 * self.shared.min_leaf_weight:
             return False
         cdef SampleRange here = SampleRange(task.start, task.start + task.n_rows)
         self.choose_lists(task, here)

@@ -45,6 +45,7 @@ class Grower:
         self.n_outputs = n_outputs
         self.method = choose_method(criterion, n_outputs, settings)
         self._idle: list[Builder] = []
+        self._is_checked = False
 
     def __reduce__(self) -> tuple:
         return Grower, (self.table, self.criterion, self.settings, self.n_outputs)
@@ -107,7 +108,10 @@ class Grower:
         self, data: TrainingData, work: Callable[[Any], Any], splitter: Splitter | None = None
     ) -> Any:
         """Give `work` a copy of the criterion to itself, unless the criterion is inlined."""
-        bound = self.criterion._bound(*data) if self.method == Method.BLOCKS else None
+        bound = None
+        if self.method == Method.BLOCKS:
+            bound = self.criterion._bound(*data, self._is_checked)
+            self._is_checked = True
         running = [each for each in (bound, splitter) if each is not None]
         if not running:
             return work(None)

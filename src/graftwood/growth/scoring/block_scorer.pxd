@@ -38,7 +38,7 @@ cdef class BlockScorer:
     cdef int add_sorted(self, const Key* keys, Py_ssize_t n, const double* before) except -1 nogil
     cdef int add_bins(self, Bins bins, double* memory) except -1 nogil
     cdef int add_two_codes(self, const Codes* codes, uint32_t rarer) except -1 nogil
-    cdef void sum_bins(self, Bins bins, double* out) noexcept nogil
+    cdef void fill_bins(self, Bins bins, double* out) noexcept nogil
     cdef int flush(self) except -1 nogil
     cdef int finish(self) except -1 nogil
     cdef int bound_gains(self, const double* stats, Py_ssize_t n, double* out) except -1 nogil

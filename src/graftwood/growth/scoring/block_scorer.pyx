@@ -82,7 +82,7 @@ cdef class BlockScorer:
         sum_left(self.node[0], codes, rarer, self.running)
         return add_candidate(self, self.running, codes.span.low)
 
-    cdef void sum_bins(self, Bins bins, double* out) noexcept nogil:
+    cdef void fill_bins(self, Bins bins, double* out) noexcept nogil:
         sum_wide_bins(self.node[0], bins, out)
 
     cdef int flush(self) except -1 nogil:

@@ -62,6 +62,7 @@ cdef class NodeLoader:
     cdef int load(
         self, Sample* samples, Py_ssize_t n_rows, Py_ssize_t n_labels, double unit
     ) except -1 nogil
+    cdef void load_weight(self, Sample* samples, Py_ssize_t n_rows) noexcept nogil
     cdef double predicted(self, const Summary* rows) except? -1 nogil
 
 

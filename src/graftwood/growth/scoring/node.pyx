@@ -90,6 +90,13 @@ cdef class NodeLoader:
             node.tolerance += ROUNDING / 100 * node.weight
         return 0
 
+    cdef void load_weight(self, Sample* samples, Py_ssize_t n_rows) noexcept nogil:
+        """For a node that will not be searched."""
+        cdef Py_ssize_t i
+        self.node.samples, self.node.n_rows, self.node.weight = samples, n_rows, 0
+        for i in range(n_rows):
+            self.node.weight += samples[i].weight
+
     cdef double predicted(self, const Summary* rows) except? -1 nogil:
         """The value that monotonic constraints bound, for the node or one side of it."""
         if self.sums_y:

@@ -52,7 +52,7 @@ cdef inline Py_ssize_t fill(
     for i in range(width):
         stats[i] = 0
     if Kernel is Blocks:
-        work.blocks.sum_bins(bins, stats + width)
+        work.blocks.fill_bins(bins, stats + width)
     else:
         sum_bins(kernel, work.node, bins, stats + width)
     accumulate(kernel, stats + width, n_bins, width)

@@ -5,6 +5,7 @@ from graftwood.growth.data.column_reader cimport ColumnReader
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.sorting cimport Key
 from graftwood.growth.scoring.node cimport NodeLoader
+from graftwood.growth.search.binary cimport BinarySearch
 from graftwood.growth.search.categorical cimport CategoricalSearch, Level
 from graftwood.growth.search.features cimport FeaturePool, SampleRange
 from graftwood.growth.search.scanner cimport Scanner
@@ -52,6 +53,7 @@ cdef class NodeSplitter:
     cdef CategoricalSearch categorical
     cdef FeaturePool pool
     cdef SimdSplitter simd
+    cdef BinarySearch binary
     cdef bint is_random, draws_ranks, uses_surrogates
     cdef const int8_t[::1] monotonic_cst
     cdef const Proposal* given  # a user's thresholds for the feature that is being tried

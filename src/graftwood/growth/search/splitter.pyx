@@ -20,7 +20,7 @@ from graftwood.growth.search.features cimport (
 from graftwood.growth.search.missing cimport recode_missing_first, reorder_missing_first
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, keeps_list, sorts_in_lanes,
+    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, is_packed, keeps_list, sorts_in_lanes,
 )
 from graftwood.growth.search.thresholds cimport (
     bin_by_thresholds, draw_gap, draw_threshold, highest_present, last_code_below,
@@ -39,6 +39,7 @@ cdef class NodeSplitter:
         self.table, self.work, self.loader = table, work, work.loader
         self.pool, self.scanner = FeaturePool(table.n_features, settings), Scanner(work)
         self.simd = SimdSplitter(table, self.pool, work)
+        self.binary = BinarySearch(table, self.pool, work)
         self.reader = ColumnReader(table, self.scanner)
         self.categorical = CategoricalSearch(self.scanner)
         self.is_random, self.draws_ranks = settings.random_splits, settings.random_ranks
@@ -70,7 +71,11 @@ cdef class NodeSplitter:
 cdef inline int try_features(NodeSplitter self, SampleRange here, Key* lists) except -1 nogil:
     """Draw `max_features` features, and then more until one of them varies."""
     draw_first(self.pool, here, &self.random)
+    cdef bint may_be_alike = self.work.strategy.uses_bits and self.work.strategy.has_only_bits
     while not (self.pool.n_candidates and try_candidates(self, here, lists)):
+        if may_be_alike and not self.binary.rows_differ():
+            break
+        may_be_alike = False
         if not draw_another(self.pool, here, &self.random):
             break
     put_back(self.pool)
@@ -101,6 +106,8 @@ cdef inline int try_candidates(NodeSplitter self, SampleRange here, Key* lists) 
     cdef Py_ssize_t i, feature
     cdef double unbeatable = unbeatable_gain(self)
     self.simd.shortlist(lists, here)
+    if self.work.strategy.uses_bits and self.pool.n_candidates > (self.simd.winner.feature >= 0):
+        self.binary.sum_candidates(here)
     self.reader.n_ahead = 0
     cdef const int32_t* candidates = self.pool.candidates
     cdef bint any_varies = self.simd.any_varies
@@ -117,6 +124,10 @@ cdef inline int try_candidates(NodeSplitter self, SampleRange here, Key* lists) 
                     &self.work.best, self.simd.winner.gain,
                     Cut(self.work.best.scan, self.simd.winner.code),
                 )
+        elif is_packed(self.work.strategy, &self.table.columns[feature]):
+            add_scan(self, feature, NOT_LEARNED)
+            self.binary.evaluate_feature(feature)
+            any_varies = True
         elif not (is_decided and self.table.columns[feature].is_categorical):
             keys = sorted_rows(self, feature, lists)
             if keys != NULL:
@@ -161,11 +172,13 @@ cdef inline bint has_order(NodeSplitter self, int32_t feature, Key* lists) noexc
 
 cdef inline Py_ssize_t n_to_read(NodeSplitter self, Py_ssize_t first, Key* lists) noexcept nogil:
     """How many candidates in a row will be read by their codes, up to what the reader takes."""
-    cdef Py_ssize_t i, stop = min(self.pool.n_candidates, first + 4)
+    cdef Py_ssize_t i, feature, stop = min(self.pool.n_candidates, first + 4)
+    cdef const Column* columns = self.table.columns
     if self.reader.n_ahead or self.simd.winner.feature >= 0 or self.loader.node.n_rows <= 4:
         return 1
     for i in range(first + 1, stop):
-        if has_order(self, self.pool.candidates[i], lists):
+        feature = self.pool.candidates[i]
+        if has_order(self, feature, lists) or is_packed(self.work.strategy, &columns[feature]):
             return i - first
     return stop - first
 

@@ -28,6 +28,8 @@ cpdef enum Path:
     # Several features at once, for Gini and squared error.
     SIMD_SCAN
     PAIR                # two rows split on whatever tells them apart
+    # Several features at once, for any criterion on sums.
+    PACKED_BITS         # two-valued ones, by the rows that have their rarer values
     # Other kinds of candidate.
     CHOSEN_THRESHOLDS   # drawn at random, or given by a user's splitter
     ORDERED_LEVELS
@@ -45,12 +47,14 @@ cdef enum:
     KERNEL_ROWS_PER_BIN = 3
     BLOCK_ROWS_PER_BIN = 10
     MIN_BALANCED = 12               # of 64 rows have each of two codes, or the rarer are picked out
+    BINS_PER_TWO_ROOTS = 5          # of the number of rows; twice as many for wide statistics
     ROWS_PER_SLOT = 4               # or a category's levels are sorted, to skip the absent ones
     ROWS_PER_STORED_CELL = 4        # or a sparse column is read as a dense one
 
     ALWAYS_SIMD_ROWS = 64           # above this, histograms are quicker if values are few
     SIMD_ROWS_PER_CLASS = 128
     SIMD_ROWS_PER_FEATURE = 128     # a sorting network pays for more rows when its lanes are full
+    MAX_BOUNDED_SIMD_ROWS = 256     # above this, a criterion's bound does better
     MAX_UNLISTED_ROWS = 16          # the SIMD sort is quicker than handing lists down
     MIN_PRESORTED_LEVELS = 4        # or the sort would serve too few
     MAX_COARSE_VALUES = 16          # for blocks, a feature with so few is never presorted
@@ -65,10 +69,13 @@ cdef class Strategy:
     cdef Py_ssize_t min_listed_rows, max_listed_rows    # of a node that has presorted lists
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
     cdef bint scans_lanes, uses_surrogates
+    cdef Py_ssize_t n_packed            # two-valued features that are packed as bits, or 0
+    cdef bint uses_bits, has_only_bits
     cdef object thresholds
     cdef Py_ssize_t counts[<int>N_PATHS]
 
     cdef int prepare(self) except -1
+    cdef void note_packed_share(self, double share) noexcept
     cdef int report(self) except -1
 
 
@@ -119,7 +126,7 @@ cdef inline Plan plan_scan(
     if n_rows <= max_sorted_rows or not self.traits.has_bound:
         return Plan(SORTED, 0)
     # The square root balances the cost of bounding bins with that of opening them.
-    n_bins = min(n_bins, <Py_ssize_t>(2.5 * sqrt(n_rows)) << (width > 2))
+    n_bins = min(n_bins, <Py_ssize_t>(BINS_PER_TWO_ROOTS * sqrt(n_rows) / 2) << (width > 2))
     cdef int shift = bit_length(spread // n_bins)
     return Plan(BOUNDED_HISTOGRAM if shift else EXACT_HISTOGRAM, shift)
 
@@ -136,9 +143,20 @@ cdef inline bint starts_lists(Strategy self, Py_ssize_t levels_left) noexcept no
     return self.node.n_rows <= self.max_listed_rows and levels_left >= MIN_PRESORTED_LEVELS
 
 
+cdef inline bint is_binary(const Column* column) noexcept nogil:
+    return (column.missing_code == 2) & (not (column.has_missing | column.is_categorical))
+
+
+cdef inline bint is_packed(Strategy self, const Column* column) noexcept nogil:
+    return self.uses_bits and is_binary(column)
+
+
 cdef inline bint can_be_sorted(Strategy self, const Column* column) noexcept nogil:
     """Whether the node's rows in order of this feature are all that its search needs."""
-    return not (column.is_categorical or column.has_missing and self.uses_surrogates)
+    return not (
+        column.is_categorical or column.has_missing and self.uses_surrogates
+        or is_packed(self, column)
+    )
 
 
 cdef inline bint keeps_list(Strategy self, const Column* column) noexcept nogil:
@@ -173,9 +191,9 @@ cdef inline Py_ssize_t choose_sorted_in_lanes(
 ) noexcept nogil:
     """For blocks, in a node with no lists: pick the features to sort side by side."""
     cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.node.n_rows
-    if not 2 < n_rows <= self.max_simd_rows or self.traits.has_bound and n_rows > 256:
+    if not 2 < n_rows <= self.max_simd_rows or self.traits.has_bound and n_rows > MAX_BOUNDED_SIMD_ROWS:
         return 0
     for feature in features[:n_features]:
         out[n_chosen] = feature
         n_chosen += sorts_in_lanes(self, &columns[feature])
-    return n_chosen if n_rows <= SIMD_ROWS_PER_FEATURE * (n_chosen - 1) + 16 else 0
+    return n_chosen * (n_rows <= SIMD_ROWS_PER_FEATURE * (n_chosen - 1) + MAX_UNLISTED_ROWS)

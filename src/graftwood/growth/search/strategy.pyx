@@ -16,10 +16,14 @@ THRESHOLDS = {
     "presorted": 1 << 16,
     # Lists try every threshold. The dearer that is, the sooner a bound does better.
     "presorted_with_kernel": 4096,
-    "presorted_with_bound": 512,
+    "presorted_with_bound": 2048,
+    # Not rows: the fewest two-valued features, among those tried in a node, for each word of bits.
+    "packed": 2,
 }
 MIN_PRESORTED_SHARE = 0.55  # of the features that a node tries
 MAX_PRESORTED_CELLS = 1 << 21
+MAX_PACKED_SHARE = 0.25  # of the bits that are set
+MIN_PACKED_DEPTH = 3  # or packing may cost more than the search
 
 cdef object recorded = None
 
@@ -60,6 +64,17 @@ cdef class Strategy:
             self.list_room = min(
                 THRESHOLDS["presorted"], MAX_PRESORTED_CELLS // table.n_features, table.n_rows
             )
+        cdef Py_ssize_t j, n_binary = 0, n_constant = 0
+        for j in range(table.n_features if is_exhaustive else 0):
+            n_binary += is_binary(&table.columns[j])
+            n_constant += table.columns[j].missing_code + table.columns[j].has_missing == 1
+        n_tried = <double>n_binary * settings.max_features / table.n_features
+        is_deep = settings.max_depth >= MIN_PACKED_DEPTH
+        if is_deep and n_tried >= THRESHOLDS["packed"] * ((n_binary + 63) // 64 + 1):
+            self.n_packed, self.has_only_bits = n_binary, n_binary + n_constant == table.n_features
+
+    cdef void note_packed_share(self, double share) noexcept:
+        self.n_packed *= share <= MAX_PACKED_SHARE
 
     cdef int prepare(self) except -1:
         """Get ready for a tree, once the loader has its criterion."""
@@ -67,6 +82,7 @@ cdef class Strategy:
         if self.traits.has_bound:
             kind = "presorted_with_kernel" if self.node.method != BLOCKS else "presorted_with_bound"
         self.max_listed_rows = min(self.list_room, self.thresholds[kind])
+        self.uses_bits = self.n_packed and not self.traits.reads_rows
         return 0
 
     cdef int report(self) except -1:

@@ -1,8 +1,8 @@
 """Search several features of a node at once, each in one lane of an AVX2 vector.
 
 For Gini and squared error, this strikes out the candidates that lose, and saves a scan of the one
-that wins. For other criteria it only sorts. Categories and missing values are *irregular*, and are
-left to the node's splitter.
+that wins. For other criteria it only sorts. Categories, missing values and packed bits are
+*irregular*, and are left to the node's splitter.
 """
 
 cimport cython
@@ -157,7 +157,8 @@ cdef avx2_void run(SimdSplitter self, Key* lists, SimdState* state) noexcept nog
     cdef const Node* node = self.work.node
     cdef Py_ssize_t i, n_features = self.pool.n_candidates
     state.features = self.pool.candidates
-    if lists != NULL or self.table.has_categories or self.table.n_incomplete:
+    cdef bint has_irregular = self.table.has_categories or self.table.n_incomplete
+    if lists != NULL or has_irregular or self.work.strategy.uses_bits:
         state.features = <int32_t*>self.features.data
         n_features = choose_regular(self, lists, state)
     for i in range(3):  # spare lanes repeat the last feature, and lose the tie
