@@ -126,7 +126,7 @@ RECIPES = {
         Y,
         WEIGHTS,
     ),
-    "many_levels": (gw.RandomForestRegressor(3, categorical_features=["x"]), Y, WEIGHTS),
+    "many_levels": (gw.RandomForestRegressor(3, categorical_features=["day"]), Y, None),
     "pruned_tree": (gw.DecisionTreeRegressor(ccp_alpha="cv", max_depth=2), Y, None),
     "users_leaf": (gw.RandomForestRegressor(3, leaf=Spread(2.0), max_depth=2), Y, None),
 }

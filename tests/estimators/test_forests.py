@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,6 +7,7 @@ from oracle import assert_same_splits
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import f1_score
+from specimens import assert_same_fit
 
 from graftwood import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 
@@ -122,3 +125,23 @@ def test_weights_refuse_trees_from_two_tables():
     forest.set_params(n_estimators=4).fit(X[::-1], LABELS[::-1])
     with pytest.raises(ValueError, match="one training table"):
         forest.predict_weights(X)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda forest: forest,
+        lambda forest: forest.refit_leaves(X[:100], Y[:100]),
+        lambda forest: forest[0].prune(0.1),
+        lambda forest: pickle.loads(pickle.dumps(forest)),
+    ],
+)
+def test_packing_large_trees_changes_nothing_but_their_size(use, monkeypatch):
+    plain = RandomForestRegressor(2, random_state=0).fit(X, Y)
+    monkeypatch.setattr("graftwood.ensemble.compact_tree.MIN_LEAVES", 1)
+    packed = clone(plain).fit(X, Y)
+    assert_array_equal(packed.predict(X), plain.predict(X))
+    assert "impurity" not in vars(packed[0].tree_)
+    packed, plain = use(packed), use(plain)
+    assert_array_equal(packed.shap_values(X[:3]), plain.shap_values(X[:3]))
+    assert_same_fit(packed, plain)

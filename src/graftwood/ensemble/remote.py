@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 
 from graftwood.criteria import Criteria, PartialPolynomial, names
 from graftwood.ensemble import lazy_pickling
+from graftwood.ensemble.compact_tree import compacted
 from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.training import Trainer
@@ -49,7 +50,9 @@ def train_trees(
             with closing(run(sent, batches, backend, n_workers)) as results:
                 for grown in results:
                     for seed, tree, leaves in grown:
-                        fitted_trees[seed] = FittedTree(tree, trainer.sampler, seed, leaves)
+                        fitted_trees[seed] = FittedTree(
+                            compacted(tree), trainer.sampler, seed, leaves
+                        )
                     advance(len(grown))
                     n_fruitless = 0
         except (BrokenExecutor, CancelledError, OSError):  # the ways in which a worker is lost

@@ -6,6 +6,7 @@ from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from graftwood.ensemble import remote
+from graftwood.ensemble.compact_tree import compacted
 from graftwood.ensemble.ensemble import FittedTree
 from graftwood.ensemble.progress import progress_bar
 from graftwood.ensemble.training import Trainer
@@ -33,6 +34,7 @@ def _train(
     def train(seed: int) -> FittedTree:
         fitted_tree = trainer.train(seed)
         advance(1)
-        return fitted_tree
+        tree = compacted(fitted_tree.tree)
+        return fitted_tree if tree is fitted_tree.tree else fitted_tree._replace(tree=tree)
 
     return thread_map(train, seeds, backend.effective_n_jobs(n_jobs or get_active_backend()[1]))

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from graftwood.criteria import Criteria, TrainingData
 from graftwood.ensemble import Sampler, Trainer, lazy_pickling
+from graftwood.ensemble.compact_tree import compacted
 from graftwood.growth import Grower, Settings, rank_encode
 from graftwood.growth.levels import renumber_levels
 from graftwood.leaves import LeafModel
@@ -71,7 +72,7 @@ def grow_trees(
     trees: list[Tree] = []
     for wave in np.array_split(seeds, -(-len(seeds) // per_wave)):
         sizes = np.array([_piece_sizes(recipe, shares, seed) for seed in wave])
-        trees += dask.compute(*_wave(sent, shares, wave.tolist(), sizes))
+        trees += map(compacted, dask.compute(*_wave(sent, shares, wave.tolist(), sizes)))
         advance(len(wave))
     return trees
 
