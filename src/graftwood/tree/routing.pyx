@@ -17,6 +17,7 @@ import numpy as np
 cdef enum:
     MIN_BLOCK_BYTES = 1 << 18
     MAX_BLOCK_BYTES = 1 << 23
+    RUN_BLOCK_BYTES = 1 << 15
     # Rounding this many slots takes as long as a step takes longer in place: on bytes, or not.
     BYTES_PER_STEP = 2
     SLOTS_PER_STEP = 16
@@ -120,6 +121,8 @@ cdef Py_ssize_t block_rows(
     cdef Py_ssize_t n_bytes = 16 * sizeof(PackedNode) * packed.n_nodes // packed.n_trees
     cdef Py_ssize_t row_bytes = 4 * n_slots if n_slots else packed.n_features * max(X.stride, 1)
     n_bytes = min(max(n_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
+    if packed.leans_left:  # nodes are read in order, so it is the rows that must stay near
+        n_bytes = RUN_BLOCK_BYTES
     return max(1, n_bytes // (row_bytes + 8 * width * (width > MAX_NARROW)))
 
 
