@@ -1,5 +1,6 @@
 """What a fitted causal forest says about its training rows as a whole."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ class Reports(FittedAttributes):
         priorities : array-like with a number for each training row, optional
             Higher is treated first. For a valid test they must come from other data, such as a
             forest fitted on the other half of the study. The default, this forest's out-of-bag
-            effects, describes the study, but its standard error is only a rough guide.
+            effects, leans below 0 when effects do not differ, so its test is one-sided and cautious.
         target : {"autoc", "qini"}, default="autoc"
             The area under the curve, or the same with each point weighted by its share of the rows.
             The first is the better test when few rows differ, and the second when many do.
@@ -94,7 +95,8 @@ class Reports(FittedAttributes):
         state = self._state
         evidence, rows = evidence_of(state, subset)
         if priorities is None:
-            return rank_average_effect(evidence, evidence.effects, target)
+            result = rank_average_effect(evidence, evidence.effects, target)
+            return replace(result, is_one_sided=True)
         priorities = read_column("priorities", priorities, state.sampler.n_rows)[rows]
         return rank_average_effect(evidence, priorities, target)
 
