@@ -1,8 +1,12 @@
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -121,7 +125,10 @@ def test_refitted_leaves_take_the_new_rows_and_times():
     assert_allclose(tree.predict(new_X[:1]), hazard[tree.is_event_time_].sum())
 
 
-def test_a_pickle_is_small_and_whole(forest):
+def test_a_saved_forest_is_small_and_whole(forest, tmp_path):
+    graftwood.save(forest, tmp_path / "forest.gw")
+    loaded = graftwood.load(tmp_path / "forest.gw")
+    assert_array_equal(loaded.predict_median_survival(X), forest.predict_median_survival(X))
     expected = forest.predict_survival_function(X, return_array=True, oob=True)
     content = pickle.dumps(forest)
     assert len(content) < 200_000
@@ -132,3 +139,37 @@ def test_text_gives_each_leafs_events():
     tree = SurvivalTree(max_depth=1).fit(X, Y)
     for n_events in np.bincount(tree.apply(X)[Y["event"]])[1:]:
         assert f"{n_events} events" in graftwood.export_text(tree)
+
+
+def test_a_plot_draws_each_leafs_curve():
+    y = outcomes([1, 1, 0, 1, 0, 0], [1, 2, 2, 8, 9, 10])
+    tree = SurvivalTree().fit([[0]] * 3 + [[1]] * 3, y)
+    ax = graftwood.plot_tree(tree, ax=Figure().subplots())
+    lines = [line for each in ax.findobj(LineCollection) for line in each.get_segments()]
+    first, second = (line - line[0] for line in lines if len(line) in (5, 7))
+    scale = second[-1] / [10, 1 / 3]
+    assert_allclose(first / scale, [[0, 0], [1, 0], [1, 1 / 3], [2, 1 / 3], [2, 2 / 3]])
+
+
+def test_pruning():
+    tree = SurvivalTree(max_depth=3, random_state=0)
+    alphas = tree.cost_complexity_pruning_path(X, Y).ccp_alphas
+    pruned = tree.set_params(ccp_alpha=alphas[-2:].mean()).fit(X, Y)
+    assert_allclose(pruned.predict(X), SurvivalTree(max_depth=1).fit(X, Y).predict(X))
+    with pytest.raises(ValueError, match="GridSearchCV"):
+        SurvivalTree(ccp_alpha="cv").fit(X, Y)
+
+
+def test_trees_can_grow_in_other_processes(forest):
+    with parallel_config("loky", n_jobs=2):
+        other = RandomSurvivalForest(40, random_state=0).fit(X, Y)
+    assert_array_equal(other.predict(X), forest.predict(X))
+
+
+def test_a_dask_frame_is_predicted_lazily(forest):
+    lazy_X, lazy_y = (dd.from_pandas(pd.DataFrame(each), npartitions=3) for each in (X, Y))
+    found = forest.predict_survival_function(lazy_X, times=[1, 2]).compute()
+    assert_array_equal(found, forest.predict_survival_function(X, times=[1, 2]))
+    assert forest.score(lazy_X, lazy_y) == forest.score(X, Y)
+    with pytest.raises(TypeError, match="Dask collection"):
+        RandomSurvivalForest().fit(lazy_X, lazy_y)

@@ -14,6 +14,7 @@ from graftwood.estimators.base import Model
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.parameters import parameters
 from graftwood.leaves import LeafModel, choose_leaf
+from graftwood.partitions import gathered, lazy_on_dask
 from graftwood.survival.concordance import concordance
 from graftwood.survival.criterion import LogRank
 from graftwood.survival.outcomes import Outcomes, read_outcomes
@@ -74,9 +75,25 @@ class SurvivalModel(Model):
     def refit_leaves(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
     ) -> Self:
+        """Keep the splits, and take every leaf's curves, and `unique_times_`, from these rows.
+
+        A leaf that none of them reaches uses the rows of its nearest ancestor that has some.
+        Out-of-bag results are dropped.
+
+        Parameters
+        ----------
+        y : structured array, data frame or array of shape (n_rows, 2)
+            The event and the time, as in `fit`.
+
+        Returns
+        -------
+        self
+            The refitted estimator.
+        """
         y, exits = _with_exits(y, sample_weight)
         return super().refit_leaves(X, y, sample_weight, groups=groups, sample_data=exits)
 
+    @lazy_on_dask
     def predict(self, X: Any, *, oob: bool = False) -> Floats:
         """Predict risk: the sum of the cumulative hazard over the training rows' event times.
 
@@ -88,6 +105,7 @@ class SurvivalModel(Model):
         state = self._state
         return state.leaf.predict(state.routes(X, self.n_jobs, oob))[:, 0]
 
+    @lazy_on_dask
     def predict_survival_function(
         self, X: Any, return_array: bool = False, *, times: Any = None, oob: bool = False
     ) -> NDArray:
@@ -110,6 +128,7 @@ class SurvivalModel(Model):
         routes = state.routes(X, self.n_jobs, oob)
         return curves_of(state).evaluate(routes, True, times, return_array)
 
+    @lazy_on_dask
     def predict_cumulative_hazard_function(
         self, X: Any, return_array: bool = False, *, times: Any = None, oob: bool = False
     ) -> NDArray:
@@ -131,6 +150,7 @@ class SurvivalModel(Model):
         routes = state.routes(X, self.n_jobs, oob)
         return curves_of(state).evaluate(routes, False, times, return_array)
 
+    @lazy_on_dask
     def predict_median_survival(self, X: Any, *, oob: bool = False) -> Floats:
         """Predict the first time at which the survival function is a half or less.
 
@@ -142,6 +162,7 @@ class SurvivalModel(Model):
         state = self._state
         return curves_of(state).medians(state.routes(X, self.n_jobs, oob))
 
+    @lazy_on_dask
     def predict_restricted_mean_survival(
         self, X: Any, horizon: float | None = None, *, oob: bool = False
     ) -> Floats:
@@ -178,7 +199,7 @@ class SurvivalModel(Model):
         float
             1 is perfect, and 0.5 is chance.
         """
-        risks = self.predict(X)
+        risks, y, sample_weight = gathered(self.predict(X), y, sample_weight)
         weights = read_weights(sample_weight, len(risks))
         score = concordance(read_outcomes(y, len(risks)).exits(None), risks, weights)
         if np.isnan(score):
@@ -211,6 +232,7 @@ class SurvivalModel(Model):
 
 def _with_exits(y: Any, sample_weight: Any) -> tuple[NDArray, Floats]:
     """y in its plainest form, and the `sample_data` that the criterion and the leaf read."""
+    y, sample_weight = gathered(y, sample_weight)
     outcomes = read_outcomes(y)
     weights = read_weights(sample_weight, len(outcomes.time))
     if not len(outcomes.event_times(weights)):

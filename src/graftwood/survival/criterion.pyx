@@ -7,6 +7,7 @@ At each of them, let d be the events, Y the weight at risk, and L the part of it
 O − E is a sum over the left rows: a row's event, less the node's cumulative hazard at its time.
 So is Σ aLY. And Σ aL² is the sum of A(min(tᵢ, tⱼ)) over all pairs of left rows, where A is the
 running sum of a. As a row joins the left side, prefix sums over time give its pairs at once.
+Where many rows join between two thresholds, a plain sum over the times is quicker.
 """
 
 from libc.math cimport INFINITY
@@ -76,8 +77,12 @@ cdef class LogRank(Criteria):
         self.rows = <Row*>reserve(self.row_buffer, len(data.y) * sizeof(Row))
         self.lightest = INFINITY
         cdef Py_ssize_t row
+        cdef double penalties[2]    # a branch on being in the sample could not be predicted
+        cdef double weight
+        penalties[0], penalties[1] = 0, INFINITY
         for row in range(self.y.shape[0]):
-            self.lightest = min(self.lightest, self.sample_weight[row] or INFINITY)
+            weight = self.sample_weight[row]
+            self.lightest = min(self.lightest, weight + penalties[weight == 0])
 
     def default_leaf(self):
         return Risk()

@@ -77,6 +77,10 @@ class SurvivalTree(SurvivalModel, SingleTree):
     ) -> NDArray:
         return super().predict_cumulative_hazard_function(X, return_array, times=times)
 
+    def _ccp_alpha(self) -> float:
+        advice = " (in a survival tree, choose it with GridSearchCV)"
+        return checks.number("ccp_alpha", self.ccp_alpha, 0, alternatives=advice)
+
 
 @documented
 @parameters
