@@ -1,10 +1,11 @@
 """Survival forests on one thread, with 3 features at a node, against scikit-survival and grf.
 
 The scores are the concordance for a fit and for risks, the Brier score for curves (lower is
-better), and the size in MB for a pickle. Curves are at all the training times, and are timed on
-the first call, in which graftwood indexes its leaves. scikit-survival is too slow for a whole
-forest: it grows the "peer's trees", and its times and size are scaled up from those. Both
-libraries' scores are then for that many trees. Install it by hand, as it is GPL.
+better), and the size in MB for a pickle. Curves are at all the training times. Predictions are
+timed on their first call after a fit, in which graftwood indexes its trees. Against peers, times
+are processor times. scikit-survival is too slow for a whole forest: it grows the "peer's trees",
+and its times and size are scaled up from those. Both libraries' scores are then for that many
+trees. Install it by hand, as it is GPL.
 
 grf has its default sampling: honest halves of half the rows. Leaves of 10 give graftwood's trees
 about as many leaves as grf's. `causal_peers.py` says how to add it.
@@ -39,7 +40,7 @@ grow <- function() grf::survival_forest(
     compute.oob.predictions = FALSE, num.threads = 1, seed = 1
 )
 forest <- grow()
-seconds <- system.time(grow())[["elapsed"]]
+seconds <- min(replicate(REPEATS, sum(system.time(grow())[1:2])))
 out <- predict(forest, new, failure.times = scan("times.csv"), num.threads = 1)
 write(c(seconds, t(out$predictions)), "out.txt", 1)
 """
@@ -64,8 +65,8 @@ def cases(options: Options) -> Iterator[Case]:
                 )
     for name, study in studies.items():
         entrants = {
-            SUBJECT: partial(fit, study, n_trees, **AS_IN_GRF),
-            "grf": partial(fit_grf, study, n_trees),
+            SUBJECT: partial(fit_as_grf, study, n_trees, options.repeats),
+            "grf": partial(fit_grf, study, n_trees, options.repeats),
         }
         details = {"rows": len(study.y), "trees": n_trees}
         yield Case(f"fit as grf, {name}", entrants, details, group="of fit as grf")
@@ -112,25 +113,24 @@ def measure(
 
 
 def _seconds(call: Callable) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     call()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
-def fit(study: Study, n_trees: int, **settings: Any) -> Job:
-    def score(forest: RandomSurvivalForest) -> float:
-        survival = forest.predict_survival_function(study.X_test, times=study.times)
-        return study.concordance(-survival.sum(axis=1))
-
-    forest = RandomSurvivalForest(n_trees, **SETTINGS, **settings)
-    return Job(partial(forest.fit, study.X, study.y), score)
+def fit_as_grf(study: Study, n_trees: int, repeats: int) -> Job:
+    forest = RandomSurvivalForest(n_trees, **SETTINGS, **AS_IN_GRF)
+    seconds = min(_seconds(partial(forest.fit, study.X, study.y)) for _ in range(1 + repeats))
+    risks = -forest.predict_survival_function(study.X_test, times=study.times).sum(axis=1)
+    return Job(lambda: risks, study.concordance, seconds=seconds)
 
 
-def fit_grf(study: Study, n_trees: int) -> Job:
+def fit_grf(study: Study, n_trees: int, repeats: int) -> Job:
+    script = GRF.replace("N_TREES", str(n_trees)).replace("REPEATS", str(repeats))
     train = np.column_stack([study.y["event"], study.y["time"], study.X])
     tables = {"train.csv": train, "new.csv": study.X_test, "times.csv": study.times}
     with TemporaryDirectory() as folder:
-        run_script(PROGRAMS["grf"], GRF.replace("N_TREES", str(n_trees)), Path(folder), tables)
+        run_script(PROGRAMS["grf"], script, Path(folder), tables)
         numbers = np.loadtxt(Path(folder, "out.txt"))
     risks = -numbers[1:].reshape(len(study.X_test), -1).sum(axis=1)
     return Job(lambda: risks, study.concordance, seconds=numbers[0])

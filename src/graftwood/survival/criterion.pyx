@@ -18,9 +18,9 @@ from graftwood.criteria cimport Criteria, Summary
 from graftwood.criteria.base cimport Block, register
 from graftwood.criteria.blocks cimport score_inlined
 from graftwood.memory cimport Buffer, reserve
-from graftwood.simd cimport cloned_void
+from graftwood.simd cimport cloned_void, inlined_void, prefetch
 from graftwood.survival.life_table cimport EventTime, LifeTable, enter
-from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, clear, make_room
+from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, clear, fetch_path, make_room
 
 from graftwood.survival.leaf import Risk
 
@@ -29,6 +29,8 @@ cdef enum:
 
 cdef enum:
     TIMES_PER_ROW = 4   # summing over so many times costs a little less than pairing one row
+    MAX_CACHED_TIMES = 1024     # past this, a scan waits for memory unless it fetches ahead
+    ROWS_AHEAD = 8
 
 cdef double ROUNDING = 1e-11    # a variance below this share of Σ aLY is 0
 
@@ -133,6 +135,8 @@ cdef class LogRank(Criteria):
         return 0
 
     cdef double proxy_improvement(self, const Summary* left, const Summary* right) noexcept nogil:
+        if self.n_times > MAX_CACHED_TIMES and right.n_rows > 2 * ROWS_AHEAD:
+            fetch_ahead(self, right.rows)
         cdef double excess = left.sums[EXCESS], variance = self.weight * variance_of(self, left)
         return excess / variance * excess if variance > 0 else -INFINITY
 
@@ -143,6 +147,14 @@ cdef class LogRank(Criteria):
 
 cdef inline Py_ssize_t exit_of(LogRank self, Py_ssize_t row) noexcept nogil:
     return <Py_ssize_t>self.sample_data[row, 0]
+
+
+cdef inline inlined_void fetch_ahead(LogRank self, const int32_t* coming) noexcept nogil:
+    """Unless this is inlined, the C compiler drops it for having no effect."""
+    cdef Py_ssize_t time = self.rows[coming[ROWS_AHEAD]].time
+    prefetch(self.rows + coming[2 * ROWS_AHEAD])
+    prefetch(self.running + time)
+    fetch_path(self.pairs, time)
 
 
 cdef inline double variance_of(LogRank self, const Summary* left) noexcept nogil:

@@ -6,6 +6,7 @@
 from libc.string cimport memset
 
 from graftwood.memory cimport Buffer, reserve
+from graftwood.simd cimport inlined_void, prefetch
 
 
 cdef extern from * nogil:
@@ -43,6 +44,13 @@ cdef inline int make_room(PrefixSums* sums, Buffer buffer, Py_ssize_t n_places) 
 
 cdef inline void clear(PrefixSums sums) noexcept nogil:
     memset(sums.nodes, 0, sums.n_bytes)
+
+
+cdef inline inlined_void fetch_path(PrefixSums sums, Py_ssize_t place) noexcept nogil:
+    """The two lowest levels, which are the largest."""
+    cdef Py_ssize_t parent = (sums.n_nodes + place - 1) >> 2
+    prefetch(sums.nodes + 8 * parent)
+    prefetch(sums.nodes + 8 * ((parent - 1) >> 2))
 
 
 cdef inline Pair add_at(PrefixSums sums, Py_ssize_t place, Pair pair) noexcept nogil:
