@@ -153,8 +153,8 @@ def test_a_plot_draws_each_leafs_curve():
 
 def test_pruning():
     tree = SurvivalTree(max_depth=3, random_state=0)
-    alphas = tree.cost_complexity_pruning_path(X, Y).ccp_alphas
-    pruned = tree.set_params(ccp_alpha=alphas[-2:].mean()).fit(X, Y)
+    alpha = 0.9 * tree.fit(X, Y).tree_.gain[0] / len(X)
+    pruned = tree.set_params(ccp_alpha=alpha).fit(X, Y)
     assert_allclose(pruned.predict(X), SurvivalTree(max_depth=1).fit(X, Y).predict(X))
     with pytest.raises(ValueError, match="GridSearchCV"):
         SurvivalTree(ccp_alpha="cv").fit(X, Y)
