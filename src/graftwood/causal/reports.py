@@ -79,7 +79,7 @@ class Reports(FittedAttributes):
         priorities : array-like with a number for each training row, optional
             Higher is treated first. For a valid test they must come from other data, such as a
             forest fitted on the other half of the study. The default, this forest's out-of-bag
-            effects, leans below 0 when effects do not differ, so its test is one-sided and cautious.
+            effects, leans below 0 when effects do not differ, so its test is one-sided.
         target : {"autoc", "qini"}, default="autoc"
             The area under the curve, or the same with each point weighted by its share of the rows.
             The first is the better test when few rows differ, and the second when many do.
