@@ -44,8 +44,14 @@ def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     text = inspect.getdoc(PUBLIC[name])
     example = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
-    assert example.examples or name in FUNCTIONS
+    assert example.examples
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed == 0
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_describes_its_parameters(name):
+    function = FUNCTIONS[name]
+    assert undescribed(function, function.__doc__) == set()
 
 
 def test_a_class_may_reword_a_parameter_and_its_default_follows_the_signature():

@@ -142,3 +142,10 @@ def test_refusals_name_the_cause():
     with pytest.raises(ValueError, match="ccp_alpha='cv'"):
         plot_pruning(tree)
     assert not hasattr(tree, "ccp_alpha_")
+
+
+def test_a_tree_whose_fit_takes_no_sample_data_has_a_path():
+    outcomes = np.rec.fromarrays([WEIGHTS > 0, np.exp(y)], names="event,time")
+    tree = gw.SurvivalTree(max_depth=2, random_state=0)
+    alphas = tree.cost_complexity_pruning_path(X, outcomes).ccp_alphas
+    assert tree.fit(X, outcomes).get_n_leaves() >= len(alphas) > 1

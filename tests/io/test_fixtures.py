@@ -17,6 +17,8 @@ from graftwood.codec import MissingCriterion
 from graftwood.codec.archive import VERSION
 
 HERE = Path(__file__).parent
+#: A pickle holds a file's bytes, so only some that also name leaves or criteria are kept.
+PICKLED = ["causal_forest", "survival_forest", "survival_tree", "users_splitter", "extra_regressor"]
 
 
 def each_file(suffix):
@@ -45,6 +47,9 @@ ANSWERS = {
     "oob_prediction_": lambda model: model.oob_prediction_,
     "samples": lambda model: np.array(model.estimators_samples_),
     "oob_weights": lambda model: model.predict_weights(X, oob=True).toarray()[::6],
+    "survival": lambda model: model.predict_survival_function(X[::6], return_array=True),
+    "average_effect": lambda model: np.array(model.average_effect().estimate),
+    "cv_error": lambda model: model.pruning_table_["cv_error"],
     "std": lambda model: model.predict(X, return_std=True)[1],
 }
 
@@ -73,8 +78,10 @@ def test_an_old_pickle_is_whole_and_can_be_fitted_again(path):
     assert set(vars(model)) == {*model.get_params(deep=False), "_fitted"}
     assert not isinstance(model.criterion, MissingCriterion)
     assert repr(model) == repr(saved) or isinstance(saved.criterion, MissingCriterion)
-    if "causal" not in path.stem:
-        y = RECIPES[path.stem][1] if path.stem in RECIPES else LABELS if is_classifier(model) else Y
+    if path.stem in RECIPES:
+        assert fitted(path.stem, model).predict(X).shape == model.predict(X).shape
+    else:
+        y = LABELS if is_classifier(model) else Y
         assert_same_fit(clone(model).fit(X, y), model.fit(X, y))
 
 
@@ -117,3 +124,5 @@ if __name__ == "__main__":
             model = fitted(name)
             gw.save(model, folder / f"{name}.gw")
             np.savez_compressed(folder / f"{name}.npz", **dict(available_answers(model)))
+            if name in PICKLED:
+                (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))

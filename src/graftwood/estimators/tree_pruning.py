@@ -83,9 +83,8 @@ class TreePruning(Model):
             `ccp_alphas` in rising order, and `impurities`: the leaves' total at each of them.
         """
         full = clone(self).set_params(ccp_alpha=0.0)
-        alphas, impurities = pruning_path(
-            full.fit(X, y, sample_weight, sample_data=sample_data).tree_
-        )
+        extra = {} if sample_data is None else {"sample_data": sample_data}
+        alphas, impurities = pruning_path(full.fit(X, y, sample_weight, **extra).tree_)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def _ccp_alpha(self) -> float:
