@@ -154,6 +154,7 @@ def test_a_plot_draws_each_leafs_curve():
 def test_pruning():
     tree = SurvivalTree(max_depth=3, random_state=0)
     alpha = 0.9 * tree.fit(X, Y).tree_.gain[0] / len(X)
+    assert_allclose(0.9 * tree.cost_complexity_pruning_path(X, Y).ccp_alphas[-1], alpha)
     pruned = tree.set_params(ccp_alpha=alpha).fit(X, Y)
     assert_allclose(pruned.predict(X), SurvivalTree(max_depth=1).fit(X, Y).predict(X))
     with pytest.raises(ValueError, match="GridSearchCV"):
