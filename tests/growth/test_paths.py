@@ -49,6 +49,7 @@ CATEGORY = {"categorical_features": [0], "max_depth": 1}
 CASES = [
     Case(Path.TWO_CODES, {"two classes", "squares"}, 300, (2, 2, 2), SHALLOW),
     Case(Path.RARER_CODE, ALL - {"rows"}, 300, (2, 2, 2), SHALLOW),
+    Case(Path.PACKED_BITS, ALL - {"rows"}, 300, (2,) * 20, {"max_depth": 4}),
     Case(Path.EXACT_HISTOGRAM, ALL - {"rows"}, 300, (5, 9, 20), SHALLOW),
     Case(Path.BOUNDED_HISTOGRAM, ALL - {"sums", "rows"}, 1200, (FINE,), {"max_depth": 1}),
     Case(Path.SORTED, ALL - BLOCKS, 60, (FINE, FINE), BEST_FIRST),
@@ -79,6 +80,8 @@ def check(papers, method, case, **thresholds):
         X = (X - X.mean(axis=0)) * (rng.random(X.shape) < 0.15)
     if case.path == Path.RARER_CODE:
         X = (rng.random(X.shape) < [0.03, 0.1, 0.97]) * 1.0
+    if case.path == Path.PACKED_BITS:
+        X = (rng.random(X.shape) < 0.1) * 1.0
     y = np.sin(5 * X / X.max(axis=0)).sum(axis=1) + rng.normal(size=len(X))
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
     weights = rng.integers(1, 5, len(X)) * 1.0
