@@ -22,6 +22,7 @@ nav:
       - quantiles.md
       - derivatives.md
       - causal.md
+      - survival.md
   - Fitted models:
       - plots.md
       - pruning.md
