@@ -6,11 +6,11 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from graftwood.growth.data.ranked_matrix cimport MAX_SHORT_COLUMN, Extent, RankedMatrix
-from graftwood.growth.data.ranking cimport Ranker
+from graftwood.growth.data.ranking cimport Ranker, rank_bytes, to_bytes
 from graftwood.interrupts cimport Watch, poll
-from graftwood.memory cimport data_of
+from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.simd cimport bit_length
-from graftwood.tree.matrix cimport FLOAT64, Matrix, read
+from graftwood.tree.matrix cimport FLOAT64, INT8, CellType, Matrix, read
 
 from functools import partial
 
@@ -22,6 +22,7 @@ cdef enum:
     TILE_CELLS = 1 << 19
     MAX_TILE_WIDTH = 8
     CHUNK_ROWS = 2048
+    GLANCE = 8  # rows that tell most columns from one of small whole numbers
     SLACK = 4   # after the last code, since codes are read and written four bytes at a time
     # A column's distinct values are kept if there are at most so many, or one for so many rows.
     FEW_VALUES = 256
@@ -34,20 +35,22 @@ ctypedef fused Bits:
     uint64_t
 
 
-def rank_encode(X, n_levels, needs_values, n_threads=1):
+def rank_encode(X, n_levels, needs_values, n_threads=1, weights=None):
     """Code a CSC matrix of float64, or an array of any type that trees can route.
 
     Columns with `n_levels` above 0 are categorical. Unless the search `needs_values`, a dense
-    column's many distinct values are left in X.
+    column's many distinct values are left in X. Rows with `weights` of 0 make no column vary.
     """
     is_sparse = not isinstance(X, np.ndarray)
     keeps_values = (n_levels > 0) | (needs_values or is_sparse)
     extents = np.empty(X.shape[1] * sizeof(Extent), np.uint8)
     parts = spans(X.shape[1], n_threads)
+    is_used = np.ones(X.shape[0], bool) if weights is None else weights > 0
     if is_sparse:
         blocks = thread_map(partial(code_sparse, X, extents), parts, n_threads)
         blocks = [(part, *block) for part, block in zip(parts, blocks)]
-        return RankedMatrix(X.shape[0], n_levels, extents, blocks, (X.indices, X.indptr), None)
+        pattern = X.indices, X.indptr
+        return RankedMatrix(X.shape[0], n_levels, extents, blocks, pattern, None, is_used)
 
     cdef DenseCodes dense = DenseCodes(X.shape[0], X.shape[1], X.itemsize)
     values = thread_map(partial(code_dense, X, keeps_values, extents, dense), parts, n_threads)
@@ -58,14 +61,14 @@ def rank_encode(X, n_levels, needs_values, n_threads=1):
     for j in range(X.shape[1]):
         reads_X |= extent[j].values_start < 0
     blocks = [(part, codes, each) for part, each in zip(parts, values)]
-    return RankedMatrix(X.shape[0], n_levels, extents, blocks, None, X if reads_X else None)
+    return RankedMatrix(X.shape[0], n_levels, extents, blocks, None, X if reads_X else None, is_used)
 
 
 def code_sparse(X, extents, span):
     """Code some columns, one after another. Return their codes and their values."""
     cdef const double[::1] data = X.data
     cdef const int32_t[::1] indptr = X.indptr
-    cdef Py_ssize_t i, j, n, first = span.start, last = span.stop, n_bytes = 0
+    cdef Py_ssize_t i, j, n, first = span.start, last = span.stop, n_bytes = 0, empty = -1
     cdef Py_ssize_t n_cells = indptr[last] - indptr[first] + last - first
     # Sized for the worst case. Pages that are never written cost nothing, and are given back.
     code_array = np.empty(4 * n_cells + SLACK, np.uint8)
@@ -76,10 +79,14 @@ def code_sparse(X, extents, span):
     with nogil:
         for j in range(first, last):
             n = indptr[j + 1] - indptr[j] + 1  # one more cell stands for the zeros
+            if n == 1 and empty >= 0:
+                extent[j] = extent[empty]
+                continue
+            empty = j if n == 1 else empty
             for i in range(n - 1):
                 column[i] = data[indptr[j] + i]
             column[n - 1] = 0
-            coder.code(&column[0], n, True, &extent[j])
+            coder.code(<char*>&column[0], FLOAT64, sizeof(double), n, True, &extent[j])
             extent[j].codes_start = n_bytes
             copy_codes(<char*>coder.ranks, 4, codes + n_bytes, extent[j].width, n)
             n_bytes += n * extent[j].width
@@ -90,7 +97,7 @@ def code_sparse(X, extents, span):
 def code_dense(X, const uint8_t[::1] keeps_values, extents, DenseCodes codes, span):
     """Code some columns, one after another. Return their values."""
     cdef Matrix cells = Matrix(X)
-    cdef Py_ssize_t i, j, n = X.shape[0], size = X.itemsize, first = span.start, last = span.stop
+    cdef Py_ssize_t j, n = X.shape[0], size = X.itemsize, first = span.start, last = span.stop
     cdef Py_ssize_t max_values = 0
     for j in range(first, last):
         max_values += min(
@@ -99,9 +106,8 @@ def code_dense(X, const uint8_t[::1] keeps_values, extents, DenseCodes codes, sp
     cdef ColumnCoder coder = ColumnCoder(n, max_values)
     # Columns are copied out several at a time, so that a table in row order is read only once.
     cdef Py_ssize_t width = min(max(1, TILE_CELLS // n, (last - first) // 10), MAX_TILE_WIDTH)
-    buffers = np.empty((width, n), X.dtype), np.empty(0 if cells.cell_type == FLOAT64 else n)
-    cdef char* tile = <char*>data_of(buffers[0])
-    cdef double* column = <double*>data_of(buffers[1])
+    tile_array = np.empty((width, n), X.dtype)
+    cdef char* tile = <char*>data_of(tile_array)
     cdef char* source
     cdef Extent* extent = <Extent*>data_of(extents)
     with nogil:
@@ -109,12 +115,7 @@ def code_dense(X, const uint8_t[::1] keeps_values, extents, DenseCodes codes, sp
             if (j - first) % width == 0:
                 copy_tile(cells, j, min(width, last - j), size, tile)
             source = tile + (j - first) % width * n * size
-            if cells.cell_type == FLOAT64:
-                column = <double*>source
-            else:
-                for i in range(n):
-                    column[i] = read(source + i * size, cells.cell_type)
-            coder.code(column, n, keeps_values[j], &extent[j])
+            coder.code(source, cells.cell_type, size, n, keeps_values[j], &extent[j])
             codes.write(j, coder.ranks)
     return coder.kept_values()
 
@@ -135,6 +136,11 @@ cdef inline void copy_tile(
 cdef inline void transpose(Matrix X, Py_ssize_t first, Py_ssize_t width, Bits* tile) noexcept nogil:
     cdef Py_ssize_t i, k, n = X.n_rows, row_stride = X.row_stride, stride = X.stride
     cdef const char* cells = X.cells + first * stride
+    if width == MAX_TILE_WIDTH and stride == sizeof(Bits):  # the usual case, which unrolls
+        for i in range(n):
+            for k in range(MAX_TILE_WIDTH):
+                tile[k * n + i] = (<const Bits*>(cells + i * row_stride))[k]
+        return
     for i in range(n):
         for k in range(width):
             tile[k * n + i] = (<const Bits*>(cells + i * row_stride + k * stride))[0]
@@ -146,27 +152,42 @@ cdef class ColumnCoder:
 
     cdef Ranker ranker
     cdef object rank_array, value_array
-    cdef uint32_t* ranks    # of the latest column
+    cdef Buffer doubles, bytes  # the latest column, converted
+    cdef uint32_t* ranks        # of the latest column
     cdef double* values
     cdef Py_ssize_t n_kept
 
     def __init__(self, Py_ssize_t max_rows, Py_ssize_t max_values):
-        self.ranker = Ranker(max_rows)
+        self.ranker, self.doubles, self.bytes = Ranker(max_rows), Buffer(), Buffer()
         self.rank_array, self.value_array = np.empty(max_rows, np.uint32), np.empty(max_values)
         self.ranks = <uint32_t*>data_of(self.rank_array)
         self.values = <double*>data_of(self.value_array)
 
     cdef int code(
-        self, const double* column, Py_ssize_t n, bint keeps_values, Extent* extent
+        self, const char* cells, CellType cell_type, Py_ssize_t size, Py_ssize_t n,
+        bint keeps_values, Extent* extent,
     ) except -1 nogil:
-        cdef Py_ssize_t i, n_values = self.ranker.rank(column, n, self.ranks)
-        cdef Py_ssize_t width = code_width(n_values)
-        cdef bint has_missing = has_nan(column, n)
+        cdef double* column = <double*>cells
         cdef double* values = self.values + self.n_kept
-        extent[0] = Extent(0, -1, width, width, n_values - has_missing, has_missing)
-        if keeps_values or n_values <= max(FEW_VALUES, n // ROWS_PER_VALUE):
+        cdef uint8_t* small = <uint8_t*>cells if size == 1 else <uint8_t*>reserve(self.bytes, n)
+        cdef Py_ssize_t i, n_values
+        cdef bint has_missing = False
+        if 1 < size < sizeof(double):
+            column = <double*>reserve(self.doubles, n * sizeof(double))
             for i in range(n):
+                column[i] = read(cells + i * size, cell_type)
+        if size == 1 or to_bytes(column, min(n, GLANCE), small) and to_bytes(column, n, small):
+            poll(&self.ranker.watch, n)
+            n_values = rank_bytes(small, n, cell_type == INT8, self.ranks, values)
+            keeps_values = True
+        else:
+            n_values, has_missing = self.ranker.rank(column, n, self.ranks), has_nan(column, n)
+            keeps_values |= n_values <= max(FEW_VALUES, n // ROWS_PER_VALUE)
+            for i in range(n if keeps_values else 0):
                 values[self.ranks[i]] = column[i] + 0.0
+        cdef Py_ssize_t width = code_width(n_values)
+        extent[0] = Extent(0, -1, width, width, n_values - has_missing, has_missing)
+        if keeps_values:
             extent.values_start, self.n_kept = self.n_kept, self.n_kept + n_values
         return 0
 
@@ -272,5 +293,11 @@ cdef inline void copy_codes(
 ) noexcept nogil:
     """The spare bytes of a narrow code land on the codes after it, which are yet to be written."""
     cdef Py_ssize_t i
-    for i in range(n):
-        memcpy(target + i * stride, source + i * source_stride, 4)
+    if stride == source_stride:
+        memcpy(target, source, n * stride)
+    elif stride == 1 and source_stride == 4:    # vectorises
+        for i in range(n):
+            target[i] = source[4 * i]
+    else:
+        for i in range(n):
+            memcpy(target + i * stride, source + i * source_stride, 4)

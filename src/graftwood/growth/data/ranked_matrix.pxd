@@ -51,6 +51,8 @@ cdef class RankedMatrix:
     cdef tuple arrays
     cdef Buffer storage
     cdef Column* columns
+    cdef object varying     # the features that have more than one value; None in a view
+    cdef const int32_t[::1] row_starts, row_features    # a sparse table's pattern, row by row
 
 
 cdef void gather(

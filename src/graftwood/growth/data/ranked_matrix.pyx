@@ -1,6 +1,7 @@
 """The training table as rank codes, and ways to read those of a node's rows."""
 
 cimport cython
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from graftwood.growth.data.sorting cimport range_of
@@ -9,13 +10,16 @@ from graftwood.simd cimport bit_length
 from graftwood.tree.matrix cimport FLOAT64, Matrix
 
 import numpy as np
+from scipy.sparse import csc_array
 
 
 @cython.final
 cdef class RankedMatrix:
-    def __init__(self, n_rows, const int32_t[::1] n_levels not None, extents, blocks, pattern, X):
+    def __init__(
+        self, n_rows, const int32_t[::1] n_levels not None, extents, blocks, pattern, X, is_used
+    ):
         """A block is a slice of the columns, with the arrays of their codes and their values."""
-        self.arrays = n_rows, np.asarray(n_levels), extents, blocks, pattern, X
+        self.arrays = n_rows, np.asarray(n_levels), extents, blocks, pattern, X, is_used
         cdef Matrix dense = None if X is None else Matrix(X)
         self.n_rows, self.n_features = n_rows, n_levels.shape[0]
         self.is_sparse = pattern is not None
@@ -24,6 +28,9 @@ cdef class RankedMatrix:
         cdef const int32_t[::1] indices, indptr
         if self.is_sparse:
             indices, indptr = pattern
+            by_row = csc_array((np.empty(len(indices), bool), *pattern), (n_rows, len(n_levels)))
+            by_row = by_row.tocsr()
+            self.row_starts, self.row_features = by_row.indptr, by_row.indices
         cdef const Extent* all_extents = <const Extent*>data_of(extents)
         cdef const char* codes
         cdef const double* values
@@ -50,6 +57,12 @@ cdef class RankedMatrix:
                 if self.is_sparse:
                     column.n_stored = indptr[j + 1] - indptr[j]
                     column.stored = &indices[indptr[j]] if column.n_stored else NULL
+        cdef const uint8_t[::1] used = is_used
+        cdef uint8_t[::1] varies = np.empty(self.n_features, bool)
+        cdef Py_ssize_t n_used = np.count_nonzero(is_used)
+        for j in range(self.n_features):
+            varies[j] = has_two_values(self, &self.columns[j], &used[0], n_used)
+        self.varying = np.flatnonzero(varies).astype(np.int32)
 
     def __reduce__(self):
         return RankedMatrix, self.arrays
@@ -111,6 +124,19 @@ cdef class RankedMatrix:
             view.n_incomplete += column.has_missing
         view.arrays = tuple(arrays)
         return view
+
+
+cdef bint has_two_values(
+    RankedMatrix table, const Column* column, const uint8_t* is_used, Py_ssize_t n_used
+) noexcept:
+    cdef Py_ssize_t cell, n_seen = 0
+    cdef uint32_t first = 0
+    for cell in range(column.n_stored if table.is_sparse else table.n_rows):
+        if is_used[column.stored[cell] if table.is_sparse else cell]:
+            if n_seen and code_at(column, cell) != first:
+                return True
+            first, n_seen = code_at(column, cell), n_seen + 1
+    return 0 < n_seen < n_used and code_at(column, column.n_stored) != first
 
 
 cdef void gather(

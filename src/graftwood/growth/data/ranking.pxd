@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from graftwood.interrupts cimport Watch
 from graftwood.memory cimport Buffer
@@ -13,3 +13,9 @@ cdef class Ranker:
     cdef Buffer slots, tied_codes, tied_keys
 
     cdef Py_ssize_t rank(self, const double* column, Py_ssize_t n, uint32_t* ranks) except -1 nogil
+
+
+cdef bint to_bytes(const double* column, Py_ssize_t n, uint8_t* out) noexcept nogil
+cdef Py_ssize_t rank_bytes(
+    const uint8_t* column, Py_ssize_t n, bint is_signed, uint32_t* ranks, double* values
+) noexcept nogil

@@ -1,4 +1,4 @@
-"""Dense ranks of one column of doubles.
+"""Dense ranks of one column of doubles or bytes.
 
 A double is first turned into a pattern: an integer with the same order, in which the two zeros
 are one value and every NaN is one value above infinity.
@@ -20,6 +20,7 @@ cdef enum:
     MAX_HASHED = 2048
     MAX_PROBES = 32
     LOOK_AHEAD = 24
+    MAX_INSERTED = 32   # fewer keys than this do not pay for a call to NumPy
 
 
 cdef inline uint64_t bits_of(double value) noexcept nogil:
@@ -44,6 +45,41 @@ cdef class Ranker:
         """Write each row's rank, and return how many distinct values there are."""
         poll(&self.watch, 10 * n)
         return rank_by_hashing(self, column, n, ranks) or rank_by_sorting(self, column, n, ranks)
+
+
+cdef bint to_bytes(const double* column, Py_ssize_t n, uint8_t* out) noexcept nogil:
+    """Return whether all the values are whole numbers from 0 to 255. The loop vectorises."""
+    cdef double rounded, shift = 3LL << 51   # leaves the nearest whole number in the lowest bits
+    cdef uint64_t wrong = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        rounded = column[i] + shift
+        out[i] = <uint8_t>bits_of(rounded)
+        wrong |= (bits_of(rounded) ^ bits_of(shift)) >> 8   # out of range
+        wrong |= bits_of(rounded - shift - column[i]) << 1  # a fraction, of either sign
+    return wrong == 0
+
+
+cdef Py_ssize_t rank_bytes(
+    const uint8_t* column, Py_ssize_t n, bint is_signed, uint32_t* ranks, double* values
+) noexcept nogil:
+    """As `Ranker.rank`, by a table. Also write the distinct values."""
+    cdef uint8_t table[256]
+    cdef uint8_t byte, any_bits = 0
+    cdef Py_ssize_t i, n_values = 0
+    memset(table, 0, 256)
+    for i in range(n):
+        any_bits |= column[i]
+    for i in range(n):
+        table[column[i]] = True
+    cdef Py_ssize_t lowest = -128 if is_signed and any_bits > 127 else 0
+    for i in range(lowest, 128 if lowest else any_bits + 1):
+        byte = <uint8_t>i
+        if table[byte]:
+            table[byte], values[n_values], n_values = n_values, i, n_values + 1
+    for i in range(n):
+        ranks[i] = table[column[i]]
+    return n_values
 
 
 cdef Py_ssize_t rank_by_hashing(
@@ -85,8 +121,11 @@ cdef Py_ssize_t rank_by_sorting(
     for i in range(n):
         keys[i] = to_pattern(column[i]) & ~row_mask | i
         lost |= bits_of(column[i]) & row_mask
-    with gil:
-        self.key_array[:n].sort()
+    if n > MAX_INSERTED:
+        with gil:
+            self.key_array[:n].sort()
+    else:
+        insertion_sort(keys, n)
     if not lost:  # as with whole numbers and float32, where ties are too many to predict
         for i in range(n):
             rank += (i == 0) | (keys[i] ^ keys[i - (i > 0)] > row_mask)
@@ -103,6 +142,13 @@ cdef Py_ssize_t rank_by_sorting(
             rank = rank_tied(self, column, keys + start, stop - start, row_mask, rank, ranks)
         start = stop
     return rank + 1
+
+
+cdef inline void insertion_sort(uint64_t* keys, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        while i and keys[i] < keys[i - 1]:
+            keys[i], keys[i - 1], i = keys[i - 1], keys[i], i - 1
 
 
 cdef inline Py_ssize_t rank_tied(

@@ -1,6 +1,8 @@
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
+from graftwood.growth.data.ranked_matrix cimport RankedMatrix
+from graftwood.growth.scoring.node cimport Node
 from graftwood.memory cimport Buffer
 from graftwood.randomness cimport random_below
 from graftwood.splitters.base cimport Proposal
@@ -13,13 +15,21 @@ cdef struct SampleRange:
 
 @cython.final
 cdef class FeaturePool:
-    cdef Py_ssize_t n_features, n_drawable, n_tried
+    cdef RankedMatrix table
+    cdef const Node* node
+    cdef const int32_t[::1] members     # all the features, or those that vary in the table
+    cdef Py_ssize_t n_features, n_drawable, n_tried     # the first is the number of members
     cdef int32_t* order         # the tree's own, to which it returns after each node
     cdef int32_t* drawn_from
     cdef SampleRange* constant_in   # for each feature, the last node in which it had only one value
     cdef int32_t* candidates    # with room to round up to four lanes
     cdef Py_ssize_t n_candidates, n_drawn
     cdef Buffer indices, ranges
+
+    # A small node of a sparse table stamps the features that its rows store. Otherwise, 0.
+    cdef uint8_t stamp, last_stamp
+    cdef uint8_t[::1] stamps
+    cdef Py_ssize_t max_stamping_rows
 
     cdef bint has_weights, has_groups
     cdef const double[::1] weights
@@ -31,6 +41,7 @@ cdef class FeaturePool:
     cdef Py_ssize_t n_proposals
 
     cdef void start_tree(self, uint64_t seed) noexcept nogil
+    cdef void draw_wide(self, SampleRange node, uint64_t* random) noexcept nogil
     cdef void follow_path(self, const int32_t* features, Py_ssize_t depth) noexcept nogil
     cdef bint may_stand_in(self, Py_ssize_t feature, Py_ssize_t primary) noexcept nogil
     cdef void draw_allowed(self, SampleRange node, Py_ssize_t n, uint64_t* random) noexcept nogil
@@ -55,11 +66,23 @@ cdef inline bint is_allowed(FeaturePool self, Py_ssize_t feature) noexcept nogil
     return shared != 0 and not (self.has_weights and self.weights[feature] == 0)
 
 
+cdef inline bint may_vary(FeaturePool self, Py_ssize_t feature, SampleRange node) noexcept nogil:
+    if self.stamp:
+        return self.stamps[feature] == self.stamp
+    return not is_constant(self.constant_in[feature], node)
+
+
 cdef inline void draw_first(FeaturePool self, SampleRange node, uint64_t* random) noexcept nogil:
-    if self.n_tried < self.n_features:
+    if self.table.is_sparse or self.n_features < self.table.n_features:
+        self.draw_wide(node, random)
+    elif self.n_tried < self.n_features:
         draw(self, node, self.n_tried, random)
-        return
-    # The order only breaks ties, so it is enough to start anywhere in the tree's own.
+    else:
+        draw_all(self, node, random)
+
+
+cdef inline void draw_all(FeaturePool self, SampleRange node, uint64_t* random) noexcept nogil:
+    """The order only breaks ties, so it is enough to start anywhere in the tree's own."""
     cdef Py_ssize_t feature, n_kept = 0, first = random_below(random, self.n_features)
     self.n_candidates = 0
     add_candidates(self, node, first, self.n_features)
@@ -73,7 +96,7 @@ cdef inline void draw_first(FeaturePool self, SampleRange node, uint64_t* random
 
 cdef inline bint draw_another(FeaturePool self, SampleRange node, uint64_t* random) noexcept nogil:
     """Return False if there is none left."""
-    if self.n_tried >= self.n_features or self.n_drawn == self.n_drawable:
+    if self.n_tried >= self.table.n_features or self.n_drawn == self.n_drawable:
         return False
     draw(self, node, 1, random)
     return True
@@ -130,5 +153,5 @@ cdef inline void add_candidates(
     for i in range(start, stop):
         feature = self.order[i]
         self.candidates[n_candidates] = feature
-        n_candidates += not is_constant(self.constant_in[feature], node)
+        n_candidates += may_vary(self, feature, node)
     self.n_candidates = n_candidates

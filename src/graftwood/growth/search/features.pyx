@@ -3,23 +3,45 @@
 cimport cython
 from libc.math cimport isnan
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
+from graftwood.growth.data.ranked_matrix cimport Column
+from graftwood.growth.scoring.node cimport NodeLoader
 from graftwood.memory cimport reserve
-from graftwood.randomness cimport random_fraction
+from graftwood.randomness cimport random_bits, random_fraction
+from graftwood.simd cimport prefetch
 
 import numpy as np
+
+MAX_VARYING_SHARE = 0.75    # of a table's features, for the constant ones to be left out
+STAMPS_PER_READ = 24        # what it costs to look into a column, apart from its length
 
 
 @cython.final
 cdef class FeaturePool:
-    def __init__(self, Py_ssize_t n_features, settings):
-        self.n_features = self.n_drawable = n_features
-        self.n_tried, self.indices, self.ranges = settings.max_features, Buffer(), Buffer()
-        self.order = <int32_t*>reserve(self.indices, (3 * n_features + 3) * sizeof(int32_t))
-        self.drawn_from, self.candidates = self.order + n_features, self.order + 2 * n_features
-        self.constant_in = <SampleRange*>reserve(self.ranges, n_features * sizeof(SampleRange))
+    def __init__(self, RankedMatrix table, NodeLoader loader, settings):
+        cdef Py_ssize_t n_features = table.n_features
+        self.table, self.node, self.n_tried = table, &loader.node, settings.max_features
         self.has_weights = settings.feature_weights is not None
         self.has_groups = settings.interaction_cst is not None
+        is_plain = not (self.has_weights or self.has_groups or table.varying is None)
+        if is_plain and 0 < len(table.varying) <= MAX_VARYING_SHARE * n_features:
+            self.members = table.varying
+        else:
+            self.members = np.arange(n_features, dtype=np.int32)
+        cdef Py_ssize_t n = len(self.members)
+        self.n_features = self.n_drawable = n
+        self.indices, self.ranges = Buffer(), Buffer()
+        self.order = <int32_t*>reserve(self.indices, (3 * n + 3) * sizeof(int32_t))
+        self.drawn_from, self.candidates = self.order + n, self.order + 2 * n
+        self.constant_in = <SampleRange*>reserve(self.ranges, n_features * sizeof(SampleRange))
+        memset(self.constant_in, 0, n_features * sizeof(SampleRange))
+        if table.is_sparse and len(table.row_features):
+            self.stamps, n_cells = np.zeros(n_features, np.uint8), len(table.row_features)
+            # A node that stores c cells draws its share, or about n / c until one of them varies.
+            cost = STAMPS_PER_READ + n_cells / n
+            max_cells = max(cost * n * self.n_tried / n_features, (cost * n) ** 0.5)
+            self.max_stamping_rows = int(max_cells * table.n_rows / n_cells)
         if self.has_weights:
             self.weights = settings.feature_weights
             self.n_drawable = np.count_nonzero(settings.feature_weights)
@@ -33,12 +55,30 @@ cdef class FeaturePool:
     cdef void start_tree(self, uint64_t seed) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.n_features):
-            self.order[i], self.drawn_from[i] = i, random_below(&seed, i + 1)
+            self.order[i], self.drawn_from[i] = self.members[i], random_below(&seed, i + 1)
             swap_drawn(self, i)
-            self.constant_in[i] = SampleRange(0, 0)
+            self.constant_in[self.members[i]] = SampleRange(0, 0)
             if self.has_weights:
                 set_chance(self, i, self.weights[i])
         self.n_drawn = 0
+
+    cdef void draw_wide(self, SampleRange node, uint64_t* random) noexcept nogil:
+        """`draw_first`, for a table that is sparse or has features outside the pool."""
+        cdef const Column* columns = self.table.columns
+        cdef Py_ssize_t feature
+        self.stamp = 0
+        if self.node.n_rows <= self.max_stamping_rows:
+            stamp_stored(self)
+        if self.n_tried < self.table.n_features:
+            draw(self, node, count_members_drawn(self, random), random)
+        else:
+            draw_all(self, node, random)
+        if self.table.is_sparse:
+            for feature in self.candidates[:self.n_candidates]:
+                prefetch(&columns[feature])
+            for feature in self.candidates[:self.n_candidates]:
+                prefetch(columns[feature].stored)
+                prefetch(columns[feature].codes)
 
     cdef void follow_path(self, const int32_t* features, Py_ssize_t depth) noexcept nogil:
         """Leave open the groups that hold every feature above the node."""
@@ -69,7 +109,7 @@ cdef class FeaturePool:
             self.n_drawn += 1
             if is_allowed(self, feature):
                 self.candidates[self.n_candidates], n = feature, n - 1
-                self.n_candidates += not is_constant(self.constant_in[feature], node)
+                self.n_candidates += may_vary(self, feature, node)
 
     cdef Py_ssize_t next_proposal(self, Py_ssize_t start, Py_ssize_t* n_thresholds) noexcept nogil:
         """Return how many proposals from `start` on make one scan, and sort their thresholds."""
@@ -82,6 +122,31 @@ cdef class FeaturePool:
         qsort(first, n, sizeof(Proposal), compare_thresholds)
         n_thresholds[0] = n
         return max(n, 1)
+
+
+cdef inline void stamp_stored(FeaturePool self) noexcept nogil:
+    """Stamps are never wiped. An old one that matches only costs a look at a constant feature."""
+    cdef uint8_t stamp = self.last_stamp % 255 + 1
+    cdef uint8_t* stamps = &self.stamps[0]
+    cdef const int32_t* starts = &self.table.row_starts[0]
+    cdef const int32_t* features = &self.table.row_features[0]
+    cdef Py_ssize_t i, row, feature
+    self.stamp = self.last_stamp = stamp
+    for i in range(self.node.n_rows):
+        row = self.node.samples[i].row
+        for feature in features[starts[row]:starts[row + 1]]:
+            stamps[feature] = stamp
+
+
+cdef inline Py_ssize_t count_members_drawn(FeaturePool self, uint64_t* random) noexcept nogil:
+    """How many of `n_tried` draws from the whole table fall in the pool: a hypergeometric count."""
+    cdef Py_ssize_t i, n = 0, n_members = self.n_features, n_all = self.table.n_features
+    if n_members == n_all:
+        return self.n_tried
+    cdef uint64_t state = random_bits(random)
+    for i in range(self.n_tried):
+        n += random_below(&state, n_all - i) < n_members - n
+    return n
 
 
 cdef int compare_thresholds(const void* a, const void* b) noexcept nogil:

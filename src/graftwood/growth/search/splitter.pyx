@@ -37,7 +37,7 @@ import numpy as np
 cdef class NodeSplitter:
     def __init__(self, RankedMatrix table, Workspace work, settings):
         self.table, self.work, self.loader = table, work, work.loader
-        self.pool, self.scanner = FeaturePool(table.n_features, settings), Scanner(work)
+        self.pool, self.scanner = FeaturePool(table, work.loader, settings), Scanner(work)
         self.simd = SimdSplitter(table, self.pool, work)
         self.binary = BinarySearch(table, self.pool, work)
         self.reader = ColumnReader(table, self.scanner)
