@@ -68,7 +68,8 @@ def code_sparse(X, extents, span):
     """Code some columns, one after another. Return their codes and their values."""
     cdef const double[::1] data = X.data
     cdef const int32_t[::1] indptr = X.indptr
-    cdef Py_ssize_t i, j, n, first = span.start, last = span.stop, n_bytes = 0, empty = -1
+    cdef Py_ssize_t i, j, n, first = span.start, last = span.stop, n_bytes = 0
+    cdef Py_ssize_t empty = -1  # a column with no cells, whose code the others share
     cdef Py_ssize_t n_cells = indptr[last] - indptr[first] + last - first
     # Sized for the worst case. Pages that are never written cost nothing, and are given back.
     code_array = np.empty(4 * n_cells + SLACK, np.uint8)

@@ -7,7 +7,7 @@ are one value and every NaN is one value above infinity.
 cimport cython
 from libc.math cimport isnan
 from libc.stdint cimport UINT64_MAX, int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 
 from graftwood.growth.data.sorting cimport Key, Range, code_of, position_of, range_of, sort_codes
 from graftwood.interrupts cimport poll
@@ -20,6 +20,7 @@ cdef enum:
     MAX_HASHED = 2048
     MAX_PROBES = 32
     LOOK_AHEAD = 24
+    MAX_SOUGHT = 16     # so few bytes are quicker to look for, one by one
     MAX_INSERTED = 32   # fewer keys than this do not pay for a call to NumPy
 
 
@@ -70,15 +71,23 @@ cdef Py_ssize_t rank_bytes(
     memset(table, 0, 256)
     for i in range(n):
         any_bits |= column[i]
-    for i in range(n):
-        table[column[i]] = True
+    if any_bits < MAX_SOUGHT:
+        for i in range(any_bits + 1):
+            table[i] = memchr(column, i, n) != NULL
+    else:
+        for i in range(n):
+            table[column[i]] = True
     cdef Py_ssize_t lowest = -128 if is_signed and any_bits > 127 else 0
     for i in range(lowest, 128 if lowest else any_bits + 1):
         byte = <uint8_t>i
         if table[byte]:
             table[byte], values[n_values], n_values = n_values, i, n_values + 1
-    for i in range(n):
-        ranks[i] = table[column[i]]
+    if values[0] == 0 and values[n_values - 1] == n_values - 1:  # they are their own ranks
+        for i in range(n):
+            ranks[i] = column[i]
+    else:
+        for i in range(n):
+            ranks[i] = table[column[i]]
     return n_values
 
 
