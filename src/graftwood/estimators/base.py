@@ -80,7 +80,7 @@ class Model(
         used = self._remembered()
 
         n_threads = 1 if matrix.size < 50_000 else count_threads(self.n_jobs)
-        table = rank_encode(matrix, schema.n_levels, settings.needs_values, n_threads)
+        table = rank_encode(matrix, schema.n_levels, settings.needs_values, n_threads, rows.weights)
         renumber_levels(table, rows.weights)
         trainer = Trainer(leaf, sampler, data, Grower(table, criterion, settings, y.shape[1]))
         trainer, tuning = self._tune(trainer, seed)
