@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.base import clone
 
 from graftwood import DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier
 from graftwood.growth import rank_encode
@@ -58,3 +59,20 @@ def test_one_odd_value_among_small_whole_numbers(odd, n_rows):
     X[-1] = odd
     table = pickle.loads(pickle.dumps(rank_encode(X, np.zeros(1, np.int32), False)))
     assert_array_equal(table.codes(0, np.arange(n_rows)), np.unique(X, return_inverse=True)[1].flat)
+
+
+@pytest.mark.parametrize("shape", [(7, 9), (8, 8), (21, 75), (64, 141)])
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.flipud, np.fliplr])
+@pytest.mark.parametrize("low, high", [(0, 2), (1, 4), (-3, 3), (-128, 128)])
+def test_ranks_of_bytes(shape, layout, low, high):
+    X = layout(np.random.default_rng(0).integers(low, high, shape, np.int8))
+    table = rank_encode(X, np.zeros(shape[1], np.int32), False)
+    codes = [table.codes(j, np.arange(shape[0])) for j in range(shape[1])]
+    assert_array_equal(codes, stats.rankdata(X.T, "dense", axis=1) - 1)
+
+
+def test_rows_without_weight_make_no_column_vary():
+    X, y = words()
+    forest = RandomForestClassifier(3, bootstrap=False, random_state=0)
+    weighted = clone(forest).fit(X, y, sample_weight=np.arange(400) < 300)
+    assert_same_splits(weighted, forest.fit(X[:300], y[:300]))

@@ -2,11 +2,12 @@
 
 cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from graftwood.growth.data.ranked_matrix cimport MAX_SHORT_COLUMN, Extent, RankedMatrix
 from graftwood.growth.data.ranking cimport Ranker, rank_bytes, to_bytes
+from graftwood.growth.data.tiles cimport copy_tile
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.simd cimport bit_length
@@ -21,18 +22,13 @@ from graftwood.parallel import spans, thread_map
 cdef enum:
     TILE_CELLS = 1 << 19
     MAX_TILE_WIDTH = 8
+    MAX_BYTE_TILE_WIDTH = 64    # a cache line
     CHUNK_ROWS = 2048
     GLANCE = 8  # rows that tell most columns from one of small whole numbers
     SLACK = 4   # after the last code, since codes are read and written four bytes at a time
     # A column's distinct values are kept if there are at most so many, or one for so many rows.
     FEW_VALUES = 256
     ROWS_PER_VALUE = 8
-
-ctypedef fused Bits:
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
 
 
 def rank_encode(X, n_levels, needs_values, n_threads=1, weights=None):
@@ -106,7 +102,9 @@ def code_dense(X, const uint8_t[::1] keeps_values, extents, DenseCodes codes, sp
         )
     cdef ColumnCoder coder = ColumnCoder(n, max_values)
     # Columns are copied out several at a time, so that a table in row order is read only once.
-    cdef Py_ssize_t width = min(max(1, TILE_CELLS // n, (last - first) // 10), MAX_TILE_WIDTH)
+    cdef Py_ssize_t width = max(1, TILE_CELLS // n, (last - first) // 10)
+    if width > MAX_TILE_WIDTH:
+        width = min(width & ~7, MAX_BYTE_TILE_WIDTH if size == 1 else MAX_TILE_WIDTH)
     tile_array = np.empty((width, n), X.dtype)
     cdef char* tile = <char*>data_of(tile_array)
     cdef char* source
@@ -119,32 +117,6 @@ def code_dense(X, const uint8_t[::1] keeps_values, extents, DenseCodes codes, sp
             coder.code(source, cells.cell_type, size, n, keeps_values[j], &extent[j])
             codes.write(j, coder.ranks)
     return coder.kept_values()
-
-
-cdef inline void copy_tile(
-    Matrix X, Py_ssize_t first, Py_ssize_t width, Py_ssize_t size, char* tile
-) noexcept nogil:
-    if size == 8:
-        transpose(X, first, width, <uint64_t*>tile)
-    elif size == 4:
-        transpose(X, first, width, <uint32_t*>tile)
-    elif size == 2:
-        transpose(X, first, width, <uint16_t*>tile)
-    else:
-        transpose(X, first, width, <uint8_t*>tile)
-
-
-cdef inline void transpose(Matrix X, Py_ssize_t first, Py_ssize_t width, Bits* tile) noexcept nogil:
-    cdef Py_ssize_t i, k, n = X.n_rows, row_stride = X.row_stride, stride = X.stride
-    cdef const char* cells = X.cells + first * stride
-    if width == MAX_TILE_WIDTH and stride == sizeof(Bits):  # the usual case, which unrolls
-        for i in range(n):
-            for k in range(MAX_TILE_WIDTH):
-                tile[k * n + i] = (<const Bits*>(cells + i * row_stride))[k]
-        return
-    for i in range(n):
-        for k in range(width):
-            tile[k * n + i] = (<const Bits*>(cells + i * row_stride + k * stride))[0]
 
 
 @cython.final
