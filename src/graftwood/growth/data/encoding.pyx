@@ -57,7 +57,8 @@ def rank_encode(X, n_levels, needs_values, n_threads=1, weights=None):
     for j in range(X.shape[1]):
         reads_X |= extent[j].values_start < 0
     blocks = [(part, codes, each) for part, each in zip(parts, values)]
-    return RankedMatrix(X.shape[0], n_levels, extents, blocks, None, X if reads_X else None, is_used)
+    X, n_rows = X if reads_X else None, X.shape[0]
+    return RankedMatrix(n_rows, n_levels, extents, blocks, None, X, is_used)
 
 
 def code_sparse(X, extents, span):

@@ -3,7 +3,11 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from graftwood.simd cimport prefetch
 from graftwood.tree.matrix cimport Matrix
+
+cdef enum:
+    LOOK_AHEAD = 32
 
 ctypedef fused Bits:
     uint8_t
@@ -30,6 +34,9 @@ cdef inline void copy_tile(
         transpose(X, cells, width, <uint8_t*>tile)
     else:
         for i in range(0, n, 8):
+            for k in range(i + LOOK_AHEAD, min(i + LOOK_AHEAD + 8, n)):
+                prefetch(cells + k * X.row_stride)
+                prefetch(cells + k * X.row_stride + width - 1)
             for k in range(0, width, 8):
                 i, k = min(i, n - 8), min(k, width - 8)  # the last squares overlap their neighbours
                 transpose_square(cells + i * X.row_stride + k, X.row_stride, tile + k * n + i, n)
