@@ -191,7 +191,8 @@ cdef inline Py_ssize_t choose_sorted_in_lanes(
 ) noexcept nogil:
     """For blocks, in a node with no lists: pick the features to sort side by side."""
     cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.node.n_rows
-    if not 2 < n_rows <= self.max_simd_rows or self.traits.has_bound and n_rows > MAX_BOUNDED_SIMD_ROWS:
+    cdef bint bound_does_better = self.traits.has_bound and n_rows > MAX_BOUNDED_SIMD_ROWS
+    if not 2 < n_rows <= self.max_simd_rows or bound_does_better:
         return 0
     for feature in features[:n_features]:
         out[n_chosen] = feature
