@@ -37,7 +37,7 @@ from graftwood.survival import RandomSurvivalForest, SurvivalTree
 moved.register()
 _register_with_skl2onnx(_ESTIMATORS.values())
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CausalForest",
