@@ -25,7 +25,7 @@ class Dataset:
         outputs = f", {self.y.shape[1]} outputs" if self.y.ndim > 1 else ""
         return f"{self.X.shape[0]:,} × {self.X.shape[1]:,}, {task}{outputs}"
 
-    def map(self, convert: Any) -> "Dataset":
+    def map(self, convert: Any) -> Dataset:
         return replace(self, X=convert(self.X), X_test=convert(self.X_test))
 
     def score(self, model: Any) -> float | None:

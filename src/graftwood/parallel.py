@@ -4,17 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from joblib.parallel import get_active_backend
 
 from graftwood import interrupts
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> list[Result]:
     """Apply `function` to each item. After an error or Ctrl-C, no thread is left running."""

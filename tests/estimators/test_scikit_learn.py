@@ -67,7 +67,7 @@ def test_estimator_checks(estimator, check):
 def test_every_parameter_and_default_is_there(name):
     ours = inspect.signature(getattr(graftwood, name)).parameters
     for parameter in inspect.signature(theirs(name)).parameters.values():
-        if parameter.name != "categorical_features":  # new in 1.10, where it is off by default
+        if parameter.name != "categorical_features":  # theirs is off by default
             assert ours[parameter.name].default == parameter.default
         assert ours[parameter.name].kind == parameter.kind
 

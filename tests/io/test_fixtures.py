@@ -112,7 +112,7 @@ def available_answers(model):
     for key, answer in ANSWERS.items():
         try:
             yield key, answer(model)
-        except (AttributeError, TypeError, ValueError):  # not a thing that this model does
+        except AttributeError, TypeError, ValueError:  # not a thing that this model does
             continue
 
 

@@ -43,7 +43,7 @@ class Evidence:
     @classmethod
     def gather(
         cls, study: Study, effects: Floats, weights: Floats, groups: NDArray | None, rows: NDArray
-    ) -> "Evidence":
+    ) -> Evidence:
         arms = None if study.has_instrument else arms_of(study.treatment[weights > 0])
         if n_unknown := np.count_nonzero(np.isnan(effects[rows])):
             raise ValueError(f"{n_unknown} rows have no out-of-bag effect. Grow more trees.")

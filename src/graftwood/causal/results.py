@@ -109,6 +109,6 @@ def _table(rows: Sequence[Estimate]) -> str:
         lines.append([row.name, estimate, f"{row.std_error:.3g}", f"{low} to {high}", p_value])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)])
         for name, *cells in lines
     )

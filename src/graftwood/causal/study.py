@@ -34,7 +34,7 @@ class Study(NamedTuple):
     def has_instrument(self) -> bool:
         return not np.array_equal(self.treatment_residual, self.instrument_residual)
 
-    def take(self, rows: NDArray) -> "Study":
+    def take(self, rows: NDArray) -> Study:
         return Study(*(column[rows] for column in self))
 
     def propensities(self, arms: tuple[float, float]) -> Floats:

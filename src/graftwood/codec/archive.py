@@ -40,7 +40,7 @@ def reading() -> Iterator[None]:
     """Whatever goes wrong in following a file's contents is a fault of the file."""
     try:
         yield
-    except (ModelFileError, MemoryError):
+    except ModelFileError, MemoryError:
         raise
     except Exception as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error

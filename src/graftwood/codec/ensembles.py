@@ -131,6 +131,7 @@ def decode_ensemble(
         each("leaf_values", n_leaves, n_outputs, width),
         some("split_values", has_values, n_splits, n_outputs, width),
         some("split_gains", by_tree("has_gains"), n_splits),
+        strict=True,
     )
     own_samplers = [samplers[i] for i in sampler_ids]
     for n, sampler in zip(n_filled, own_samplers, strict=True):
@@ -144,7 +145,9 @@ def decode_ensemble(
         for changed in entry["parameters"]
     ]
     own = [variants[i] for i in by_tree("parameter_ids")]
-    return Ensemble(list(map(FittedTree, trees, own_samplers, seeds.tolist(), leaves, own)))
+    return Ensemble(
+        list(map(FittedTree, trees, own_samplers, seeds.tolist(), leaves, own, strict=True))
+    )
 
 
 def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:

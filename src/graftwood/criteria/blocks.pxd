@@ -17,11 +17,7 @@ from graftwood.simd cimport inlined_void, surely
 
 cdef extern from "Python.h" nogil:
     """
-    #if PY_VERSION_HEX >= 0x030C0000
     #define gw_has_raised(thread) (((PyThreadState*)(thread))->current_exception != NULL)
-    #else
-    #define gw_has_raised(thread) (((PyThreadState*)(thread))->curexc_type != NULL)
-    #endif
     """
     # PyErr_Occurred needs the GIL, though a thread may always read its own state.
     bint has_raised "gw_has_raised"(void* thread)

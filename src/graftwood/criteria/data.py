@@ -37,7 +37,7 @@ class TrainingData(NamedTuple):
         values = self.X[:, [index]].toarray() if sparse.issparse(self.X) else self.X[:, index]
         return np.ascontiguousarray(values, dtype=np.float64).ravel()
 
-    def take(self, rows: NDArray[np.intp]) -> "TrainingData":
+    def take(self, rows: NDArray[np.intp]) -> TrainingData:
         """Return a copy that holds only these rows."""
         return self._replace(
             X=self.X[rows],

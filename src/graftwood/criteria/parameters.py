@@ -28,7 +28,7 @@ def attributes(criterion: Any) -> dict[str, Any]:
                 try:
                     value = getattr(criterion, name)
                     setattr(criterion, name, value)
-                except (AttributeError, NotImplementedError):  # unset, or read-only
+                except AttributeError, NotImplementedError:  # unset, or read-only
                     continue
                 # A typed memoryview can be neither pickled nor compared, but its array can.
                 is_view = type(value).__name__ == "_memoryviewslice"

@@ -120,7 +120,8 @@ def _errors(
     data = trainer.data._replace(sample_weight=trainer.sampler.sample(seed).filling)
     filling = np.flatnonzero(data.sample_weight).astype(np.int32)
     by_leaf, _ = rows_by_leaf(filling, grown.leaves.astype(np.int32), grown.tree.n_leaves)
-    X, truth = trainer.X_by_row[rows], data.y[rows]
+    X = trainer.X_by_row[rows]
+    truth: NDArray = data.y[rows]
     if data.n_classes:
         truth = truth[:, :, None] == np.arange(data.n_classes)
     power = 1 if isinstance(leaf, Median) else 2

@@ -55,7 +55,7 @@ def train_trees(
                         )
                     advance(len(grown))
                     n_fruitless = 0
-        except (BrokenExecutor, CancelledError, OSError):  # the ways in which a worker is lost
+        except BrokenExecutor, CancelledError, OSError:  # the ways in which a worker is lost
             if n_fruitless == MAX_FRUITLESS_ROUNDS:
                 raise
     return [fitted_trees[seed] for seed in seeds]
@@ -87,7 +87,7 @@ def _grow(trainer: Trainer, seeds: Batch) -> Grown:
 
 def _on_joblib(
     trainer: Trainer, batches: list[Batch], backend: Any, n_workers: int
-) -> Generator[Grown, None, None]:
+) -> Generator[Grown]:
     """joblib writes large arrays once, to files that its processes map into memory."""
     form = "generator_unordered" if backend.supports_return_generator else "list"
     yield from Parallel(n_workers, return_as=form)(delayed(_grow)(trainer, b) for b in batches)
@@ -99,7 +99,7 @@ def _grow_from_pickle(seeds: Batch, pickled: lazy_pickling.LazyPickle) -> Grown:
 
 def _on_dask(
     trainer: Trainer, batches: list[Batch], backend: Any, n_workers: int
-) -> Generator[Grown, None, None]:
+) -> Generator[Grown]:
     """Through joblib, the table would go to one worker, and be lost for good with it."""
     from distributed import as_completed
 

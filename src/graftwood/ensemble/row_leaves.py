@@ -19,7 +19,7 @@ class RowLeaves(NamedTuple):
     n_bits: int = 0
 
     @classmethod
-    def pack(cls, leaves: NDArray, n_leaves: int) -> "RowLeaves":
+    def pack(cls, leaves: NDArray, n_leaves: int) -> RowLeaves:
         leaves = leaves.astype(np.min_scalar_type(n_leaves - 1), copy=False)
         n_bits = max(1, (n_leaves - 1).bit_length())
         if len(leaves) < MIN_PACKED_ROWS or n_bits == 8 * leaves.itemsize:

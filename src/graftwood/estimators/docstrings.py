@@ -3,11 +3,9 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from graftwood.estimators import glossary
-
-Class = TypeVar("Class", bound=type)
 
 HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 ENTRY = re.compile(r"^(\S.*?)(?: : (.*))?$((?:\n(?:    .*|$))*)", re.MULTILINE)
@@ -17,7 +15,7 @@ FIRST_SECTIONS = "Parameters", "Attributes"
 Entries = dict[str, tuple[str, str]]  # for each name, its type and its indented description
 
 
-def documented(cls: Class) -> Class:
+def documented[Class: type](cls: Class) -> Class:
     """List every parameter and fitted attribute of `cls`, and every argument of its methods.
 
     A docstring describes only what the glossary lacks, or what differs from it. Defaults come from

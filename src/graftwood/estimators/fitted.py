@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,6 @@ from graftwood.estimators import checks
 from graftwood.leaves import LeafModel
 from graftwood.tables import Schema, read_sample_data
 from graftwood.tree import Routes
-
-Value = TypeVar("Value")
 
 IMMUTABLE = {type(None), bool, int, float, str}
 
@@ -71,7 +69,7 @@ class Fitted:
         matches = {
             "number of outputs": n_outputs == self.n_outputs,
             "kind of leaf": leaf == self.leaf,
-            "classes": all(map(np.array_equal, classes or (), self.classes or ())),
+            "classes": all(map(np.array_equal, classes or (), self.classes or (), strict=False)),
         }
         for name, match in matches.items():
             if not match:
@@ -80,13 +78,13 @@ class Fitted:
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitted, tuple(getattr(self, each.name) for each in fields(self))  # no caches
 
-    def with_trees(self, fitted_trees: Sequence[FittedTree]) -> "Fitted":
+    def with_trees(self, fitted_trees: Sequence[FittedTree]) -> Fitted:
         """The model of other trees, for which out-of-bag results no longer hold."""
         extras = {name: array for name, array in self.extras.items() if not name.startswith("oob_")}
         return replace(self, ensemble=Ensemble(fitted_trees), extras=extras)
 
 
-class fitted_attribute(Generic[Value]):
+class fitted_attribute[Value]:
     """A property that a subclass's `fit` may assign to, as it can in scikit-learn."""
 
     def __init__(self, getter: Callable[[Any], Value]) -> None:

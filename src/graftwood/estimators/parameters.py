@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Literal, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, Literal, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,15 +15,14 @@ from graftwood.growth import Settings
 from graftwood.splitters import Splitter
 from graftwood.tables import Schema
 
-Class = TypeVar("Class")
-MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
-SplitterOption: TypeAlias = Literal["best", "random"] | Splitter | type[Splitter]
+type MaxFeatures = int | float | Literal["sqrt", "log2"] | None
+type SplitterOption = Literal["best", "random"] | Splitter | type[Splitter]
 
 FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": math.log2}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def parameters(cls: type[Class]) -> type[Class]:
+def parameters[Class](cls: type[Class]) -> type[Class]:
     """Give a class an `__init__` that stores its fields and its bases', as scikit-learn expects."""
     return dataclass(kw_only=True, eq=False, repr=False)(cls)
 

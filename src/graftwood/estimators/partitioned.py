@@ -88,10 +88,10 @@ def _shares(
         raise ValueError("sample_weight is zero for every row.")
     with warnings.catch_warnings(action="ignore"):  # that there are so many classes for each row
         codes, classes = forest._read_y(labels, len(labels))
-    weighed = forest._weigh(weights, codes, classes)
-    factors = np.divide(weighed, weights, out=np.zeros(len(weights)), where=weights > 0)  # type: ignore[arg-type]
+    weighed: Any = forest._weigh(weights, codes, classes)
+    factors = np.divide(weighed, weights, out=np.zeros(len(weights)), where=weights > 0)
     edges = np.cumsum([len(each.labels) for _, each in found])[:-1]
-    columns = (np.split(each, edges) for each in (n_rows * (factors > 0), weighed, codes, factors))  # type: ignore[arg-type]
+    columns = (np.split(each, edges) for each in (n_rows * (factors > 0), weighed, codes, factors))
     shares = [
         Share(part, int(counts.sum()), totals.sum(), *rest)
         for (part, _), counts, totals, *rest in zip(found, *columns, strict=True)

@@ -83,7 +83,7 @@ class Grower:
 
     @cached_property
     def _has_many_levels(self) -> bool:
-        return self.table.n_levels.max() > MAX_EXACT_LEVELS
+        return int(self.table.n_levels.max()) > MAX_EXACT_LEVELS
 
     def _grow(
         self, data: TrainingData, seed: int, n_threads: int, splitter: Splitter | None

@@ -103,7 +103,7 @@ def _is_training_y(state: Fitted, y: NDArray, classes: Any) -> bool:
     return (
         y.shape[1] == state.n_outputs
         and state.sampler.y_checksum == checksum(y)
-        and all(map(np.array_equal, classes or (), state.classes or ()))
+        and all(map(np.array_equal, classes or (), state.classes or (), strict=False))
     )
 
 

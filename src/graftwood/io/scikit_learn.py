@@ -116,7 +116,7 @@ def _check_columns(state: Fitted) -> None:
 def _fitted_shell(cls: type, state: Fitted) -> Any:
     """Fit on a blank table of the same shape, so that scikit-learn sets up its own attributes."""
     if state.classes is None:
-        y = np.zeros((1, state.n_outputs))
+        y: NDArray = np.zeros((1, state.n_outputs))
     else:
         counts = np.array([len(labels) for labels in state.classes])
         y = np.arange(2 * counts.max())[:, None] % counts
@@ -187,7 +187,7 @@ class _KnownSample(np.random.RandomState):
         counts = np.maximum(*self._sampler.counts(self._seed)).astype(np.intp)
         return np.repeat(np.arange(len(counts)), counts)
 
-    def __deepcopy__(self, memo: Any) -> "_KnownSample":
+    def __deepcopy__(self, memo: Any) -> _KnownSample:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

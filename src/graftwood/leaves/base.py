@@ -109,7 +109,7 @@ class LeafModel(ABC):
         """The spread between trees gives standard errors, through `gradient`."""
         return False
 
-    def prepare(self, data: TrainingData) -> "LeafModel":
+    def prepare(self, data: TrainingData) -> LeafModel:
         """A model that fills leaves from this table, with the work that trees share done once."""
         return self
 
@@ -163,7 +163,7 @@ class LeafModel(ABC):
 
     def caption(self, node: ShownNode) -> list[str]:
         """What a node predicts, in a few short lines."""
-        return list(map(node.words.number, node.value[:, 0], node.spreads))
+        return list(map(node.words.number, node.value[:, 0], node.spreads, strict=False))
 
     def shade(self, value: NDArray[np.float64]) -> float:
         """The number by which a node is coloured; NaN leaves it white."""

@@ -31,7 +31,7 @@ class Rows(TrainingData):
 
     indices: NDArray[np.intp]
 
-    def take(self, rows: NDArray[np.intp]) -> "Rows":
+    def take(self, rows: NDArray[np.intp]) -> Rows:
         """Return a copy that holds only these rows."""
         return numbered(super().take(rows), self.indices[rows])
 

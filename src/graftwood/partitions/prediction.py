@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from graftwood.ensemble import lazy_pickling
 from graftwood.partitions.reading import blocks, is_collection
 from graftwood.tables import Schema
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def lazy_on_dask(method: Method) -> Method:
+def lazy_on_dask[Method: Callable[..., Any]](method: Method) -> Method:
     """Let a method with a result for each row take a Dask collection, and give Dask arrays."""
 
     @functools.wraps(method)

@@ -45,7 +45,7 @@ def partitions(X: Any, *columns: Any) -> list[Any]:
     # Optimised apart, X and y would each read the files, and might shuffle their rows differently.
     tables = blocks(X, is_optimised=False)
     aligned = [_aligned(column, X, tables) for column in columns]
-    return list(map(dask.delayed(_partition), tables, *aligned))
+    return list(map(dask.delayed(_partition), tables, *aligned, strict=True))
 
 
 def _aligned(column: Any, X: Any, tables: list[Any]) -> list[Any]:

@@ -25,7 +25,7 @@ class Outcomes(NamedTuple):
     time: Floats
 
     @classmethod
-    def from_signed(cls, y: Floats) -> "Outcomes":
+    def from_signed(cls, y: Floats) -> Outcomes:
         return cls(~np.signbit(y[:, 0]), np.abs(y[:, 0]))
 
     def signed(self) -> Floats:

@@ -84,7 +84,7 @@ def from_cells(cells: list) -> Column:
     present = [cell for cell in distinct if cell is not None]
     for kinds in DATETIMES, DURATIONS:
         if present and all(isinstance(cell, kinds) for cell in present):
-            # NaT is put in afterwards: NumPy 2.0 turns it into 0 when it changes a duration's unit.
+            # NaT is put in afterwards, in the unit that the others turn out to have.
             known = np.array([numpy_time(cell) for cell in present])
             times = np.full(len(distinct), "NaT", known.dtype)
             times[[cell is not None for cell in distinct]] = known

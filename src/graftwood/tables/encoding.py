@@ -95,7 +95,7 @@ class Encoding:
             codes = [unseen if code is None else code for code in codes]
         return np.array(codes, dtype=np.float64)
 
-    def extended(self, column: Column) -> "Encoding":
+    def extended(self, column: Column) -> Encoding:
         """The encoding with the column's new levels after the old, whose codes stay the same."""
         levels = [as_level(cell) for cell in distinct_cells(column)[1]]
         pairs = zip(levels, self._match(levels), strict=True)

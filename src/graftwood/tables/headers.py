@@ -12,7 +12,7 @@ class Header(NamedTuple):
     labels: tuple[str, ...] | None = None  #: as text, if none is a string and so there are no names
 
     @classmethod
-    def of(cls, labels: list) -> "Header":
+    def of(cls, labels: list) -> Header:
         texts = tuple(labels if set(map(type, labels)) == {str} else map(str, labels))
         if not any(isinstance(label, str) for label in labels):
             return cls(labels=texts)

@@ -4,7 +4,7 @@ import datetime as dt
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from graftwood.tables.scans import is_ready, reaches
 from graftwood.tables.sparse import read_sparse
 from graftwood.tables.table import SparseTable
 
-Matrix: TypeAlias = NDArray | csc_array | csr_array
+type Matrix = NDArray | csc_array | csr_array
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ class Schema:
         }
 
     @classmethod
-    def from_json(cls, data: Any) -> "Schema":
+    def from_json(cls, data: Any) -> Schema:
         """Rebuild a schema from `to_json`'s data. Anything else raises `ValueError`."""
         match data:
             case {"n_features": int(n), "names": None | list() as names, "columns": list(columns)}:

@@ -117,7 +117,7 @@ def interpret(column: Column, max_codes: int) -> Column:
     for kind in PARSERS:
         try:
             parsed = parse(column, kind)
-        except (Unreadable, TypeError):
+        except Unreadable, TypeError:
             continue
         present = [cell for cell in column.levels if not is_missing_mark(cell)]
         if not present and len(column.levels) + (column.values.min() < 0) > 1:

@@ -35,7 +35,7 @@ def decision_paths(routes: "Routes") -> tuple[csr_matrix, NDArray[np.intp]]:
     visited = np.empty(offsets[-1], get_index_dtype(maxval=max(offsets[-1], columns[-1])))
     for i, tree in enumerate(trees):
         starts = offsets[i : -1 : len(trees)]
-        topology.write_paths(tree.children_right, ends[i], starts, columns[i], visited)
+        topology.write_paths(tree.children_right, ends[i], starts, int(columns[i]), visited)
     cells = np.ones(len(visited), np.intp), visited, offsets[:: len(trees)]
     kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
     return kind(cells, shape=(ends.shape[1], columns[-1])), columns

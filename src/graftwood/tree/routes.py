@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from graftwood.parallel import spans, thread_map
 from graftwood.tree.routing import Router
 from graftwood.tree.tree import Tree
-
-Result = TypeVar("Result")
 
 BLOCK_VALUES = 1 << 18
 
@@ -34,7 +32,9 @@ class Routes:
     skipped: NDArray[np.uint8] | None = None
     n_threads: int = 1
 
-    def map(self, function: Callable[[slice], Result], max_rows: int = 2**31) -> list[Result]:
+    def map[Result](
+        self, function: Callable[[slice], Result], max_rows: int = 2**31
+    ) -> list[Result]:
         """Apply `function` to consecutive slices of the rows, none longer than `max_rows`."""
         n_rows = self.X.shape[0]
         n_spans = max(self.n_threads, -(-n_rows // max(1, max_rows)))

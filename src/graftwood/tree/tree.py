@@ -163,7 +163,7 @@ class Tree(ScikitLearnMethods):
 
     def with_values(
         self, leaf_values: NDArray[np.float64], split_values: NDArray[np.float64] | None
-    ) -> "Tree":
+    ) -> Tree:
         """The same splits with other values."""
         tree = object.__new__(Tree)  # the other arrays are read-only already
         tree.__dict__ = self.__dict__.copy()

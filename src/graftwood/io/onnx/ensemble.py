@@ -75,7 +75,7 @@ def _attributes(trees: Sequence[Tree]) -> Attributes:
 def _layers(tree: Tree) -> Iterator[Attributes]:
     values = tree.leaf_values.reshape(tree.n_leaves, -1)
     targets = np.argsort(values == 0, axis=1, kind="stable")
-    for k in range(max(1, np.count_nonzero(values, axis=1).max())):
+    for k in range(np.count_nonzero(values, axis=1).max(initial=1)):
         yield _layer(tree, targets[:, k], values[np.arange(tree.n_leaves), targets[:, k]])
 
 
