@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.utils.validation import has_fit_parameter
 
-from graftwood.additive import assign_folds, cross_fit
-from graftwood.estimators.random_forests import RandomForestRegressor
+import graftwood
+from graftwood.custom import assign_folds, cross_fit
 
 Floats = NDArray[np.float64]
 
@@ -104,7 +104,7 @@ class Centring:
         return cross_fit(self.matrix, target, self.weights, self.n_levels, self.folds)
 
     def _forest(self, target: Floats) -> Floats:
-        forest = RandomForestRegressor(
+        forest = graftwood.RandomForestRegressor(
             N_TREES,
             min_samples_leaf=LEAF_ROWS,
             max_features=default_max_features(len(self.n_levels)),

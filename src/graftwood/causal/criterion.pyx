@@ -2,9 +2,8 @@
 
 from libc.math cimport INFINITY, sqrt
 
-from graftwood.criteria.base cimport Block, Criteria, Summary, register
-from graftwood.criteria.blocks cimport score_inlined
-from graftwood.simd cimport cloned_void
+from graftwood.criteria cimport Criteria, Summary
+from graftwood.custom cimport Block, cloned_void, register, score_inlined
 
 from graftwood.causal.leaf import Effect
 

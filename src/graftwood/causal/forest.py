@@ -1,27 +1,28 @@
 """The causal forest of Athey, Tibshirani and Wager (2019)."""
 
-from dataclasses import field, replace
-from typing import Any, ClassVar, NoReturn, Self
+from dataclasses import field
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
+from sklearn.base import RegressorMixin
 
 from graftwood.causal.centring import Centring, default_max_features
 from graftwood.causal.criterion import EffectContrast
 from graftwood.causal.reports import Reports, evidence_of, study_of
 from graftwood.causal.study import Study, centre_study
-from graftwood.criteria import Criteria
-from graftwood.ensemble import LeafFitter
-from graftwood.estimators import checks
-from graftwood.estimators.docstrings import documented
-from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.groups import read_groups
-from graftwood.estimators.parameters import MaxFeatures, parameters
-from graftwood.estimators.random_forests import RandomForestRegressor
-from graftwood.growth import Settings
-from graftwood.partitions import lazy_on_dask
-from graftwood.tables import Schema, read_training, read_weights
+from graftwood.custom import (
+    CustomForest,
+    Schema,
+    checks,
+    documented,
+    lazy_on_dask,
+    parameters,
+    read_groups,
+    read_training,
+    read_weights,
+)
 
 Floats = NDArray[np.float64]
 
@@ -32,7 +33,7 @@ IMPORTANCE_DEPTH = 4
 
 @documented
 @parameters
-class CausalForest(Reports, RandomForestRegressor):
+class CausalForest(RegressorMixin, Reports, CustomForest):
     """An honest forest that estimates how the effect of a treatment on y depends on X.
 
     The treatment must be as good as random among rows with the same X, or else have an instrument.
@@ -77,20 +78,20 @@ class CausalForest(Reports, RandomForestRegressor):
     n_estimators: int = field(default=1000, kw_only=False)
     min_samples_leaf: int = 5
     min_variance_fraction: float = 0.05
-    max_features: MaxFeatures = None
+    max_features: int | float | Literal["sqrt", "log2"] | None = None
     max_samples: int | float = 0.5
     outcome_model: Any = None
     treatment_model: Any = None
     instrument_model: Any = None
 
     # The method settles these.
-    criterion: ClassVar[None] = None  # type: ignore[misc]
-    leaf: ClassVar[None] = None  # type: ignore[misc]
     monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
     bootstrap: ClassVar[bool] = False  # type: ignore[misc]
     honest: ClassVar[str] = "tree"  # type: ignore[misc, assignment]
     oob_score: ClassVar[bool] = False  # type: ignore[misc]
     warm_start: ClassVar[bool] = False  # type: ignore[misc]
+
+    always_predicts_oob = True
 
     __metadata_request__fit: ClassVar = {"treatment": True, "instrument": True}
     __metadata_request__score: ClassVar = {"treatment": True, "instrument": True, "groups": False}
@@ -131,10 +132,11 @@ class CausalForest(Reports, RandomForestRegressor):
         -------
         self
         """
-        self._criterion()  # a bad parameter is refused before the work of centring
+        self.tree_parameters(1)  # a bad parameter is refused before the work of centring
+        seed = checks.seed("random_state", self.random_state)
         estimates = outcome_estimates, treatment_estimates, instrument_estimates
         columns = y, treatment, instrument
-        study, _ = self._centre(X, columns, estimates, sample_weight, groups, self._seed())
+        study, _ = self._centre(X, columns, estimates, sample_weight, groups, seed)
         return super().fit(
             X, study.outcome_residual, sample_weight, groups=groups, sample_data=np.transpose(study)
         )
@@ -197,14 +199,14 @@ class CausalForest(Reports, RandomForestRegressor):
         float
             Higher is better.
         """
-        state = self._state
+        fit = self.snapshot()
         if treatment is None:
-            evidence, _ = evidence_of(state)
+            evidence, _ = evidence_of(fit)
             return -evidence.study.r_loss(evidence.effects, evidence.weights)
-        effects = state.leaf.predict(state.routes(X, self.n_jobs))[:, 0]
+        effects = self.predict(X)
         estimates = outcome_estimates, treatment_estimates, instrument_estimates
         columns = y, treatment, instrument
-        study, weights = self._centre(X, columns, estimates, sample_weight, groups, 0, state.schema)
+        study, weights = self._centre(X, columns, estimates, sample_weight, groups, 0, fit.schema)
         return -study.r_loss(effects, weights)
 
     def refit_leaves(
@@ -220,33 +222,37 @@ class CausalForest(Reports, RandomForestRegressor):
         raise TypeError("A causal forest cannot refit its leaves. Fit it on the new rows.")
 
     @property
-    def oob_prediction_(self) -> Floats:
-        """Each training row's effect, from the trees that did not see it."""
-        return self._oob_extra("oob_prediction_")
-
-    @property
     def outcome_estimates_(self) -> Floats:
         """The mean of y given X, at each training row."""
-        study = study_of(self._state)
+        study = study_of(self.snapshot())
         return study.outcome - study.outcome_residual
 
     @property
     def treatment_estimates_(self) -> Floats:
         """The same for the treatment. If that is 0 or 1, this is the propensity."""
-        study = study_of(self._state)
+        study = study_of(self.snapshot())
         return study.treatment - study.treatment_residual
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the splits at each of the top depths, weighted by 1 / depth²."""
-        state = self._state
-        counts = np.zeros((IMPORTANCE_DEPTH, state.schema.n_features))
-        for tree in state.ensemble.trees:
+        fit = self.snapshot()
+        counts = np.zeros((IMPORTANCE_DEPTH, fit.schema.n_features))
+        for tree in fit.trees:
             is_counted = tree.is_split & (tree.node_depths < IMPORTANCE_DEPTH)
             np.add.at(counts, (tree.node_depths[is_counted], tree.feature[is_counted]), 1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         totals = np.arange(1.0, IMPORTANCE_DEPTH + 1) ** -2 @ shares
         return totals / (totals.sum() or 1)
+
+    def tree_parameters(self, n_features: int) -> dict[str, Any]:
+        n_rows = checks.integer("min_samples_leaf", self.min_samples_leaf, 1)
+        share = checks.number("min_variance_fraction", self.min_variance_fraction, 0, 0.5)
+        # A leaf has two arms, and knowing that spares the search of nodes that cannot split.
+        changes = {"criterion": EffectContrast(n_rows, share), "min_samples_leaf": 2 * n_rows}
+        if self.max_features is None:
+            changes["max_features"] = default_max_features(n_features)
+        return changes
 
     def _centre(
         self,
@@ -271,28 +277,3 @@ class CausalForest(Reports, RandomForestRegressor):
                 checks.refuse(f"{role}_model", model, "None or a scikit-learn estimator")
         by_role = (dict(zip(ROLES, each, strict=True)) for each in (columns, models, estimates))
         return centre_study(centring, *by_role), weights
-
-    def _criterion(self) -> Criteria:
-        return EffectContrast(
-            checks.integer("min_samples_leaf", self.min_samples_leaf, 1),
-            checks.number("min_variance_fraction", self.min_variance_fraction, 0, 0.5),
-        )
-
-    def _settings(self, *args: Any) -> Settings:
-        """A leaf has two arms, and knowing that spares the search of nodes that cannot split."""
-        settings = super()._settings(*args)
-        n_rows = 2 * settings.min_leaf_rows
-        return replace(
-            settings, min_leaf_rows=n_rows, min_split_rows=max(settings.min_split_rows, 2 * n_rows)
-        )
-
-    def _n_candidates(self, n_features: int) -> int:
-        if self.max_features is None:
-            return default_max_features(n_features)
-        return super()._n_candidates(n_features)
-
-    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
-        routes = fitted.ensemble.routes(leaf_fitter.X_by_row, self.n_jobs, oob=True)
-        effects = fitted.leaf.predict(routes)[:, 0]
-        extras: dict[str, Any] = {"study": leaf_fitter.data.sample_data, "oob_prediction_": effects}
-        return replace(fitted, extras=fitted.extras | extras)

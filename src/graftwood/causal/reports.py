@@ -10,12 +10,10 @@ from graftwood.causal.averages import TARGETS, Evidence
 from graftwood.causal.ranking import RankAverageEffect, rank_average_effect
 from graftwood.causal.results import Estimate, Estimates
 from graftwood.causal.study import Study, read_column
-from graftwood.estimators import checks
-from graftwood.estimators.fitted import Fitted, FittedAttributes
-from graftwood.tables import read_training
+from graftwood.custom import CustomModel, Snapshot, checks, read_training
 
 
-class Reports(FittedAttributes):
+class Reports(CustomModel):
     """Every report uses out-of-bag effects and the rows' weights, and clusters errors by group."""
 
     def average_effect(self, target: str = "all", *, subset: Any = None) -> Estimate:
@@ -34,7 +32,7 @@ class Reports(FittedAttributes):
         Estimate
         """
         checks.option("target", target, tuple(TARGETS))
-        return evidence_of(self._state, subset)[0].average(target)
+        return evidence_of(self.snapshot(), subset)[0].average(target)
 
     def best_linear_projection(self, covariates: Any = None, *, subset: Any = None) -> Estimates:
         """Find the linear function of some covariates that is closest to the effect.
@@ -52,9 +50,9 @@ class Reports(FittedAttributes):
         Estimates
             The intercept, and then a slope for each covariate.
         """
-        state = self._state
-        evidence, rows = evidence_of(state, subset)
-        terms = {} if covariates is None else _terms(covariates, state.sampler.n_rows, rows)
+        fit = self.snapshot()
+        evidence, rows = evidence_of(fit, subset)
+        terms = {} if covariates is None else _terms(covariates, len(fit.y), rows)
         design = np.reshape(list(terms.values()), (len(terms), len(rows))).T
         return evidence.projection(design, list(terms))
 
@@ -67,7 +65,7 @@ class Reports(FittedAttributes):
             "mean prediction" and "differential prediction". Each is 1 if the forest is calibrated.
             A small one-sided p-value for the second is evidence that effects differ.
         """
-        return evidence_of(self._state)[0].calibration()
+        return evidence_of(self.snapshot())[0].calibration()
 
     def rank_average_effect(
         self, priorities: Any = None, target: str = "autoc", *, subset: Any = None
@@ -92,28 +90,27 @@ class Reports(FittedAttributes):
             An `Estimate` that also has the curve, and `plot`.
         """
         checks.option("target", target, ("autoc", "qini"))
-        state = self._state
-        evidence, rows = evidence_of(state, subset)
+        fit = self.snapshot()
+        evidence, rows = evidence_of(fit, subset)
         if priorities is None:
             result = rank_average_effect(evidence, evidence.effects, target)
             return replace(result, is_one_sided=True)
-        priorities = read_column("priorities", priorities, state.sampler.n_rows)[rows]
+        priorities = read_column("priorities", priorities, len(fit.y))[rows]
         return rank_average_effect(evidence, priorities, target)
 
 
-def study_of(state: Fitted) -> Study:
-    return Study(*state.extras["study"].T)
+def study_of(fit: Snapshot) -> Study:
+    assert fit.sample_data is not None
+    return Study(*fit.sample_data.T)
 
 
-def evidence_of(state: Fitted, subset: Any = None) -> tuple[Evidence, NDArray[np.intp]]:
+def evidence_of(fit: Snapshot, subset: Any = None) -> tuple[Evidence, NDArray[np.intp]]:
     """The evidence in a subset, and the positions of its rows."""
-    if "oob_prediction_" not in state.extras:
+    if fit.oob_prediction is None:
         raise ValueError("The forest's trees have changed since its fit, so it has no reports.")
-    n_rows = state.sampler.n_rows
-    weights = np.ones(n_rows) if state.sample_weight is None else state.sample_weight
-    rows = np.flatnonzero((weights > 0) & _mask(subset, n_rows))
-    effects, groups = state.extras["oob_prediction_"], state.sampler.groups
-    return Evidence.gather(study_of(state), effects, weights, groups, rows), rows
+    weights = np.ones(len(fit.y)) if fit.sample_weight is None else fit.sample_weight
+    rows = np.flatnonzero((weights > 0) & _mask(subset, len(weights)))
+    return Evidence.gather(study_of(fit), fit.oob_prediction, weights, fit.groups, rows), rows
 
 
 def _mask(subset: Any, n_rows: int) -> NDArray[np.bool_]:

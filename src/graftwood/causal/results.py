@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from graftwood.estimators import checks
+from graftwood.custom import checks
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.causal.centring import Centring
-from graftwood.tables import read_targets
+from graftwood.custom import read_targets
 
 Floats = NDArray[np.float64]
 

@@ -57,10 +57,11 @@ def check_extras(leaf: LeafModel, tree: Tree, extras: dict[str, NDArray]) -> Non
         require(y.dtype == np.float64 and y.shape[1:] == (tree.n_outputs,), "its y is amiss")
 
 
-def restore_leaf(leaf: LeafModel, model: Any) -> LeafModel:
+def restore_leaf(leaf: LeafModel, model: Any, schema: Schema) -> LeafModel:
     """Put the model's leaf, or its criterion's, in the place of a placeholder."""
     if not isinstance(leaf, Custom):
         return leaf
+    model = model._for_table(schema)
     given = getattr(model, "leaf", None)
     if given is None:
         given = default_leaf(model._criterion())

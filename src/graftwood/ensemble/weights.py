@@ -8,7 +8,8 @@ from scipy.sparse import csr_array, get_index_dtype, vstack
 from graftwood.ensemble.ensemble import Ensemble, FittedTree
 from graftwood.ensemble.membership import rows_by_leaf
 from graftwood.ensemble.neighbours import LeafRows, Neighbours
-from graftwood.leaves.base import BLOCK_PAIRS
+from graftwood.ensemble.sampling import Floats
+from graftwood.leaves.base import BLOCK_PAIRS, Groups
 from graftwood.parallel import thread_map
 from graftwood.tree import Routes, topology
 
@@ -56,12 +57,17 @@ def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
     return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
 
 
-def _leaf_rows(fitted_tree: FittedTree) -> LeafRows:
+def filled_rows(fitted_tree: FittedTree) -> tuple[Groups, Floats]:
+    """The rows that filled each leaf, and the weight of every row of the table."""
     weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
     rows = np.flatnonzero(weights != 0).astype(np.int32)
     tree, leaves = fitted_tree.tree, fitted_tree.leaves
     if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
         raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")
     ordered, sizes = rows_by_leaf(rows, leaves.astype(np.int32), tree.n_leaves)
-    starts, stops = topology.leaf_ranges(tree.is_split, sizes)
-    return LeafRows(ordered, starts, stops, weights)
+    return Groups(ordered, *topology.leaf_ranges(tree.is_split, sizes)), weights
+
+
+def _leaf_rows(fitted_tree: FittedTree) -> LeafRows:
+    leaves, weights = filled_rows(fitted_tree)
+    return LeafRows(*leaves, weights)

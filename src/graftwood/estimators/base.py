@@ -96,8 +96,9 @@ class Model(
         self, schema: Schema, n_rows: int, n_outputs: int, classes: Any, earlier: Fitted | None
     ) -> tuple[Settings, Criteria, LeafModel]:
         """What the parameters come to on a table of this kind."""
-        settings, criterion = self._settings(schema, n_rows), self._criterion()
-        leaf = self._leaf_model(criterion, schema)
+        model = self._for_table(schema)
+        settings, criterion = model._settings(schema, n_rows), model._criterion()
+        leaf = model._leaf_model(criterion, schema)
         n_classes = 0 if classes is None else max(map(len, classes))
         if settings.monotonic_cst is not None:
             _check_can_be_monotonic(n_outputs, n_classes, leaf)
@@ -106,6 +107,10 @@ class Model(
         if earlier is not None:
             earlier.check_compatible(classes, leaf, n_outputs)
         return settings, criterion, leaf
+
+    def _for_table(self, schema: Schema) -> Self:
+        """The estimator whose parameters the trees follow."""
+        return self
 
     def _remembered(self) -> dict[str, Any]:
         return remembered({each.name: getattr(self, each.name) for each in fields(self)})

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 # Larger limits than this cannot bind, since no table has more rows.
 UNLIMITED = 2**31 - 1
@@ -51,6 +52,15 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         refuse(name, value, "True or False")
     return bool(value)
+
+
+def seed(name: str, value: Any) -> int:
+    """The integer that was given, or else one drawn from the given source."""
+    if isinstance(value, Integral) and 0 <= int(value) < 2**32:
+        return int(value)
+    if not (value is None or value is np.random or isinstance(value, np.random.RandomState)):
+        refuse(name, value, "an integer in [0, 2**32), a RandomState, or None")
+    return int(check_random_state(value).randint(2**32, dtype=np.uint32))
 
 
 def option(name: str, value: Any, options: Collection, alternatives: str = "") -> Any:

@@ -18,6 +18,7 @@ from graftwood.criteria import TrainingData
 from graftwood.ensemble import Ensemble, FittedTree, Sampler
 from graftwood.ensemble.little_bags import LittleBags
 from graftwood.estimators import checks
+from graftwood.estimators.outputs import without_single_output
 from graftwood.leaves import LeafModel
 from graftwood.tables import Schema, read_sample_data
 from graftwood.tree import Routes
@@ -53,6 +54,13 @@ class Fitted:
         """Read a user's table, and set it on its way through the trees."""
         matrix = self.schema.read(X, as_is=not self.leaf.reads_X)
         return self.ensemble.routes(matrix, n_jobs, checks.flag("oob", oob))
+
+    def predict_numbers(self, X: Any, n_jobs: int | None, oob: bool, return_std: bool) -> Any:
+        """What a regression forest's `predict` returns."""
+        routes = self.routes(X, n_jobs, oob)
+        if not checks.flag("return_std", return_std):
+            return without_single_output(self.leaf.predict(routes))
+        return tuple(map(without_single_output, self.predict_with_std(routes)))
 
     def predict_with_std(self, routes: Routes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Predictions and their standard errors, each of shape (n_rows, n_columns)."""

@@ -8,7 +8,6 @@ from typing import Any, Literal, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from graftwood.estimators import checks, per_feature
 from graftwood.growth import Settings
@@ -83,12 +82,7 @@ class GrowthParameters:
         return checks.number("ccp_alpha", self.ccp_alpha, 0)
 
     def _seed(self) -> int:
-        given: Any = self.random_state
-        if isinstance(given, Integral) and 0 <= int(given) < 2**32:
-            return int(given)
-        if not (given is None or given is np.random or isinstance(given, np.random.RandomState)):
-            checks.refuse("random_state", given, "an integer in [0, 2**32), a RandomState, or None")
-        return int(check_random_state(given).randint(2**32, dtype=np.uint32))
+        return checks.seed("random_state", self.random_state)
 
     def _limit(self, name: str, least: int) -> int:
         value = getattr(self, name)

@@ -98,7 +98,7 @@ def decode_model(cls: Any, reader: Reader, given: dict[str, Any]) -> Any:
         require(not fitted or is_classifier(model) == bool(fitted.classes), "its task is unclear")
     model.set_params(**given)
     if fitted is not None:
-        model._fitted = replace(fitted, leaf=restore_leaf(fitted.leaf, model))
+        model._fitted = replace(fitted, leaf=restore_leaf(fitted.leaf, model, fitted.schema))
     return model
 
 

@@ -14,7 +14,7 @@ from graftwood.estimators.class_weights import class_factors
 from graftwood.estimators.classifier import Classifier, likeliest, logarithm
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.outputs import by_output, without_single_output
+from graftwood.estimators.outputs import by_output
 from graftwood.estimators.parameters import MaxFeatures, SplitterOption, parameters
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import (
@@ -162,11 +162,7 @@ class RandomForestRegressor(Regressor, Forest):
         std : ndarray of the same shape
             Their standard errors, only if `return_std` is True.
         """
-        state = self._state
-        routes = state.routes(X, self.n_jobs, oob)
-        if not checks.flag("return_std", return_std):
-            return without_single_output(state.leaf.predict(routes))
-        return tuple(map(without_single_output, state.predict_with_std(routes)))
+        return self._state.predict_numbers(X, self.n_jobs, oob, return_std)
 
 
 @documented

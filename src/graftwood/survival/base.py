@@ -1,51 +1,38 @@
 """What survival trees and forests share."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from graftwood.criteria import Criteria
-from graftwood.ensemble import LeafFitter
-from graftwood.estimators import checks
-from graftwood.estimators.base import Model
-from graftwood.estimators.fitted import Fitted
-from graftwood.estimators.parameters import parameters
-from graftwood.leaves import LeafModel, choose_leaf
-from graftwood.partitions import gathered, lazy_on_dask
+from graftwood.custom import CustomModel, checks, gathered, lazy_on_dask, parameters, read_weights
+from graftwood.survival import predictions
 from graftwood.survival.concordance import concordance
 from graftwood.survival.criterion import LogRank
 from graftwood.survival.outcomes import Outcomes, read_outcomes
-from graftwood.survival.predictions import curves_of, training_outcomes
-from graftwood.tables import Schema, read_weights
 
 Floats = NDArray[np.float64]
 
 
 @parameters
-class SurvivalModel(Model):
+class SurvivalModel(CustomModel):
     min_samples_split: int | float = 6
     min_samples_leaf: int | float = 3
     low_memory: bool = False
 
-    # The method settles these.
-    criterion: ClassVar[None] = None  # type: ignore[misc]
     monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
-
-    _task = "regression"
 
     @property
     def unique_times_(self) -> Floats:
         """The distinct training times, censored or not, at which curves are given by default."""
-        return curves_of(self._state).times
+        return predictions.unique_times(self.snapshot())
 
     @property
     def is_event_time_(self) -> NDArray[np.bool_]:
         """Which of `unique_times_` have an event."""
-        curves = curves_of(self._state)
-        return np.isin(curves.times, curves.event_times)
+        fit = self.snapshot()
+        return np.isin(predictions.unique_times(fit), predictions.event_times(fit))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -70,7 +57,7 @@ class SurvivalModel(Model):
         """
         checks.flag("low_memory", self.low_memory)
         y, exits = _with_exits(y, sample_weight)
-        return Model.fit(self, X, y, sample_weight, groups=groups, sample_data=exits)  # type: ignore[return-value]
+        return super().fit(X, y, sample_weight, groups=groups, sample_data=exits)
 
     def refit_leaves(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
@@ -93,8 +80,7 @@ class SurvivalModel(Model):
         y, exits = _with_exits(y, sample_weight)
         return super().refit_leaves(X, y, sample_weight, groups=groups, sample_data=exits)
 
-    @lazy_on_dask
-    def predict(self, X: Any, *, oob: bool = False) -> Floats:
+    def predict(self, X: Any, *, oob: bool = False) -> Floats:  # type: ignore[override]
         """Predict risk: the sum of the cumulative hazard over the training rows' event times.
 
         Returns
@@ -102,8 +88,7 @@ class SurvivalModel(Model):
         ndarray of shape (n_rows,)
             Higher means an earlier event.
         """
-        state = self._state
-        return state.leaf.predict(state.routes(X, self.n_jobs, oob))[:, 0]
+        return CustomModel.predict(self, X, oob=oob)
 
     @lazy_on_dask
     def predict_survival_function(
@@ -124,9 +109,8 @@ class SurvivalModel(Model):
         ndarray of shape (n_rows,) or (n_rows, n_times)
             Step functions, or their values.
         """
-        state = self._state
-        routes = state.routes(X, self.n_jobs, oob)
-        return curves_of(state).evaluate(routes, True, times, return_array)
+        fit = self.snapshot()
+        return predictions.curves(fit, X, True, times, return_array, oob=oob, n_jobs=self.n_jobs)
 
     @lazy_on_dask
     def predict_cumulative_hazard_function(
@@ -146,9 +130,8 @@ class SurvivalModel(Model):
         ndarray of shape (n_rows,) or (n_rows, n_times)
             Step functions, or their values.
         """
-        state = self._state
-        routes = state.routes(X, self.n_jobs, oob)
-        return curves_of(state).evaluate(routes, False, times, return_array)
+        fit = self.snapshot()
+        return predictions.curves(fit, X, False, times, return_array, oob=oob, n_jobs=self.n_jobs)
 
     @lazy_on_dask
     def predict_median_survival(self, X: Any, *, oob: bool = False) -> Floats:
@@ -159,8 +142,7 @@ class SurvivalModel(Model):
         ndarray of shape (n_rows,)
             Infinity where the curve stays above a half.
         """
-        state = self._state
-        return curves_of(state).medians(state.routes(X, self.n_jobs, oob))
+        return predictions.medians(self.snapshot(), X, oob=oob, n_jobs=self.n_jobs)
 
     @lazy_on_dask
     def predict_restricted_mean_survival(
@@ -178,8 +160,8 @@ class SurvivalModel(Model):
         ndarray of shape (n_rows,)
             Times from 0 to the horizon.
         """
-        state = self._state
-        return curves_of(state).restricted_means(state.routes(X, self.n_jobs, oob), horizon)
+        fit = self.snapshot()
+        return predictions.restricted_means(fit, X, horizon, oob=oob, n_jobs=self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance: how often the earlier event of a pair has the higher risk.
@@ -206,23 +188,16 @@ class SurvivalModel(Model):
             raise ValueError("y has no comparable pairs: no row has an event before another ends.")
         return score
 
-    def _read_y(self, y: Any, n_rows: int) -> tuple[Floats, None]:
-        return read_outcomes(y, n_rows).signed(), None
+    def tree_parameters(self, n_features: int) -> dict[str, Any]:
+        advice = " (in a survival model, choose it with GridSearchCV)"
+        checks.number("ccp_alpha", self.ccp_alpha, 0, alternatives=advice)
+        return {"criterion": LogRank()}
 
-    def _criterion(self) -> Criteria:
-        return LogRank()
+    def encode_y(self, y: Any) -> Floats:
+        return read_outcomes(y).signed()
 
-    def _leaf_model(self, criterion: Criteria, schema: Schema) -> LeafModel:
-        return choose_leaf(None, criterion, schema, self._task)
-
-    def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
-        return super()._finish(self._finish_refit(fitted, leaf_fitter), leaf_fitter)
-
-    def _finish_refit(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:
-        outcomes = Outcomes.from_signed(leaf_fitter.data.y)
-        fitted = replace(fitted, extras=fitted.extras | outcomes._asdict())
-        training_outcomes(fitted)  # refuses a warm start on another y
-        return fitted
+    def decode_y(self, y: Floats) -> NDArray[np.void]:
+        return Outcomes.from_signed(y).structured()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,7 @@
 
 from libc.math cimport NAN
 
-from graftwood.memory cimport Buffer
+from graftwood.custom cimport Buffer
 from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, clear, make_room
 
 import numpy as np

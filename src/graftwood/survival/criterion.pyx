@@ -15,10 +15,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from graftwood.criteria cimport Criteria, Summary
-from graftwood.criteria.base cimport Block, register
-from graftwood.criteria.blocks cimport score_inlined
-from graftwood.memory cimport Buffer, reserve
-from graftwood.simd cimport cloned_void, inlined_void, prefetch
+from graftwood.custom cimport (
+    Block, Buffer, cloned_void, inlined_void, prefetch, register, reserve, score_inlined,
+)
 from graftwood.survival.life_table cimport EventTime, LifeTable, enter
 from graftwood.survival.prefix_sums cimport Pair, PrefixSums, add_at, clear, fetch_path, make_room
 

@@ -1,13 +1,18 @@
+from collections.abc import Iterable
+
 from numpy.typing import NDArray
 
-from graftwood.ensemble.neighbours import Neighbours
+from graftwood.leaves import Groups
 
 def leaf_risks(
     exits: NDArray, weights: NDArray, rows: NDArray, starts: NDArray, stops: NDArray
 ) -> NDArray: ...
 
 class LeafCurves:
-    def __init__(self, neighbours: Neighbours, exits: NDArray, event_times: NDArray) -> None: ...
+    event_times: NDArray
+    def __init__(
+        self, leaf_rows: Iterable[tuple[Groups, NDArray]], exits: NDArray, event_times: NDArray
+    ) -> None: ...
     def evaluate(
         self, leaves: NDArray, out: NDArray, ranks: NDArray, is_survival: bool
     ) -> None: ...

@@ -8,9 +8,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 
-from graftwood.ensemble.neighbours cimport Entry, Neighbours, Span
-from graftwood.interrupts cimport Watch, poll
-from graftwood.memory cimport Buffer, reserve
+from graftwood.custom cimport Buffer, Watch, poll, reserve
 from graftwood.survival.life_table cimport EventTime, LifeTable, enter
 
 import numpy as np
@@ -59,6 +57,7 @@ cdef class LeafCurves:
     write a result for each row to `out`. A row with no trees gets NaN.
     """
 
+    cdef readonly object event_times
     cdef const double[::1] times    # by rank
     cdef Py_ssize_t[::1] first_leaves
     cdef Buffer curve_buffer, step_buffer
@@ -66,26 +65,32 @@ cdef class LeafCurves:
     cdef Step* steps
     cdef Py_ssize_t n_steps
 
-    def __init__(self, Neighbours neighbours, exits, event_times):
-        self.times, self.first_leaves = np.r_[0, event_times], neighbours.first_leaves
-        cdef Py_ssize_t tree, leaf, n_trees = len(self.first_leaves) - 1
+    def __init__(self, leaf_rows, exits, event_times):
+        """`leaf_rows` has the leaves and the weights of each tree."""
+        self.event_times, self.times = event_times, np.r_[0, event_times]
         self.curve_buffer, self.step_buffer = Buffer(), Buffer()
-        self.curves = <Curve*>reserve(self.curve_buffer, self.first_leaves[n_trees] * sizeof(Curve))
         cdef LifeTable table = LifeTable(exits)
-        cdef const double[:] exit = exits
-        cdef const Span* span
-        cdef Entry entry
-        cdef Watch watch = Watch(0, 0)
+        first_leaves, n_leaves = [], 0
+        for leaves, weights in leaf_rows:
+            self.add_tree(n_leaves, table, exits, weights, leaves)
+            first_leaves.append(n_leaves)
+            n_leaves += len(leaves.starts)
+        self.first_leaves = np.array(first_leaves, np.intp)
+
+    cdef int add_tree(
+        self, Py_ssize_t first, LifeTable table, const double[:] exits, const double[::1] weights,
+        leaves,
+    ) except -1:
+        cdef const int32_t[::1] rows = leaves.rows, starts = leaves.starts, stops = leaves.stops
+        cdef Py_ssize_t leaf, i, n_leaves = starts.shape[0]
+        self.curves = <Curve*>reserve(self.curve_buffer, (first + n_leaves) * sizeof(Curve))
         with nogil:
-            for tree in range(n_trees):
-                span = neighbours.trees[tree].span
-                for leaf in range(self.first_leaves[tree], self.first_leaves[tree + 1]):
-                    for entry in neighbours.trees[tree].entries[span.start:span.stop]:
-                        enter(table, <Py_ssize_t>exit[entry.row], entry.weight)
-                    self.curves[leaf] = Curve(self.n_steps, table.close())
-                    self.append(table.times, self.curves[leaf].n_steps)
-                    poll(&watch, span.stop - span.start)
-                    span += 1
+            for leaf in range(n_leaves):
+                for i in range(starts[leaf], stops[leaf]):
+                    enter(table, <Py_ssize_t>exits[rows[i]], weights[rows[i]])
+                self.curves[first + leaf] = Curve(self.n_steps, table.close())
+                self.append(table.times, self.curves[first + leaf].n_steps)
+        return 0
 
     cdef int append(self, const EventTime* times, Py_ssize_t n_times) except -1 nogil:
         self.steps = <Step*>reserve(self.step_buffer, (self.n_steps + n_times + 1) * sizeof(Step))

@@ -6,12 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.metadata_routing import UNUSED
 
-from graftwood.estimators import checks
-from graftwood.estimators.base_forest import Forest
-from graftwood.estimators.docstrings import documented
-from graftwood.estimators.parameters import parameters
-from graftwood.estimators.scoring import Score
-from graftwood.estimators.trees import SingleTree
+from graftwood.custom import CustomForest, CustomTree, documented, parameters
 from graftwood.survival.base import SurvivalModel
 from graftwood.survival.concordance import concordance
 from graftwood.survival.outcomes import Outcomes
@@ -19,7 +14,7 @@ from graftwood.survival.outcomes import Outcomes
 
 @documented
 @parameters
-class SurvivalTree(SurvivalModel, SingleTree):
+class SurvivalTree(SurvivalModel, CustomTree):
     """A tree for censored times to an event, with exact log-rank splits.
 
     It takes the parameters of scikit-survival's class of this name, with the same meanings. X may
@@ -77,14 +72,10 @@ class SurvivalTree(SurvivalModel, SingleTree):
     ) -> NDArray:
         return super().predict_cumulative_hazard_function(X, return_array, times=times)
 
-    def _ccp_alpha(self) -> float:
-        advice = " (in a survival tree, choose it with GridSearchCV)"
-        return checks.number("ccp_alpha", self.ccp_alpha, 0, alternatives=advice)
-
 
 @documented
 @parameters
-class RandomSurvivalForest(SurvivalModel, Forest):
+class RandomSurvivalForest(SurvivalModel, CustomForest):
     """A random forest for censored times to an event, with exact log-rank splits.
 
     It takes the parameters of scikit-survival's class of this name, with the same meanings. X may
@@ -128,31 +119,7 @@ class RandomSurvivalForest(SurvivalModel, Forest):
 
     max_features: int | float | Literal["sqrt", "log2"] | None = "sqrt"
 
-    _tree_class = SurvivalTree
-    _oob_name = "oob_prediction_"
+    tree_class = SurvivalTree
 
-    @property
-    def oob_prediction_(self) -> NDArray[np.float64]:
-        """Out-of-bag risks; NaN for a row that every tree has seen."""
-        return self._oob_extra(self._oob_name)
-
-    def _oob_result(self, predictions: NDArray) -> NDArray:
-        return predictions[:, 0]
-
-    def _oob_metric(self) -> Score | None:
-        if isinstance(self.oob_score, bool | np.bool_):
-            return _concordance if self.oob_score else None
-        return _users_score("oob_score", self.oob_score, "True, False")
-
-    def _importance_score(self, metric: Any) -> Score:
-        return _concordance if metric is None else _users_score("metric", metric, "None")
-
-
-def _concordance(y: NDArray, risks: NDArray, classes: Any, weights: NDArray | None) -> float:
-    return concordance(Outcomes.from_signed(y).exits(None), risks[:, 0], weights)
-
-
-def _users_score(name: str, metric: Any, alternatives: str) -> Score:
-    if not callable(metric) or hasattr(metric, "get_metadata_routing"):
-        checks.refuse(name, metric, f"{alternatives}, or a function metric(y, risk)")
-    return lambda y, risks, *_: metric(Outcomes.from_signed(y).structured(), risks[:, 0])
+    def score_predictions(self, y: Any, predictions: NDArray, sample_weight: Any) -> float:
+        return concordance(Outcomes(y["event"], y["time"]).exits(None), predictions, sample_weight)

@@ -25,17 +25,17 @@ class Risk(Leaf):
         return leaf_risks(rows.sample_data[:, 0], rows.sample_weight, *leaves)
 
     def caption(self, node: ShownNode) -> list[str]:
-        n_events = int(node.extras["event"][node.rows()[0]].sum())
+        n_events = int(Outcomes.from_signed(node.extras["y"][node.rows()[0]]).event.sum())
         risk = node.words.number(node.value[0, 0], node.spreads[0])
         return [f"risk {risk}", f"{n_events:,} event{'s' * (n_events != 1)}"]
 
     def curve(self, node: ShownNode) -> Floats:
         """The node's Kaplan–Meier curve, as far as its rows were followed."""
         rows, weights = node.rows()
-        outcomes = Outcomes(node.extras["event"][rows], node.extras["time"][rows])
+        outcomes = Outcomes.from_signed(node.extras["y"][rows])
         times, places = np.unique(outcomes.time, return_inverse=True)
         at_risk = np.bincount(places, weights)[::-1].cumsum()[::-1]
         survival = np.cumprod(1 - np.bincount(places, weights * outcomes.event) / at_risk)
         drawn = np.unique(np.linspace(0, len(times) - 1, MAX_DRAWN_STEPS).astype(np.intp))
-        x = np.r_[0, times[drawn].repeat(2)] / (node.extras["time"].max() or 1)
+        x = np.r_[0, times[drawn].repeat(2)] / (np.abs(node.extras["y"]).max() or 1)
         return np.column_stack([x, np.r_[1, survival[drawn]].repeat(2)[:-1]])

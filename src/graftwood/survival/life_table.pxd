@@ -5,8 +5,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from graftwood.ensemble.neighbours cimport Tally, add
-from graftwood.memory cimport Buffer
+from graftwood.custom cimport Buffer, Tally, add
 
 
 cdef struct EventTime:

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from graftwood.memory cimport reserve
+from graftwood.custom cimport reserve
 
 import numpy as np
 

@@ -9,8 +9,7 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
-from graftwood.tables import read_targets
-from graftwood.tables.containers import as_array
+from graftwood.custom import as_array, read_targets
 
 Floats = NDArray[np.float64]
 

@@ -5,8 +5,7 @@
 
 from libc.string cimport memset
 
-from graftwood.memory cimport Buffer, reserve
-from graftwood.simd cimport inlined_void, prefetch
+from graftwood.custom cimport Buffer, inlined_void, prefetch, reserve
 
 
 cdef extern from * nogil:

@@ -1,0 +1,86 @@
+import gc
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import graftwood as gw
+from graftwood.custom import CustomForest, CustomTree, parameters
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(200, 3))
+y = np.exp(X[:, 0] + RNG.normal(size=200))
+
+
+@parameters
+class LogForest(CustomForest):
+    smoothing: int = 4
+
+    def tree_parameters(self, n_features):
+        return {"min_samples_leaf": self.smoothing, "max_features": n_features - 1}
+
+    def encode_y(self, y):
+        return np.log(y)
+
+    def decode_y(self, y):
+        return np.exp(y[:, 0])
+
+
+def test_it_is_the_forest_that_its_methods_describe():
+    mine = LogForest(20, smoothing=7, random_state=0).fit(X, y)
+    plain = gw.RandomForestRegressor(20, min_samples_leaf=7, max_features=2, random_state=0)
+    expected = plain.fit(X, np.log(y)).predict(X)
+    for twin in mine, clone(mine).fit(X, y), pickle.loads(pickle.dumps(mine)):
+        assert_array_equal(twin.predict(X), expected)
+        assert (twin.smoothing, twin.min_samples_leaf) == (7, 1)
+    assert type(mine[0]) is CustomTree
+    assert_array_equal(mine[3].predict(X), plain[3].predict(X))
+
+
+@pytest.mark.parametrize("oob", [False, True])
+def test_the_leaves_rows_give_the_predictions(oob):
+    forest = LogForest(40, honest="tree", random_state=0).fit(X, y, RNG.random(200))
+    fit, means = forest.snapshot(), []
+    for (rows, starts, stops), weights in fit.leaf_rows():
+        members = [rows[start:stop] for start, stop in zip(starts, stops, strict=True)]
+        means.append(np.array([np.average(fit.y[m, 0], weights=weights[m]) for m in members]))
+
+    def write(leaves, out):
+        values = np.column_stack([mean[leaf] for mean, leaf in zip(means, leaves.T, strict=True)])
+        out[:] = values.mean(axis=1, where=leaves >= 0)
+
+    assert_allclose(fit.from_leaves(X, write, oob=oob), forest.predict(X, oob=oob))
+
+
+def test_a_snapshot_keeps_its_own_data_and_goes_with_its_fit():
+    data = X[:, 0].copy()
+    forest = LogForest(3).fit(X, y, sample_data=data)
+    fit, data[:] = forest.snapshot(), 0
+    assert forest.snapshot() is fit
+    assert forest.refit_leaves(X[:50], y[:50]).snapshot().sample_data is None
+    assert_array_equal(fit.sample_data, X[:, :1])
+    fit = weakref.ref(fit)
+    gc.collect()
+    assert fit() is None
+
+
+def test_a_metric_sees_y_as_the_user_gave_it():
+    forest = LogForest(30, oob_score=lambda y, predictions: y.max(), random_state=0)
+    assert forest.fit(X, y).oob_score_ == pytest.approx(y.max())
+
+
+def test_mistakes_are_named():
+    with pytest.raises(TypeError, match="does not define score_predictions"):
+        LogForest(oob_score=True).fit(X, y)
+    with pytest.raises(ValueError, match="same y"):
+        LogForest(2, warm_start=True).fit(X, y).set_params(n_estimators=4).fit(X, y + 1)
+
+    class Misspelt(CustomForest):
+        def tree_parameters(self, n_features):
+            return {"criteria": "poisson"}
+
+    with pytest.raises(ValueError, match=r"Misspelt.tree_parameters returned \['criteria'\]"):
+        Misspelt().fit(X, y)
