@@ -1,8 +1,8 @@
-"""Run a default causal forest of another library in a process of its own.
+"""Run a forest of another library in a process of its own.
 
-Neither peer is installed with graftwood. grf needs an `Rscript`, and EconML may have a Python of
-its own: name them in GRAFTWOOD_RSCRIPT and GRAFTWOOD_ECONML_PYTHON. If
-GRAFTWOOD_PEER_CACHE names a folder, their results are kept there and reused.
+No peer is installed with graftwood. grf needs an `Rscript`, and EconML and scikit-survival need a
+Python with an older scikit-learn: name them in GRAFTWOOD_RSCRIPT and GRAFTWOOD_PEER_PYTHON. If
+GRAFTWOOD_PEER_CACHE names a folder, the results of the causal suite are kept there and reused.
 """
 
 import hashlib
@@ -51,9 +51,11 @@ SCRIPTS = {
     ),
     ("EconML", "effects"): ECONML,
 }
+PYTHON = os.environ.get("GRAFTWOOD_PEER_PYTHON", sys.executable)
 PROGRAMS = {
     "grf": os.environ.get("GRAFTWOOD_RSCRIPT", "Rscript"),
-    "EconML": os.environ.get("GRAFTWOOD_ECONML_PYTHON", sys.executable),
+    "EconML": PYTHON,
+    "scikit-survival": PYTHON,
 }
 
 
@@ -69,7 +71,7 @@ def run_peer(peer: str, task: str, train: np.ndarray, new: np.ndarray, cache: Pa
     key = hashlib.sha256(script.encode() + train.tobytes() + new.tobytes()).hexdigest()
     if not (kept := cache / f"{key}.txt").exists():
         with TemporaryDirectory() as folder:
-            run_script(PROGRAMS[peer], script, Path(folder), {"train.csv": train, "new.csv": new})
+            run_script(PROGRAMS[peer], script, Path(folder), {"train": train, "new": new})
             shutil.copy(Path(folder, "out.txt"), kept)
     numbers = np.loadtxt(kept)
     return Result(*numbers[:2], *numbers[2:].reshape(2, -1))
@@ -79,7 +81,7 @@ def run_script(program: str, script: str, folder: Path, tables: dict[str, np.nda
     if shutil.which(program) is None:
         raise Unavailable("absent")
     for name, table in tables.items():
-        np.savetxt(folder / name, table, delimiter=",")
+        np.savetxt(folder / f"{name}.csv", table, delimiter=",")
     (folder / "script").write_text(script)
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     done = subprocess.run(

@@ -1,6 +1,6 @@
 """Default causal forests on one thread, centring included, against grf and EconML.
 
-We time the fit, and of predicting 1,000 new rows with standard errors. The scores
+The times are those of the fit, and of predicting 1,000 new rows with standard errors. The scores
 are the RMSE of those effects and the coverage of their 95% intervals, over draws of the study.
 graftwood grows 1,000 trees, grf 2,000 and EconML 100. The "regression" rows estimate the mean of y,
 with 2,000 trees in both libraries. `causal_peers.py` says how to add the peers.

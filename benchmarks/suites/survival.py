@@ -5,32 +5,31 @@ better), and the size in MB for a pickle. Curves are at all the training times. 
 timed on their first call after a fit, in which graftwood indexes its trees. Against peers, times
 are processor times. scikit-survival is too slow for a whole forest: it grows the "peer's trees",
 and its times and size are scaled up from those. Both libraries' scores are then for that many
-trees. Install it by hand, as it is GPL.
+trees.
 
 grf has its default sampling: honest halves of half the rows. Leaves of 10 give graftwood's trees
-about as many leaves as grf's. `causal_peers.py` says how to add it.
+about as many leaves as grf's. `causal_peers.py` says how to add the peers.
 """
 
 import pickle
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
+from benchmarks import survival_timing
 from benchmarks.causal_peers import PROGRAMS, run_script
 from benchmarks.harness import SUBJECT, Case, Job, Options
 from benchmarks.survival_tables import REAL, Study, generated, real
+from benchmarks.survival_timing import SETTINGS, seconds_of, time_forest
 from graftwood.survival import RandomSurvivalForest
 
 PEER = "scikit-survival"
 FIGURES = "fit", "risk", "curves", "pickle"
 N_PEER_TREES, N_PEER_TREES_IF_DISTINCT = 20, 4
-SETTINGS = {"max_features": 3, "random_state": 0}
 AS_IN_GRF = {"bootstrap": False, "max_samples": 0.5, "honest": "tree", "min_samples_leaf": 10}
 GRF = """
 train <- unname(as.matrix(read.csv("train.csv", header = FALSE)))
@@ -88,49 +87,39 @@ def measure(
     study: Study, leaf_size: int, n_trees: int, n_peer_trees: int, repeats: int, library: str
 ) -> dict[str, tuple[float, float]]:
     """The seconds and the score of each figure."""
-    kind: Any = RandomSurvivalForest
-    n_grown = n_trees
-    if library == PEER:
-        from sksurv.ensemble import RandomSurvivalForest as kind
-
-        n_grown = n_peer_trees
-    kind(2).fit(study.X[:100], study.y[:100]).predict_survival_function(study.X[:1])
-    forest = kind(n_grown, min_samples_leaf=leaf_size, **SETTINGS)
-    calls = {
-        "fit": partial(forest.fit, study.X, study.y),
-        "risk": partial(forest.predict, study.X_test),
-        "curves": partial(forest.predict_survival_function, study.X_test, return_array=True),
-        "pickle": partial(pickle.dumps, forest),
-    }
-    rounds = [[_seconds(call) for call in calls.values()] for _ in range(repeats)]
-    seconds = np.min(rounds, axis=0) * n_trees / n_grown
-    size = len(calls["pickle"]()) / 1e6 * n_trees / n_grown
-    forest.estimators_ = forest.estimators_[:n_peer_trees]
-    columns = forest.unique_times_.searchsorted(study.times, "right") - 1
-    concordance = study.concordance(calls["risk"]())
-    scores = concordance, concordance, study.brier_score(calls["curves"]()[:, columns]), size
-    return dict(zip(FIGURES, zip(seconds, scores, strict=True), strict=True))
+    n_grown = n_trees if library == SUBJECT else n_peer_trees
+    counts = np.array([n_grown, n_peer_trees, leaf_size, repeats])
+    tables = tables_of(study) | {"counts": counts}
+    if library == SUBJECT:
+        result = time_forest(RandomSurvivalForest, **tables)
+    else:
+        script = Path(survival_timing.__file__).read_text()
+        with TemporaryDirectory() as folder:
+            run_script(PROGRAMS[PEER], script, Path(folder), tables)
+            with np.load(Path(folder, "out.npz")) as arrays:
+                result = dict(arrays)
+    scale, concordance = n_trees / n_grown, study.concordance(result["risks"])
+    size = result["size"] / 1e6 * scale
+    scores = concordance, concordance, study.brier_score(result["curves"]), size
+    return dict(zip(FIGURES, zip(result["seconds"] * scale, scores, strict=True), strict=True))
 
 
-def _seconds(call: Callable) -> float:
-    start = time.process_time()
-    call()
-    return time.process_time() - start
+def tables_of(study: Study) -> dict[str, np.ndarray]:
+    train = np.column_stack([study.y["event"], study.y["time"], study.X])
+    return {"train": train, "new": study.X_test, "times": study.times}
 
 
 def fit_as_grf(study: Study, n_trees: int, repeats: int) -> Job:
     forest = RandomSurvivalForest(n_trees, **SETTINGS, **AS_IN_GRF)
-    seconds = min(_seconds(partial(forest.fit, study.X, study.y)) for _ in range(1 + repeats))
+    seconds = min(seconds_of(partial(forest.fit, study.X, study.y)) for _ in range(1 + repeats))
     risks = -forest.predict_survival_function(study.X_test, times=study.times).sum(axis=1)
     return Job(lambda: risks, study.concordance, seconds=seconds)
 
 
 def fit_grf(study: Study, n_trees: int, repeats: int) -> Job:
     script = GRF.replace("N_TREES", str(n_trees)).replace("REPEATS", str(repeats))
-    train = np.column_stack([study.y["event"], study.y["time"], study.X])
-    tables = {"train.csv": train, "new.csv": study.X_test, "times.csv": study.times}
     with TemporaryDirectory() as folder:
-        run_script(PROGRAMS["grf"], script, Path(folder), tables)
+        run_script(PROGRAMS["grf"], script, Path(folder), tables_of(study))
         numbers = np.loadtxt(Path(folder, "out.txt"))
     risks = -numbers[1:].reshape(len(study.X_test), -1).sum(axis=1)
     return Job(lambda: risks, study.concordance, seconds=numbers[0])
