@@ -75,7 +75,7 @@ def test_only_which_rows_belong_together_matters():
         return gw.RandomForestRegressor(3, random_state=0).fit(X, y, groups=groups).predict(X)
 
     text = [f"p{-group}" for group in GROUPS]
-    days = np.datetime64("2020-01-01") + GROUPS
+    days = np.datetime64("2020-01-01") + GROUPS.astype("timedelta64[D]")
     for groups in text, pd.Series(text, dtype="category"), GROUPS / 7, GROUPS[:, None], days:
         assert_array_equal(predictions(groups), predictions(GROUPS))
     assert_array_equal(predictions(np.arange(len(y))[::-1]), predictions(None))

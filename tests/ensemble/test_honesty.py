@@ -67,6 +67,8 @@ def test_the_rows_that_fill_the_leaves_have_no_effect_on_the_splits(forest, hone
     for index, (growing, filling) in enumerate(samples(first)):
         assert not (growing * filling).any()
         other = np.where(growing[:, None] > 0, table, awkward_table(rng, 300))
+        # Levels are numbered by their counts in the whole table, so a shuffle must do for them.
+        other[growing == 0, 3] = rng.permutation(table[growing == 0, 3])
         second = clone(forest).fit(other, np.where(growing > 0, labels, target(other)))
         before, after = first[index].tree_, second[index].tree_
         assert before.n_leaves > 3
