@@ -77,7 +77,7 @@ class Centring:
         mean, trend = np.average(target, weights=self.weights), self._trend(target)
         index = ((trend - mean) / (trend[self.weights > 0].std() or 1))[:, None]
         weights = self.weights / self.weights[self.weights > 0].mean()
-        logistic = LogisticRegression(C=100).fit(index, target, weights)
+        logistic = LogisticRegression(alpha=0.01).fit(index, target, weights)
         # A trend that points the wrong way is the noise of the folds.
         chances = logistic.predict_proba(index)[:, 1] if logistic.coef_.item() > 0 else mean
         parts = np.column_stack(np.broadcast_arrays(chances, self._forest(target))) - mean

@@ -113,7 +113,7 @@ class CustomModel(Model):
                 f"{type(self).__name__}.tree_parameters returned {unknown}, which a regression "
                 "tree does not take."
             )
-        vars(twin).update(changes)
+        twin.__dict__ |= changes
         return twin
 
     def _read_y(self, y: Any, n_rows: int) -> tuple[Floats, None]:

@@ -66,7 +66,7 @@ cdef class LeafRows:
 cdef class Tally:
     """The working memory of one thread. `keys` and `weights` hold the latest row's neighbours."""
 
-    def __init__(self, Py_ssize_t n_keys, Py_ssize_t n_trees):
+    def __init__(self, Py_ssize_t n_keys, Py_ssize_t n_trees=0):
         self.arrays = []
         self.n_groups = (n_keys >> 12) + 1
         self.visits = <Visit*>self.zeros(n_trees * sizeof(Visit))

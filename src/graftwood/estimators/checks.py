@@ -1,4 +1,8 @@
-"""Check parameters when a fit starts, with errors that name them."""
+"""Check parameters when a fit starts, with errors that name them.
+
+Each check takes the parameter's name and its value, and returns the value or raises a ValueError.
+`alternatives` is added to what the error says was expected.
+"""
 
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -7,11 +11,14 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.utils import check_random_state
 
+__all__ = ["flag", "integer", "number", "option", "refuse", "seed"]
+
 # Larger limits than this cannot bind, since no table has more rows.
 UNLIMITED = 2**31 - 1
 
 
 def refuse(name: str, value: Any, expected: str) -> NoReturn:
+    """Raise the error, where `expected` completes "The parameter must be"."""
     raise ValueError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
 
 
@@ -25,6 +32,7 @@ def is_share(value: Any) -> bool:
 
 
 def integer(name: str, value: Any, least: int, alternatives: str = "") -> int:
+    """An integer of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         refuse(name, value, f"an integer of at least {least}{alternatives}")
     return min(int(value), UNLIMITED)
@@ -38,7 +46,7 @@ def number(
     ends: str = "[)",
     alternatives: str = "",
 ) -> float:
-    """`ends` says which ends belong to the interval."""
+    """A number from `low` to `high`. The brackets in `ends` say which of those it may equal."""
     if not isinstance(value, Real) or not (
         low < float(value) < high
         or (ends[0] == "[" and value == low)
@@ -49,6 +57,7 @@ def number(
 
 
 def flag(name: str, value: Any) -> bool:
+    """True or False."""
     if not isinstance(value, (bool, np.bool_)):
         refuse(name, value, "True or False")
     return bool(value)
@@ -64,6 +73,7 @@ def seed(name: str, value: Any) -> int:
 
 
 def option(name: str, value: Any, options: Collection, alternatives: str = "") -> Any:
+    """One of some strings, booleans or None."""
     if not isinstance(value, str | bool | None) or value not in options:
         refuse(name, value, "one of " + ", ".join(map(repr, options)) + alternatives)
     return value

@@ -20,6 +20,16 @@ def documented[Class: type](cls: Class) -> Class:
 
     A docstring describes only what the glossary lacks, or what differs from it. Defaults come from
     the signature, and attributes' descriptions from their properties.
+
+    Parameters
+    ----------
+    cls : type
+        An estimator with numpydoc docstrings.
+
+    Returns
+    -------
+    type
+        The same class.
     """
     parameters = _completed(cls.__doc__, "Parameters", _defaults(cls.__init__), _PARAMETERS)  # type: ignore[misc]
     properties = {

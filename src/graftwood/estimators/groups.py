@@ -11,7 +11,18 @@ from graftwood.tables.scans import factorize
 
 
 def read_groups(groups: Any, n_rows: int) -> NDArray[np.int32] | None:
-    """Each row's group, numbered in order of appearance so that their names do not matter."""
+    """Check the `groups` that were given to `fit`.
+
+    Parameters
+    ----------
+    groups : array-like of shape (n_rows,), or None
+    n_rows : int
+
+    Returns
+    -------
+    int32 ndarray of shape (n_rows,), or None
+        Each row's group, numbered in order of appearance so that their names do not matter.
+    """
     if groups is None:
         return None
     labels = as_array(groups)

@@ -22,7 +22,18 @@ FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": m
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 def parameters[Class](cls: type[Class]) -> type[Class]:
-    """Give a class an `__init__` that stores its fields and its bases', as scikit-learn expects."""
+    """Give a class an `__init__` that stores its fields and its bases', as scikit-learn expects.
+
+    Parameters
+    ----------
+    cls : type
+        Each annotated attribute becomes a keyword parameter, unless it is a `ClassVar`.
+
+    Returns
+    -------
+    type
+        The same class.
+    """
     return dataclass(kw_only=True, eq=False, repr=False)(cls)
 
 

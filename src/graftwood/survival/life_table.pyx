@@ -15,7 +15,7 @@ cdef class LifeTable:
         if not 0 <= exits.min() <= exits.max() <= 2 * len(exits) + 1:
             raise ValueError("sample_data must hold the order in which the rows leave the study")
         n_exits = int(exits.max()) + 1
-        self.tally, self.buffer = Tally(n_exits, 0), Buffer()
+        self.tally, self.buffer = Tally(n_exits), Buffer()
         self.n_times_by = np.empty(n_exits, np.int32)
 
     cdef Py_ssize_t close(self) except -1 nogil:
