@@ -78,6 +78,23 @@ def test_options_that_only_shape_the_trees(parameters):
     assert converted[0].fit(X, Y).predict(X).shape == Y.shape
 
 
+@pytest.mark.parametrize("kind", [gw.DecisionTreeRegressor, gw.RandomForestRegressor])
+@pytest.mark.parametrize("name", ["TTest", "Relabelled"])
+def test_recorded_gains_give_the_same_importances(papers, name, kind):
+    treated = np.arange(200) % 2
+    model = make(kind, criterion=getattr(papers, name), min_samples_leaf=10)
+    model.fit(X, Y + 3 * treated * X[:, 3], 1 + np.arange(200) % 3, sample_data=treated)
+    converted = gw.to_sklearn(model)
+    assert_allclose(converted.feature_importances_, model.feature_importances_)
+    assert_allclose(converted.predict(X), model.predict(X))
+
+    ours, theirs = (getattr(each, "estimators_", [each])[0].tree_ for each in (model, converted))
+    cost = theirs.weighted_n_node_samples * theirs.impurity
+    falls = cost - cost[theirs.children_left] - cost[theirs.children_right]
+    assert ours.n_leaves > 4
+    assert_allclose(falls[ours.is_split], ours.split_gains, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("model", "column", "cause"),
     [

@@ -140,10 +140,10 @@ def _fill_tree(estimator: Any, state: Fitted, source: Tree) -> None:
     cls, arguments, blank = estimator.tree_.__reduce__()
     nodes = np.zeros(source.node_count, blank["nodes"].dtype)
     nodes["left_child"], nodes["right_child"] = source.children_left, source.children_right
+    nodes["impurity"] = _impurities(source)
     for name in (
         "feature",
         "threshold",
-        "impurity",
         "n_node_samples",
         "weighted_n_node_samples",
         "missing_go_to_left",
@@ -154,6 +154,20 @@ def _fill_tree(estimator: Any, state: Fitted, source: Tree) -> None:
     estimator.tree_ = cls(*arguments)
     estimator.tree_.__setstate__(blank | sizes | {"nodes": nodes, "values": values})
     estimator.max_features_ = state.max_features
+
+
+def _impurities(source: Tree) -> NDArray[np.float64]:
+    """scikit-learn takes a split's gain to be the fall in weight × impurity.
+
+    Where a tree records other gains, a node's weight × impurity is made the total gain below it.
+    """
+    if source.split_gains is None:
+        return source.impurity
+    totals, right = source.gain.copy(), source.children_right
+    for depth in reversed(range(source.max_depth)):
+        splits = np.flatnonzero(source.is_split & (source.node_depths == depth))
+        totals[splits] += totals[splits + 1] + totals[right[splits]]
+    return totals / source.weighted_n_node_samples
 
 
 def _fill_forest(forest: Any, state: Fitted) -> None:
