@@ -78,6 +78,12 @@ def test_options_that_only_shape_the_trees(parameters):
     assert converted[0].fit(X, Y).predict(X).shape == Y.shape
 
 
+def test_constraints_by_name_survive_a_new_fit():
+    table = pd.DataFrame(X, columns=list("abcd"))
+    converted = gw.to_sklearn(gw.DecisionTreeRegressor(monotonic_cst={"b": -1}).fit(table, Y))
+    assert_array_equal(converted.fit(table, Y).monotonic_cst, [0, -1, 0, 0])
+
+
 @pytest.mark.parametrize("kind", [gw.DecisionTreeRegressor, gw.RandomForestRegressor])
 @pytest.mark.parametrize("name", ["TTest", "Relabelled"])
 def test_recorded_gains_give_the_same_importances(papers, name, kind):
@@ -92,6 +98,7 @@ def test_recorded_gains_give_the_same_importances(papers, name, kind):
     cost = theirs.weighted_n_node_samples * theirs.impurity
     falls = cost - cost[theirs.children_left] - cost[theirs.children_right]
     assert ours.n_leaves > 4
+    assert_array_equal(theirs.split_kind >= 0, ours.is_split)
     assert_allclose(falls[ours.is_split], ours.split_gains, atol=1e-9)
 
 

@@ -1,16 +1,19 @@
 """Convert a model to scikit-learn's own estimator. Only this module touches its private parts."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 from sklearn import ensemble, tree
+from sklearn.tree._utils import SPLIT_LEAF, SPLIT_NUMERIC
 
 from graftwood.ensemble import FittedTree
 from graftwood.estimators.access import constant_state
 from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.per_feature import directions
 from graftwood.tree import Tree
 
 COUNTERPARTS = {
@@ -52,7 +55,7 @@ def to_sklearn(model: Any) -> Any:
     Raises
     ------
     ValueError
-        If the model has what scikit-learn cannot express: categorical or time columns, surrogate
+        If the model has what those tools cannot read: categorical or time columns, surrogate
         splits, leaves that are not constant, or a column that needs float64.
 
     Examples
@@ -70,7 +73,7 @@ def to_sklearn(model: Any) -> Any:
     _check_columns(state)
 
     result = _fitted_shell(COUNTERPARTS[names[0]], state)
-    _copy_parameters(model, result)
+    _copy_parameters(model, result, state)
     if hasattr(result, "estimators_"):
         _fill_forest(result, state)
     else:
@@ -85,12 +88,14 @@ def to_sklearn(model: Any) -> Any:
 
 def _check_columns(state: Fitted) -> None:
     schema = state.schema
+    # scikit-learn has categorical splits, but shap, treelite and skl2onnx misread them silently.
     for j, encoding in schema.encodings.items():
         if encoding.kind != "empty":
             content = "times" if encoding.kind in ("datetime", "duration") else "categories"
             raise ValueError(
-                f"scikit-learn's trees take only numbers, but the column {schema.name(j)!r} holds "
-                f"{content}. Encode it as numbers, and fit again."
+                f"to_sklearn takes only columns of numbers, but {schema.name(j)!r} holds "
+                f"{content}. Encode it as numbers and fit again, or use the model's own `explain` "
+                "and graftwood.to_onnx."
             )
     rules = np.concatenate([each.rules for each in state.ensemble.trees])
     if rules["n_surrogates"].any():
@@ -125,11 +130,12 @@ def _fitted_shell(cls: type, state: Fitted) -> Any:
     return shell.set_params(random_state=0).fit(X, y[:, 0] if state.n_outputs == 1 else y)
 
 
-def _copy_parameters(model: Any, result: Any) -> None:
-    # With monotonic_cst, scikit-learn would refuse missing values at prediction.
-    defaults = result.get_params()
-    for name in (defaults.keys() & model.get_params(deep=False).keys()) - {"monotonic_cst"}:
-        setattr(result, name, copy.copy(getattr(model, name)))
+def _copy_parameters(model: Any, result: Any, state: Fitted) -> None:
+    defaults, ours = result.get_params(), model.get_params(deep=False)
+    if isinstance(ours["monotonic_cst"], Mapping):  # which scikit-learn refuses only in `fit`
+        ours["monotonic_cst"] = directions(ours["monotonic_cst"], state.schema)
+    for name in defaults.keys() & ours.keys():
+        setattr(result, name, copy.copy(ours[name]))
         try:
             result._validate_params()
         except ValueError:
@@ -140,6 +146,7 @@ def _fill_tree(estimator: Any, state: Fitted, source: Tree) -> None:
     cls, arguments, blank = estimator.tree_.__reduce__()
     nodes = np.zeros(source.node_count, blank["nodes"].dtype)
     nodes["left_child"], nodes["right_child"] = source.children_left, source.children_right
+    nodes["split_kind"] = np.where(source.is_split, SPLIT_NUMERIC, SPLIT_LEAF)
     nodes["impurity"] = _impurities(source)
     for name in (
         "feature",
