@@ -10,8 +10,12 @@ import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
 import graftwood as gw
 
@@ -36,7 +40,7 @@ def test_a_regressor_in_a_pipeline(y, dtype):
     assert_allclose(found, model.predict(rows).reshape(50, -1), atol=1e-6)
 
 
-@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
 @pytest.mark.parametrize("labels", [[0, 1], ["a", "b", "c"]], ids=str)
 def test_a_calibrated_classifier(labels, method):
     y = np.array(labels)[np.digitize(Y, [-0.5, 0.5][: len(labels) - 1])]
@@ -73,6 +77,58 @@ def test_a_raw_table_with_an_input_for_each_column():
     assert_allclose([row["yes"] for row in shares], model.predict_proba(TABLE)[:, 1], atol=1e-6)
     with pytest.raises(ValueError, match="fitted on text in 'town'"):
         skl2onnx.to_onnx(model, X[:1, :2])
+
+
+def forest():
+    return gw.RandomForestClassifier(7, min_samples_leaf=2, random_state=0)
+
+
+def encoder():
+    return make_column_transformer((OrdinalEncoder(), ["town"]), remainder="passthrough")
+
+
+@pytest.mark.parametrize("columns", [["x", "town"], ["town", "x"]], ids=str)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda table: CalibratedClassifierCV(forest(), cv=2),
+        lambda table: CalibratedClassifierCV(FrozenEstimator(forest().fit(table, LABELS))),
+        lambda table: CalibratedClassifierCV(GridSearchCV(forest(), {"max_depth": [4]}, cv=2)),
+        lambda table: CalibratedClassifierCV(make_pipeline(encoder(), forest()), cv=2),
+        lambda table: make_pipeline(encoder(), CalibratedClassifierCV(forest(), ensemble=False)),
+    ],
+    ids=["plain", "frozen", "search", "around a pipeline", "in a pipeline"],
+)
+def test_calibration_on_a_raw_table(make, columns):
+    table = TABLE[columns]
+    model = make(table).fit(table, LABELS)
+    types = [(name, dict(INPUTS)[name]) for name in columns]
+    label, shares = run(skl2onnx.convert_sklearn(model, initial_types=types), **FEEDS)
+    assert_array_equal(label, model.predict(table))
+    assert_allclose([row["yes"] for row in shares], model.predict_proba(table)[:, 1], atol=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_isotonic_calibration_of_a_constant(n_classes):
+    stump = gw.DecisionTreeClassifier(min_samples_split=1000)
+    model = CalibratedClassifierCV(stump, method="isotonic").fit(X, np.arange(300) % 7 % n_classes)
+    _, shares = run(skl2onnx.to_onnx(model, X, options={"zipmap": False}), X=X)
+    assert_allclose(shares, model.predict_proba(X), atol=1e-6)
+
+
+def test_calibration_of_another_librarys_classifier_is_left_to_skl2onnx():
+    rows = X.astype(np.float32)
+    model = CalibratedClassifierCV(GaussianNB(), method="isotonic", cv=2).fit(rows, Y > 0)
+    graph = skl2onnx.to_onnx(model, rows, options={"zipmap": False})
+    assert "ArrayFeatureExtractor" in {node.op_type for node in graph.graph.node}
+    assert np.median(abs(run(graph, X=rows)[1] - model.predict_proba(rows))) < 1e-5
+
+
+def test_a_fold_that_lacks_a_class_is_refused():
+    y = np.r_[2, 2, np.arange(298) % 2]
+    model = CalibratedClassifierCV(forest(), cv=KFold(2)).fit(X, y)
+    with pytest.raises(ValueError, match="lacks one of the classes"):
+        skl2onnx.to_onnx(model, X)
 
 
 def test_models_that_cannot_be_expressed_are_refused():
