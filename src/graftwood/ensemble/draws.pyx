@@ -2,8 +2,9 @@
 
 from libc.stdint cimport int32_t, uint64_t
 
+from graftwood.ensemble.membership cimport list_nonzero
 from graftwood.interrupts cimport Watch, poll
-from graftwood.memory cimport data_of
+from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.randomness cimport random_below, random_bits, random_fraction
 from graftwood.simd cimport prefetch
 
@@ -62,14 +63,20 @@ def by_weight(uint64_t seed, uint64_t purpose, const double[::1] weights, Py_ssi
     return result
 
 
-def subset(uint64_t seed, uint64_t purpose, Py_ssize_t n_rows, Py_ssize_t size):
-    """A mask of `size` rows, without replacement."""
-    result = np.empty(n_rows, np.bool_)
-    cdef char* is_chosen = <char*>data_of(result)
+def subset(uint64_t seed, uint64_t purpose, counts, Py_ssize_t size):
+    """Keep `size` of the counts that are not 0, drawn without replacement. The others become 0."""
+    cdef Py_ssize_t i, n_kept = 0, n_listed
+    result, buffer = np.zeros(len(counts)), Buffer()
+    cdef double* kept = <double*>data_of(result)
+    cdef const double* given = <const double*>data_of(counts)
+    cdef Py_ssize_t n_rows = len(counts)
+    cdef int32_t* rows = <int32_t*>reserve(buffer, (n_rows + 1) * sizeof(int32_t))
     cdef uint64_t state = stream(seed, purpose)
-    cdef Py_ssize_t row
     with nogil:
-        for row in range(n_rows):
-            is_chosen[row] = random_below(&state, n_rows - row) < size
-            size -= is_chosen[row]
+        n_listed = list_nonzero(given, n_rows, rows)
+        for i in range(n_listed):
+            rows[n_kept] = rows[i]
+            n_kept += random_below(&state, n_listed - i) < size - n_kept
+        for i in range(n_kept):
+            kept[rows[i]] = given[rows[i]]
     return result

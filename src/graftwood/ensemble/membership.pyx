@@ -9,7 +9,7 @@ import numpy as np
 
 from graftwood.ensemble.row_leaves import RowLeaves
 
-UINT8, UINT16, UINT32 = map(np.dtype, (np.uint8, np.uint16, np.uint32))
+UINT8, UINT16, UINT32, INT32 = map(np.dtype, (np.uint8, np.uint16, np.uint32, np.int32))
 
 ctypedef fused Leaf:
     uint8_t
@@ -60,17 +60,34 @@ cdef inline void close_up(const int32_t* leaves, Py_ssize_t n, Leaf* out) noexce
         n_done, leaves = n_done + (leaves[0] >= 0), leaves + 1
 
 
-def rows_by_leaf(const int32_t[::1] rows, const int32_t[::1] leaves, Py_ssize_t n_leaves):
-    """Sort `rows`, which are in `leaves`, by leaf. Return them and the size of each leaf."""
-    ordered, sizes = np.empty(rows.shape[0], np.int32), np.zeros(n_leaves, np.int32)
-    cdef int32_t[::1] out = ordered, size = sizes, start = np.zeros(n_leaves, np.int32)
-    cdef Py_ssize_t i
+def rows_with_weight(weights):
+    """`np.flatnonzero`, as int32, and several times as fast on a random sample."""
+    cdef Py_ssize_t n_listed, n_rows = len(weights)
+    rows = np.empty(n_rows + 1, INT32)
+    cdef const double* weight = <const double*>data_of(weights)
+    cdef int32_t* out = <int32_t*>data_of(rows)
     with nogil:
-        for i in range(rows.shape[0]):
-            size[leaves[i]] += 1
+        n_listed = list_nonzero(weight, n_rows, out)
+    return rows[:n_listed]
+
+
+def rows_by_leaf(rows, leaves, Py_ssize_t n_leaves):
+    """Sort `rows`, which are in `leaves`, by leaf. Return them and the size of each leaf."""
+    rows, leaves = np.ascontiguousarray(rows, INT32), np.ascontiguousarray(leaves, INT32)
+    ordered, sizes, buffer = np.empty(len(rows), INT32), np.zeros(n_leaves, INT32), Buffer()
+    cdef const int32_t* row = <const int32_t*>data_of(rows)
+    cdef const int32_t* leaf = <const int32_t*>data_of(leaves)
+    cdef int32_t* out = <int32_t*>data_of(ordered)
+    cdef int32_t* size = <int32_t*>data_of(sizes)
+    cdef int32_t* start = <int32_t*>reserve(buffer, n_leaves * sizeof(int32_t))
+    cdef Py_ssize_t i, n_rows = len(rows)
+    with nogil:
+        for i in range(n_rows):
+            size[leaf[i]] += 1
+        start[0] = 0
         for i in range(1, n_leaves):
             start[i] = start[i - 1] + size[i - 1]
-        for i in range(rows.shape[0]):
-            out[start[leaves[i]]] = rows[i]
-            start[leaves[i]] += 1
+        for i in range(n_rows):
+            out[start[leaf[i]]] = row[i]
+            start[leaf[i]] += 1
     return ordered, sizes

@@ -23,7 +23,7 @@ cdef struct Visit:
 
 @cython.final
 cdef class Tally:
-    cdef list arrays
+    cdef object memory
     cdef Py_ssize_t n_groups, n_voters
     cdef Visit* visits
     cdef double* sums
@@ -32,7 +32,6 @@ cdef class Tally:
     cdef int32_t* keys
     cdef double* weights
 
-    cdef void* zeros(self, size_t n_bytes) except NULL
     cdef Py_ssize_t add_visits(self, const int32_t* key_of_row) noexcept nogil
     cdef Py_ssize_t drain(self) noexcept nogil
 

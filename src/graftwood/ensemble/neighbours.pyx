@@ -67,19 +67,14 @@ cdef class Tally:
     """The working memory of one thread. `keys` and `weights` hold the latest row's neighbours."""
 
     def __init__(self, Py_ssize_t n_keys, Py_ssize_t n_trees=0):
-        self.arrays = []
         self.n_groups = (n_keys >> 12) + 1
-        self.visits = <Visit*>self.zeros(n_trees * sizeof(Visit))
-        self.sums = <double*>self.zeros(n_keys * sizeof(double))
-        self.marks = <uint64_t*>self.zeros(64 * self.n_groups * sizeof(uint64_t))
-        self.groups = <uint64_t*>self.zeros(self.n_groups * sizeof(uint64_t))
-        self.keys = <int32_t*>self.zeros(n_keys * sizeof(int32_t))
-        self.weights = <double*>self.zeros(n_keys * sizeof(double))
-
-    cdef void* zeros(self, size_t n_bytes) except NULL:
-        array = np.zeros(n_bytes, np.uint8)
-        self.arrays.append(array)
-        return data_of(array)
+        self.memory = np.zeros(n_trees * sizeof(Visit) + 8 * (65 * self.n_groups + 3 * n_keys), "B")
+        self.visits = <Visit*>data_of(self.memory)
+        self.groups = <uint64_t*>(self.visits + n_trees)
+        self.marks = self.groups + self.n_groups
+        self.sums = <double*>(self.marks + 64 * self.n_groups)
+        self.weights = self.sums + n_keys
+        self.keys = <int32_t*>(self.weights + n_keys)
 
     cdef Py_ssize_t add_visits(self, const int32_t* key_of_row) noexcept nogil:
         """Add up the weights by key, or by row if there are no keys. Return how many there were."""

@@ -119,7 +119,7 @@ def _errors(
     grown, leaf = trainer.train(seed), trainer.prepared_leaf
     data = trainer.data._replace(sample_weight=trainer.sampler.sample(seed).filling)
     filling = np.flatnonzero(data.sample_weight).astype(np.int32)
-    by_leaf, _ = rows_by_leaf(filling, grown.leaves.astype(np.int32), grown.tree.n_leaves)
+    by_leaf, _ = rows_by_leaf(filling, grown.leaves, grown.tree.n_leaves)
     X = trainer.X_by_row[rows]
     truth: NDArray = data.y[rows]
     if data.n_classes:

@@ -109,8 +109,7 @@ class Sampler:
         if self.honest is None:
             counts = self._by_row(counts)
             return Sample(counts, counts)
-        parts = self._divide(seed, np.flatnonzero(counts > 0))
-        return Sample(*(self._by_row(self._spread(units, counts[units])) for units in parts))
+        return Sample(*map(self._by_row, self._divide(seed, counts)))
 
     def sample(self, seed: int) -> Sample:
         """The weight that one tree gives each row."""
@@ -170,15 +169,16 @@ class Sampler:
         return not self.replace and self.n_draws is not None and 2 * self.n_draws <= self.n_units
 
     @cached_property
-    def _parts(self) -> tuple[Indices, Indices]:
-        return self._divide(self.division_seed, np.arange(self.n_units))
+    def _parts(self) -> tuple[Indices, ...]:
+        return tuple(map(np.flatnonzero, self._divide(self.division_seed, np.ones(self.n_units))))
 
-    def _divide(self, seed: int, units: Indices) -> tuple[Indices, Indices]:
-        if len(units) == 1:  # with nothing to set aside, one unit does both jobs
-            return units, units
-        n_growing = min(max(round(self.honest_fraction * len(units)), 1), len(units) - 1)
-        is_growing = draws.subset(seed, DIVIDING, len(units), n_growing)
-        return units.compress(is_growing), units.compress(~is_growing)
+    def _divide(self, seed: int, counts: Floats) -> tuple[Floats, Floats]:
+        n_drawn = int(np.count_nonzero(counts > 0))
+        if n_drawn == 1:  # with nothing to set aside, one unit does both jobs
+            return counts, counts.copy()
+        n_growing = min(max(round(self.honest_fraction * n_drawn), 1), n_drawn - 1)
+        growing = draws.subset(seed, DIVIDING, counts, n_growing)
+        return growing, counts - growing
 
     def _draw(self, seed: int, purpose: int, pool: Indices | None, is_paired: bool) -> Floats:
         """The count of each unit, in a draw from `pool`, or from all."""
@@ -190,12 +190,13 @@ class Sampler:
             n_draws = max(1, n_draws * size // sum(map(len, self._parts)))
         if is_paired and self._fits_in_half:
             halving = HALVING_GROWING if purpose == GROWING else HALVING_FILLING
-            half = np.flatnonzero(draws.subset(seed // 2, halving, size, max(n_draws, size // 2)))
-            pool, size = half if pool is None else pool[half], len(half)
-        elif is_paired:
-            seed //= 2
+            counts = draws.subset(seed // 2, halving, np.ones(size), max(n_draws, size // 2))
+            if n_draws < size // 2:
+                counts = draws.subset(seed, purpose, counts, n_draws)
+            return self._spread(pool, counts)
+        seed = seed // 2 if is_paired else seed
         if not self.replace:
-            counts = draws.subset(seed, purpose, size, n_draws).astype(np.float64)
+            counts = draws.subset(seed, purpose, np.ones(size), n_draws)
         elif chances is None:
             counts = draws.uniformly(seed, purpose, size, n_draws)
         else:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from graftwood.criteria import TrainingData
 from graftwood.ensemble.ensemble import FittedTree
-from graftwood.ensemble.membership import leaves_of_rows, rows_by_leaf
+from graftwood.ensemble.membership import leaves_of_rows, rows_by_leaf, rows_with_weight
 from graftwood.ensemble.sampling import Floats, Sampler
 from graftwood.growth import Grower
 from graftwood.leaves import LeafModel
@@ -26,10 +26,10 @@ class LeafFitter:
 
     def fill(self, tree: Tree, seed: int, weights: Floats) -> FittedTree:
         """Fill the leaves from rows that did not grow the tree."""
-        rows = np.flatnonzero(weights).astype(np.int32)
+        rows = rows_with_weight(weights)
         skipped = np.packbits(weights == 0, bitorder="little")[None]
-        leaves = Router([tree]).leaves(self.X_by_row, skipped, 0, len(weights))[rows, 0]
-        ordered = rows_by_leaf(rows, leaves, tree.n_leaves)
+        leaves = Router([tree]).leaves(self.X_by_row, skipped, 0, len(weights))
+        ordered = rows_by_leaf(rows, leaves.take(rows), tree.n_leaves)
         return self._fitted_tree(tree, seed, self._weighted(weights), *ordered)
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, get_index_dtype, vstack
 
 from graftwood.ensemble.ensemble import Ensemble, FittedTree
-from graftwood.ensemble.membership import rows_by_leaf
+from graftwood.ensemble.membership import rows_by_leaf, rows_with_weight
 from graftwood.ensemble.neighbours import LeafRows, Neighbours
 from graftwood.ensemble.sampling import Floats
 from graftwood.leaves.base import BLOCK_PAIRS, Groups
@@ -60,11 +60,11 @@ def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
 def filled_rows(fitted_tree: FittedTree) -> tuple[Groups, Floats]:
     """The rows that filled each leaf, and the weight of every row of the table."""
     weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
-    rows = np.flatnonzero(weights != 0).astype(np.int32)
+    rows = rows_with_weight(weights)
     tree, leaves = fitted_tree.tree, fitted_tree.leaves
     if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
         raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")
-    ordered, sizes = rows_by_leaf(rows, leaves.astype(np.int32), tree.n_leaves)
+    ordered, sizes = rows_by_leaf(rows, leaves, tree.n_leaves)
     return Groups(ordered, *topology.leaf_ranges(tree.is_split, sizes)), weights
 
 

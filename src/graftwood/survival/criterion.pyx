@@ -73,7 +73,9 @@ cdef class LogRank(Criteria):
     cdef Py_ssize_t n_paired, n_binned, n_times_summed
 
     def prepare(self, data):
-        self.table = LifeTable(data.sample_data)
+        if data.sample_data is None:
+            raise ValueError("sample_data must hold the order in which rows leave the study")
+        self.table = LifeTable(data.sample_data[:, 0])
         self.row_buffer, self.time_buffer, self.pair_buffer = Buffer(), Buffer(), Buffer()
         self.rows = <Row*>reserve(self.row_buffer, len(data.y) * sizeof(Row))
         self.lightest = INFINITY

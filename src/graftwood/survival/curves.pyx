@@ -36,8 +36,9 @@ def leaf_risks(
     """For each leaf, the sum of its cumulative hazard over all the table's event times."""
     cdef LifeTable table = LifeTable(exits)
     cdef const double[:] exit = exits
-    cdef double[::1] risks = np.zeros(starts.shape[0])
-    cdef Py_ssize_t leaf, i, n_times = int(exits.max()) // 2
+    result = np.zeros(starts.shape[0])
+    cdef double[::1] risks = result
+    cdef Py_ssize_t leaf, i
     cdef EventTime at
     with nogil:
         for leaf in range(starts.shape[0]):
@@ -45,8 +46,8 @@ def leaf_risks(
                 enter(table, <Py_ssize_t>exit[rows[i]], weights[rows[i]])
             for i in range(table.close()):
                 at = table.times[i + 1]
-                risks[leaf] += at.events / at.at_risk * (n_times + 1 - at.rank)
-    return np.asarray(risks)
+                risks[leaf] += at.events / at.at_risk * (table.last_rank + 1 - at.rank)
+    return result
 
 
 @cython.final

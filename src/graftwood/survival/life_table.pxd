@@ -16,9 +16,10 @@ cdef struct EventTime:
 @cython.final
 cdef class LifeTable:
     cdef Tally tally
-    cdef Buffer buffer
+    cdef Buffer buffer, exit_buffer
+    cdef Py_ssize_t last_rank       # of the whole table
     cdef EventTime* times           # from index 1
-    cdef int32_t[::1] n_times_by    # for each exit that was entered, how many of them it reached
+    cdef int32_t* n_times_by        # for each exit that was entered, how many of them it reached
 
     cdef Py_ssize_t close(self) except -1 nogil
 

@@ -4,19 +4,21 @@ cimport cython
 
 from graftwood.custom cimport reserve
 
-import numpy as np
-
 
 @cython.final
 cdef class LifeTable:
     """`enter` some rows, then `close`. It can be used again at once."""
 
-    def __init__(self, exits):
-        if not 0 <= exits.min() <= exits.max() <= 2 * len(exits) + 1:
-            raise ValueError("sample_data must hold the order in which the rows leave the study")
-        n_exits = int(exits.max()) + 1
-        self.tally, self.buffer = Tally(n_exits), Buffer()
-        self.n_times_by = np.empty(n_exits, np.int32)
+    def __init__(self, const double[:] exits):
+        cdef Py_ssize_t row, last = 0
+        cdef double limit = 2 * exits.shape[0] + 1
+        for row in range(exits.shape[0]):
+            if not 0 <= exits[row] <= limit:
+                raise ValueError("sample_data must hold the order in which rows leave the study")
+            last = max(last, <Py_ssize_t>exits[row])
+        self.last_rank, self.tally = last // 2, Tally(last + 1)
+        self.buffer, self.exit_buffer = Buffer(), Buffer()
+        self.n_times_by = <int32_t*>reserve(self.exit_buffer, (last + 1) * sizeof(int32_t))
 
     cdef Py_ssize_t close(self) except -1 nogil:
         """Fill `times`, and return how many there are."""
