@@ -92,7 +92,7 @@ def test_features_that_only_shift_the_level_cost_the_slope_little(model):
     level = 3 * np.sign(X[:, 1]) + np.floor(X[:, 2])
     model = clone(model).fit(X, X[:, 0] + level + 0.3 * NOISE)
     assert error(model.predict(NEW, 1), 1) < 0.1
-    assert error(model.predict(X), X[:, 0] + level) < 0.5
+    assert error(model.predict(X), X[:, 0] + level) < 0.4
 
 
 @both_sizes

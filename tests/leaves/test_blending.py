@@ -62,6 +62,36 @@ def test_far_values_do_not_spoil_the_other_rows(model, far):
     assert model.fit(with_x(X, far), y).score(NEW, NEW_Y) > 0.82
 
 
+@pytest.mark.parametrize(
+    "far", [[1e4] * 3, [1e4] * 20, [-999999], [30] * 5, 1e4 * NOISE[:10]], ids=len
+)
+def test_nor_do_far_values_with_a_huge_y(model, far):
+    target = np.r_[np.square(far), y[len(far) :]]
+    assert model.fit(with_x(X, far), target).score(NEW, NEW_Y) > 0.82
+
+
+@pytest.mark.parametrize("far", [[1e4] * 3, [-1e4] * 3 + [1e3] * 100], ids=len)
+def test_the_far_rows_are_predicted_too(model, far):
+    model.fit(with_x(X, far), np.r_[np.square(far), y[len(far) :]])
+    found = model.predict(with_x(NEW, far)[: len(far)])
+    assert_allclose(found, np.square(far), rtol=0.25)  # a bootstrap may miss all three
+
+
+def test_far_rows_do_not_spoil_the_trend():
+    table, new = (each + 0.5 * each[:, [1]] * [1, 0, 0] for each in (X, NEW))
+    target = np.r_[[1e8] * 5, (wave(table) + NOISE)[5:]]
+    forest = GradientForestRegressor(10, random_state=0).fit(with_x(table, [1e4] * 5), target)
+    assert forest.score(new, wave(new)) > 0.95
+
+
+def test_a_parabola_with_far_rows_and_no_noise_is_exact():
+    table = with_x(X, [1e4, 2e4, -1e3])
+    forest = GradientForestRegressor(3).fit(table, table[:, 0] ** 2)
+    x = np.array([-5e4, -1, 0.5, 300, 1e4])
+    expected = np.column_stack([x**2, 2 * x])
+    assert_allclose(forest.predict(with_x(NEW[:5], x), [0, 1]), expected, rtol=1e-6)
+
+
 def test_predictions_far_outside_the_data_stay_near_the_range_of_y(model):
     far = with_x(NEW, np.resize([-1e300, -1e6, -30, 30, 1e6, 1e300], 1000))
     assert np.abs(model.fit(X, y).predict(far)).max() < 2 * np.abs(y).max()
@@ -94,6 +124,19 @@ def test_a_heavy_tailed_feature(model):
 def test_uneven_weights(model):
     weights = np.random.default_rng(3).lognormal(sigma=1.5, size=1000)
     assert model.fit(X, y, weights).score(NEW, NEW_Y) > 0.78
+
+
+@pytest.mark.parametrize("n_heavy", [1, 10])
+def test_nearly_all_the_weight_on_a_few_rows(model, n_heavy):
+    weights = np.r_[[0.99 / n_heavy] * n_heavy, [0.01 / (1000 - n_heavy)] * (1000 - n_heavy)]
+    constant = RandomForestRegressor(10, random_state=0).fit(X, y, weights).score(NEW, NEW_Y)
+    assert model.fit(X, y, weights).score(NEW, NEW_Y) > constant - 0.05
+
+
+def test_weights_that_many_rows_carry_count_in_full():
+    events = np.arange(1000) < 50
+    tree = GradientTreeRegressor(max_depth=1).fit(X, events, np.where(events, 19, 1))
+    assert tree.predict(NEW).mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_repeated_rows_do_not_pass_for_an_exact_fit(model):

@@ -9,6 +9,9 @@ cdef class PartialPolynomial(Criteria):
 
     cdef const double[::1] x
     cdef double[::1] _y_centre
+    cdef double[:, ::1] _trend  # for each output, the terms in 1, u and u² that r leaves out
+    cdef double[::1] _sums
+    cdef double _usual_reach    # a node that is wider in x holds far values
     cdef double _x_centre, _x_scale
     cdef double _noise[3]       # the rounding errors in sums of r², u² and u⁴
     cdef bint _plain

@@ -10,9 +10,10 @@ place to place. So we average over all the ways to prune the tree, each by how w
 4. Give each leaf the mean of the polynomials on its path, with their steps put back. Each counts
    by the chance that the tree stops there, and by how precisely it knows the slope at the leaf.
    The limits of what they may predict are averaged too. Data with no noise need none.
+5. A leaf that straddles a step misfits its rows, and counts for less among a forest's trees.
 """
 
-from libc.math cimport INFINITY, cbrt, exp, fabs, log1p, sqrt
+from libc.math cimport INFINITY, cbrt, exp, fabs, log, log1p, sqrt
 
 from graftwood.interrupts cimport poll
 from graftwood.leaves.least_squares cimport MAX_TERMS, Basis, combine, expand
@@ -21,10 +22,14 @@ from graftwood.memory cimport Buffer, data_of, reserve
 
 import numpy as np
 
-cdef double SPLIT_COST = 2.5         # minus the logarithm of the prior odds of a split
-cdef Py_ssize_t MIN_NOISE_ROWS = 30  # in fewer rows, the splits have fitted much of the noise
+# A small table has few chances of a false split. So the prior odds against a split are the rows
+# over ROWS_PER_ODDS, within these bounds.
+cdef double ROWS_PER_ODDS = 24, MIN_ODDS = 4, MAX_ODDS = 12
+# In few rows, the splits have fitted much of the noise; in a large share, the signal passes for it.
+cdef double MIN_NOISE_ROWS = 10, MAX_NOISE_ROWS = 30, NOISE_SHARE = 0.1
 cdef Py_ssize_t MIN_SPARE_ROWS = 4   # that a node needs, beyond one for each term, to have a shape
 cdef double NO_NOISE = 1e-22         # as a share of the squared range of y
+cdef double CLEAR_SIGNAL = 20        # what the splits explain, as a multiple of the noise
 
 
 cdef struct Belief:
@@ -40,6 +45,10 @@ cdef struct Stored:
     # What a node stores for one output; `BlendedPolynomial` describes it.
     double terms[3]
     double centre, scale, weight, low, high
+
+
+cdef inline double clip(double value, double low, double high) noexcept nogil:
+    return min(max(value, low), high)
 
 
 cdef inline double softplus(double value) noexcept nogil:
@@ -77,11 +86,15 @@ def blend(NodeFits fits):
         for i in range(fits.n_nodes):
             choose_shape(fits, beliefs, i)
             blend_path(fits, beliefs, i, &out[i])
+            if fits.nodes[i].right < 0:
+                discount_misfit(fits, max(beliefs.noise, NO_NOISE), &fits.nodes[i], &out[i])
     return result
 
 
-cdef inline bint shows_noise(const Node* node) noexcept nogil:
-    return not node.is_empty and (node.is_exact or node.n_rows >= MIN_NOISE_ROWS)
+cdef inline bint shows_noise(NodeFits fits, Py_ssize_t i) noexcept nogil:
+    cdef const Node* node = &fits.nodes[i]
+    cdef double enough = clip(NOISE_SHARE * fits.nodes.n_rows, MIN_NOISE_ROWS, MAX_NOISE_ROWS)
+    return not node.is_empty and (node.is_exact or node.n_rows >= enough)
 
 
 cdef void estimate_noise(NodeFits fits, Belief* beliefs) noexcept nogil:
@@ -89,21 +102,20 @@ cdef void estimate_noise(NodeFits fits, Belief* beliefs) noexcept nogil:
     cdef Py_ssize_t i, child
     cdef Py_ssize_t children[2]
     cdef const Node* node
-    cdef double own, share
+    cdef double noise, share
     for i in reversed(range(fits.n_nodes)):
         node = &fits.nodes[i]
         if node.is_empty:
             continue
-        beliefs[i].noise = own = node.variance
+        beliefs[i].noise = node.variance
         if node.right >= 0:
             beliefs[i].noise, children = 0, [i + 1, node.right]
             for child in children:
                 share = 0 if fits.nodes[child].is_empty else fits.nodes[child].weight / node.weight
-                beliefs[i].noise += share * (
-                    beliefs[child].noise if shows_noise(&fits.nodes[child]) else own
-                )
+                noise = beliefs[child].noise if shows_noise(fits, child) else node.variance
+                beliefs[i].noise += share * noise
     for i in range(1, fits.n_nodes):
-        if not shows_noise(&fits.nodes[i]):
+        if not shows_noise(fits, i):
             beliefs[i].noise = beliefs[fits.nodes[i].parent].noise
 
 
@@ -113,11 +125,11 @@ cdef inline double expected_error(const Node* node, double noise) noexcept nogil
 
 
 cdef double split_log_odds(NodeFits fits, const Belief* beliefs, Py_ssize_t i) noexcept nogil:
-    """The log odds that the tree goes on below a split, given that it gets there."""
+    """The evidence that the tree goes on below a split, given that it gets there, as log odds."""
     cdef const Node* node = &fits.nodes[i]
     cdef const Node* side
     cdef double noise = beliefs[i].noise, fall = expected_error(node, noise)
-    cdef double log_odds = node.step_cost - SPLIT_COST, contrast_noise = 0, share, side_noise
+    cdef double log_odds = node.step_cost, contrast_noise = 0, share, side_noise
     cdef Py_ssize_t child
     cdef Py_ssize_t children[2]
     children = [i + 1, node.right]
@@ -129,7 +141,7 @@ cdef double split_log_odds(NodeFits fits, const Belief* beliefs, Py_ssize_t i) n
         fall -= share * expected_error(side, noise)
         log_odds += beliefs[child].evidence
         # As in Welch's test, the noise of the smaller side counts most in their difference.
-        side_noise = beliefs[child].noise if shows_noise(side) else max(noise, side.variance)
+        side_noise = beliefs[child].noise if shows_noise(fits, child) else max(noise, side.variance)
         contrast_noise += (1 - share) * side_noise
     return log_odds + node.n_rows * fall / max(noise, contrast_noise) / (2 * fits.smoothing)
 
@@ -137,10 +149,11 @@ cdef double split_log_odds(NodeFits fits, const Belief* beliefs, Py_ssize_t i) n
 cdef void weigh_prunings(NodeFits fits, Belief* beliefs) noexcept nogil:
     cdef Py_ssize_t i
     cdef double log_odds, reached
+    cdef double cost = log(clip(fits.nodes.n_rows / ROWS_PER_ODDS, MIN_ODDS, MAX_ODDS))
     for i in reversed(range(fits.n_nodes)):
         beliefs[i].evidence, beliefs[i].stops = 0, 1
         if fits.nodes[i].right >= 0 and not fits.nodes[i].is_empty:
-            log_odds = split_log_odds(fits, beliefs, i)
+            log_odds = split_log_odds(fits, beliefs, i) - cost
             beliefs[i].evidence, beliefs[i].stops = softplus(log_odds), logistic(-log_odds)
     for i in range(fits.n_nodes):
         reached = beliefs[fits.nodes[i].parent].goes_on if i else 1
@@ -207,3 +220,21 @@ cdef int blend_path(
     if beliefs.noise < NO_NOISE:
         out.low, out.high = -INFINITY, INFINITY
     return 0
+
+
+cdef void discount_misfit(
+    NodeFits fits, double noise, const Node* node, Stored* leaf
+) noexcept nogil:
+    """Only as far as the splits explain y. If they do not, a large error is just a rare event, and
+    to discount it would bias the forest.
+    """
+    cdef double clarity = clip((fits.unsplit_error / noise - 1) / CLEAR_SIGNAL, 0, 1)
+    cdef double squares = 0, u, error
+    cdef Py_ssize_t row
+    while node.is_empty:
+        node = &fits.nodes[node.parent]
+    for row in fits.rows[node.start:node.start + node.n_rows]:
+        u = (fits.x[row] - leaf.centre) / leaf.scale
+        error = fits.raw_y[row] - leaf.terms[0] - (leaf.terms[1] + leaf.terms[2] * u) * u
+        squares += fits.weights[row] / node.weight * min((error / fits.unit) ** 2, 1.0)
+    leaf.weight /= 1 + clarity * squares / noise

@@ -122,6 +122,25 @@ def fit(
     return result
 
 
+cdef struct Limits:
+    double low, high
+    double low_x, value_below
+    double high_x, value_above
+
+
+cdef inline bint limit(const Limits* limits, double x, double* value) noexcept nogil:
+    """Replace a value that is beyond the limits, and say whether it was."""
+    if x < limits.low_x:
+        value[0] = limits.value_below
+    elif x > limits.high_x:
+        value[0] = limits.value_above
+    elif not limits.low <= value[0] <= limits.high:
+        value[0] = limits.low if value[0] < limits.low else limits.high
+    else:
+        return False
+    return True
+
+
 def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1] x, int degree):
     """Orders 0 to 2, of shape (n_rows, n_outputs, 3), over the trees whose leaf is not −1.
 
@@ -147,8 +166,7 @@ def mean_derivatives(list tables, const int32_t[:, ::1] leaves, const double[::1
                     scale, curve = a[degree + 2], a[2] if degree == 2 else 0
                     u = (x[row] - a[degree + 1]) / scale
                     value, slope = a[0] + (a[1] + curve * u) * u, a[1] + 2 * curve * u
-                    if width > degree + 4 and not a[degree + 4] <= value <= a[degree + 5]:
-                        value = a[degree + 4] if value < a[degree + 4] else a[degree + 5]
+                    if width > degree + 4 and limit(<const Limits*>&a[degree + 4], x[row], &value):
                         slope = curve = 0
                     weight = a[degree + 3] if width > degree + 3 else 1
                     total[row, k] += weight

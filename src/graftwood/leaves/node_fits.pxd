@@ -33,13 +33,14 @@ cdef inline double logistic(double log_odds) noexcept nogil:
 
 @cython.final
 cdef class NodeFits:
-    cdef const double[::1] x, weights
+    cdef const double[::1] x, raw_y, weights
     cdef double[::1] y  # less the steps found so far
     cdef const int32_t[::1] rows
     cdef const double[::1] ranks, sorted_x
     cdef const uint8_t[::1] may_step
     cdef int degree
     cdef double smoothing, unit
+    cdef double unsplit_error  # the mean square around one polynomial, with no steps
     cdef Py_ssize_t n_nodes
     cdef Buffer node_buffer, point_buffer
     cdef Node* nodes

@@ -35,7 +35,8 @@ cdef class NodeFits:
         self, x, y, weights, rows, const int32_t[::1] starts, const int32_t[::1] stops,
         const Py_ssize_t[::1] right, const uint8_t[::1] is_empty, may_step, degree, smoothing,
     ):
-        self.x, self.y, self.weights, self.rows = x, np.array(y), weights, rows
+        self.x, self.weights, self.rows = x, weights, rows
+        self.raw_y, self.y = y, y.copy()
         self.may_step, self.degree, self.smoothing = may_step, degree, smoothing
         self.unit, self.n_nodes = np.ptp(y[rows]) or 1, right.shape[0]
         values, codes, counts = np.unique(x[rows], return_inverse=True, return_counts=True)
@@ -60,6 +61,8 @@ cdef class NodeFits:
         cdef Py_ssize_t i
         cdef Node* node
         cdef bint is_split, is_cubic
+        self.fit(self.nodes, self.degree)
+        self.unsplit_error = self.nodes.mean_square
         for i in reversed(range(self.n_nodes)):
             node = &self.nodes[i]
             if node.is_empty:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from graftwood import additive
 from graftwood.additive import AdditiveFit, Curve, column_of
-
-Floats = NDArray[np.float64]
+from graftwood.leaves.leverage import Floats, is_near, weight_cap
 
 MIN_ROWS = 50
 MAX_ROWS = 20_000  # evenly spaced; more would cost as much as the trees, and add little
@@ -53,12 +52,15 @@ def fit_offsets(
     """
     corrections = np.zeros(Y.shape)
     rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
-    if len(rows) < MIN_ROWS or X.shape[1] == 1:
+    x = column_of(X, feature)
+    if len(rows) < MIN_ROWS or X.shape[1] == 1 or not np.isfinite(x[rows]).all():
         return (), corrections
+    rows = rows[is_near(x[rows])]
     rows = rows[:: -(-len(rows) // MAX_ROWS)]
     X, Y, weights = X[rows], Y[rows], np.ones(len(rows)) if weights is None else weights[rows]
-    weights, x = weights / weights.max(), column_of(X, feature)
-    if not np.isfinite(x).all() or (own := additive.place_knots(x, feature)) is None:
+    weights = np.minimum(weights, weight_cap(weights))
+    weights, x = weights / weights.max(), x[rows]
+    if (own := additive.place_knots(x, feature)) is None:
         return (), corrections
     folds = additive.assign_folds(weights, None if groups is None else groups[rows], 0)
     position = own.design(x)[1]  # x from 0 to 1, with far values drawn in

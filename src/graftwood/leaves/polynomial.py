@@ -10,11 +10,11 @@ from scipy.sparse import issparse
 
 from graftwood.criteria import TrainingData
 from graftwood.leaves import least_squares
-from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel, ShownNode, Words, node_ranges
-from graftwood.leaves.blending import blend
-from graftwood.leaves.node_fits import NodeFits
+from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel, ShownNode, Words
+from graftwood.leaves.leverage import Floats, weight_cap
 from graftwood.leaves.offsets import Offset
-from graftwood.tree import Routes, Tree, topology
+from graftwood.leaves.tree_filling import TreeFiller
+from graftwood.tree import Routes, Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,22 +60,22 @@ class Polynomial(LeafModel):
         """How many numbers a node stores for each output."""
         return self.degree + 3
 
-    def fill(self, data: TrainingData, groups: Groups) -> NDArray[np.float64]:
+    def fill(self, data: TrainingData, groups: Groups) -> Floats:
         x, y = self._x(data.X), self.less_offsets(data)
         return least_squares.fit(x, y, data.sample_weight, *groups, self.degree)
 
-    def less_offsets(self, data: TrainingData) -> NDArray[np.float64]:
+    def less_offsets(self, data: TrainingData) -> Floats:
         """What the polynomials are to fit."""
         return data.y - self._offsets_at(data.X) if self.offsets else data.y
 
-    def predict(self, routes: Routes) -> NDArray[np.float64]:
+    def predict(self, routes: Routes) -> Floats:
         return self.derivatives(routes)[:, :, 0].copy()
 
-    def derivatives(self, routes: Routes) -> NDArray[np.float64]:
+    def derivatives(self, routes: Routes) -> Floats:
         """The value and the first two derivatives in x, of shape (n_rows, n_outputs, 3)."""
         x, tables = self._x(routes.X), [tree.leaf_values for tree in routes.trees]
 
-        def evaluate(rows: slice) -> NDArray[np.float64]:
+        def evaluate(rows: slice) -> Floats:
             leaves = routes.leaves(rows).T
             return least_squares.mean_derivatives(tables, leaves, x[rows], self.degree)
 
@@ -84,7 +84,7 @@ class Polynomial(LeafModel):
             values[:, :, 0] += self._offsets_at(routes.X)
         return values
 
-    def coefficients(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def coefficients(self, values: Floats) -> Floats:
         """Turn stored values, such as `tree_.value[node]`, into θ₀, ..., θ_degree of Σ θₖ xᵏ.
 
         The last axis is replaced. These are for display: they lose digits if x is far from 0.
@@ -134,11 +134,11 @@ class Polynomial(LeafModel):
                 text += f"{sign}{words.number(abs(term))}{words.symbol('·')}{power}"
         return text
 
-    def _offsets_at(self, X: Any) -> NDArray[np.float64]:
+    def _offsets_at(self, X: Any) -> Floats:
         X = X.tocsc() if issparse(X) else X
         return np.column_stack([Offset(*offset).at(X) for offset in self.offsets or ()])
 
-    def _x(self, X: Any) -> NDArray[np.float64]:
+    def _x(self, X: Any) -> Floats:
         column = X[:, [self.feature]].toarray() if issparse(X) else X[:, self.feature]
         x = np.ascontiguousarray(column).ravel()
         if not np.isfinite(x).all():
@@ -153,15 +153,16 @@ class Polynomial(LeafModel):
 class BlendedPolynomial(Polynomial):
     """A leaf's polynomial blended with its ancestors'; a forest takes their weighted mean.
 
-    A node stores what a `Polynomial` does, then its weight, and then the lowest and highest value
-    that it may predict. A split's polynomial is not blended. blending.pyx describes the method.
+    A node stores what a `Polynomial` does, then its weight, and then six limits: the lowest and
+    highest value that it may predict, an x and what it predicts below that, and an x and what it
+    predicts above that. A split's polynomial is not blended. blending.pyx describes the method.
 
     Attributes
     ----------
     smoothing : float
         What the log-likelihood of a fit is divided by. More favours larger nodes.
     has_limits : bool
-        False in models of format 1, whose nodes store no lowest and highest value.
+        False in models of format 1, whose nodes store no limits.
     trees_count_alike : bool
         Every weight is 1, so that a forest predicts the plain mean of its trees.
     """
@@ -172,21 +173,20 @@ class BlendedPolynomial(Polynomial):
 
     @property
     def width(self) -> int:
-        return super().width + 1 + 2 * self.has_limits
+        return super().width + 1 + 6 * self.has_limits
 
     def fill_tree(
         self, tree: Tree, data: TrainingData, rows: NDArray[np.int32], sizes: NDArray[np.int32]
     ) -> Tree:
-        is_split, ranges = tree.is_split, node_ranges(tree.is_split, sizes)
-        is_empty = topology.subtree_sums(is_split, sizes) == 0
-        nodes = ranges[0], ranges[1], tree.children_right, is_empty, tree.feature != self.feature
         x, weights = self._x(data.X), data.sample_weight
+        if tree.n_leaves > 1:  # a lone leaf is the plain weighted fit
+            weights = np.minimum(weights, weight_cap(weights[rows]))
+        settings = tree, self.feature, self.degree, self.smoothing
         outputs = [
-            blend(NodeFits(x, y, weights, rows, *nodes, self.degree, self.smoothing))
-            for y in self.less_offsets(data).T
+            TreeFiller(*settings, x, y, weights, rows, sizes).values()[:, : self.width]
+            for y in np.ascontiguousarray(self.less_offsets(data).T)
         ]
-        kept = [*range(self.degree + 1), *range(3, 8)][: self.width]
-        values = np.stack(outputs, axis=1).take(kept, axis=2)
+        values = np.stack(outputs, axis=1)
         if self.trees_count_alike:
             values[:, :, self.degree + 3] = 1
-        return tree.with_values(values[~is_split], values[is_split])
+        return tree.with_values(values[~tree.is_split], values[tree.is_split])
