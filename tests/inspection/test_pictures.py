@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import graftwood as gw
@@ -99,6 +100,20 @@ def test_depth_1499():
     assert "... 1,493 leaves" in texts(gw.plot_tree(model))
     assert sum("≤" in text for text in texts(gw.plot_tree(model, max_depth=None))) == 1499
     assert gw.export_graphviz(model).count(" -> ") == 2998
+
+
+def test_fill_colors():
+    model = gw.DecisionTreeClassifier().fit([[0], [1]], ["no", "yes"])
+    colours = ["pink", (0, 1, 0)]
+    dot = gw.export_graphviz(model, fill_colors=colours)
+    assert dot.index('fillcolor="#ffc0cb"') < dot.index('fillcolor="#00ff00"')
+    shapes = gw.plot_tree(model, fill_colors=colours).collections
+    drawn = [to_hex(colour) for each in shapes for colour in each.get_facecolor()]
+    assert drawn.count("#ffc0cb") == drawn.count("#00ff00") == 2  # a leaf, and the key
+    with pytest.raises(ValueError, match="each of the 2 classes"):
+        gw.plot_tree(model, fill_colors=["pink"])
+    with pytest.raises(ValueError, match="predicts classes"):
+        gw.export_graphviz(gw.DecisionTreeRegressor().fit([[0]], [1]), fill_colors=colours)
 
 
 def test_a_lone_leaf():

@@ -39,7 +39,21 @@ def class_labels(state: Fitted, class_names: Sequence | bool | None) -> list[lis
     return [[printable(label) for label in labels] for labels in classes]
 
 
-def class_colour(index: int) -> str:
+def class_colours(state: Fitted, given: Sequence | None) -> list[str]:
+    """A colour for each class of the first output. `given` has matplotlib's names for them."""
+    n_classes = len(state.classes[0]) if state.classes else 0
+    if given is None:
+        return list(map(_class_colour, range(n_classes)))
+    from matplotlib.colors import to_hex
+
+    if not state.leaf.stores_class_shares:
+        raise ValueError("fill_colors is for a tree that predicts classes.")
+    if isinstance(given, str) or len(given) != n_classes:
+        raise ValueError(f"fill_colors must have a colour for each of the {n_classes} classes.")
+    return list(map(to_hex, given))
+
+
+def _class_colour(index: int) -> str:
     if index < len(PALETTE):
         return PALETTE[index]
     hue = index * 0.618034 % 1  # the golden ratio keeps any run of hues apart
@@ -47,14 +61,14 @@ def class_colour(index: int) -> str:
 
 
 def captions(
-    state: Fitted, nodes: list[int], wording: Wording, labels: list[list[str]]
+    state: Fitted, nodes: list[int], wording: Wording, labels: list[list[str]], palette: list[str]
 ) -> list[Caption]:
     tree, leaf = state.ensemble.trees[0], state.leaf
     values = tree.value[nodes]
     if leaf.stores_class_shares:
         # A split's shares are averaged from its leaves', whose rounding must not break a tie.
         values = np.where(tree.is_split[nodes, None, None], values.round(12), values)
-        return [_classes(shares, labels, wording) for shares in values]
+        return [_classes(shares, labels, palette, wording) for shares in values]
 
     spreads = [spread_of(column) for column in values[:, :, 0].T]
     rows_in = _node_rows(state.ensemble.fitted_trees[0])
@@ -95,7 +109,9 @@ def _colours(shades: NDArray) -> list[str]:
     return [_tint(PALETTE[0], each) if np.isfinite(each) else WHITE for each in strengths]
 
 
-def _classes(values: NDArray, labels: list[list[str]], wording: Wording) -> Caption:
+def _classes(
+    values: NDArray, labels: list[list[str]], palette: list[str], wording: Wording
+) -> Caption:
     headlines, details = [], []
     decimals = 2 if wording.precision <= 3 else wording.precision
     for shares, names in zip(values, labels, strict=True):
@@ -107,7 +123,7 @@ def _classes(values: NDArray, labels: list[list[str]], wording: Wording) -> Capt
             details += [f"{names[k]}: {shares[k]:.{decimals}f}" for k in likeliest]
     chance = 1 / max(len(labels[0]), 2)
     strength = (values[0].max() - chance) / (1 - chance)
-    colour = _tint(class_colour(int(values[0].argmax())), strength)
+    colour = _tint(palette[values[0].argmax()], strength)
     return Caption(["; ".join(headlines)], details, colour)
 
 

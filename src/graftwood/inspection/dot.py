@@ -4,7 +4,7 @@ import html
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 from graftwood.estimators import checks
 from graftwood.inspection.boxes import MAX_LEVELS, Line, lines_below, lines_inside
@@ -16,10 +16,10 @@ def export_graphviz(
     decision_tree: Any,
     out_file: str | os.PathLike | TextIO | None = None,
     *,
-    max_depth: int | str | None = None,
+    max_depth: int | Literal["auto"] | None = None,
     feature_names: Sequence[str] | None = None,
     class_names: Sequence | bool | None = None,
-    label: str = "all",
+    label: Literal["all", "root", "none"] = "all",
     filled: bool = True,
     leaves_parallel: bool = False,
     impurity: bool = False,
@@ -30,6 +30,7 @@ def export_graphviz(
     special_characters: bool = True,
     precision: int = 3,
     fontname: str = "helvetica",
+    fill_colors: Sequence | None = None,
 ) -> str | None:
     """Write a tree in the DOT language, which `dot -Tsvg` draws.
 
@@ -64,6 +65,8 @@ def export_graphviz(
         Write "≤" rather than "<=", and so on.
     fontname : str, default="helvetica"
         The typeface.
+    fill_colors : sequence of matplotlib colours, optional
+        One for each class. Light ones keep the text readable.
 
     Returns
     -------
@@ -88,6 +91,7 @@ def export_graphviz(
         proportion=proportion,
         is_ascii=not special_characters,
         max_levels=MAX_LEVELS,
+        fill_colors=fill_colors,
     ).nodes
     if set(fontname) & set('"\\<>&'):  # Graphviz copies the name into an SVG file unescaped
         checks.refuse("fontname", fontname, "the name of a font")

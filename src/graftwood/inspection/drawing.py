@@ -19,7 +19,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from graftwood.inspection.boxes import Line, lines_below, lines_inside
-from graftwood.inspection.captions import MAX_SHARES, WHITE, class_colour
+from graftwood.inspection.captions import MAX_SHARES, WHITE
 from graftwood.inspection.layout import centres
 from graftwood.inspection.outline import Outline, Split
 
@@ -141,7 +141,7 @@ class Drawing:
         entries: list[tuple[str, str | None]] = []
         if len(classes) <= MAX_SHARES:  # otherwise each share has its name beside it
             entries += [
-                (c, class_colour(k) if self.filled else WHITE) for k, c in enumerate(classes)
+                (c, self.tree.palette[k] if self.filled else WHITE) for k, c in enumerate(classes)
             ]
         if any(node.split and node.split.missing_side is not None for node in nodes):
             has_surrogates = any(node.split and node.split.surrogates for node in nodes)

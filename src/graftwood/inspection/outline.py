@@ -12,7 +12,7 @@ from graftwood.estimators import checks
 from graftwood.estimators.access import fitted_state
 from graftwood.estimators.base_forest import Forest
 from graftwood.estimators.fitted import Fitted
-from graftwood.inspection.captions import Caption, captions, class_labels
+from graftwood.inspection.captions import Caption, captions, class_colours, class_labels
 from graftwood.inspection.wording import Wording, counted, percentage
 from graftwood.tree import Tree, topology
 
@@ -40,6 +40,7 @@ class Node:
 class Outline:
     nodes: dict[int, Node]  # by node number, in preorder
     classes: list[str]  # of the first output
+    palette: list[str]  # their colours
 
 
 def outline(
@@ -56,6 +57,7 @@ def outline(
     weights: bool = False,
     is_ascii: bool = False,
     max_levels: int | None = None,
+    fill_colors: Sequence | None = None,
 ) -> Outline:
     state = _single_tree(model)
     tree = state.ensemble.trees[0]
@@ -65,7 +67,7 @@ def outline(
     precision = min(checks.integer("precision", precision, 0), 17)
     checks.option("label", label, ("all", "root", "none"))
     wording = Wording(state.schema, names, precision, is_ascii, max_levels)
-    labels = class_labels(state, class_names)
+    labels, palette = class_labels(state, class_names), class_colours(state, fill_colors)
 
     last_depth = _last_depth(tree, max_depth)
     shown = np.flatnonzero(tree.node_depths <= last_depth).tolist()
@@ -88,11 +90,11 @@ def outline(
         return [size] + [f"{k} {v}" if has_words else str(v) for k, v in extras.items() if v]
 
     nodes = {}
-    for node, caption in zip(shown, captions(state, shown, wording, labels), strict=True):
+    for node, caption in zip(shown, captions(state, shown, wording, labels, palette), strict=True):
         n_hidden = int(n_leaves[node]) if tree.is_split[node] and node not in splits else 0
         depth = int(tree.node_depths[node])
         nodes[node] = Node(depth, caption, facts(node), splits.get(node), n_hidden)
-    return Outline(nodes, labels[0] if state.leaf.stores_class_shares else [])
+    return Outline(nodes, labels[0] if state.leaf.stores_class_shares else [], palette)
 
 
 def _single_tree(model: Any) -> Fitted:

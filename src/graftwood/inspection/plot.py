@@ -1,7 +1,7 @@
 """A tree as a matplotlib picture."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from graftwood.estimators import checks
 from graftwood.inspection.boxes import MAX_LEVELS
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 def plot_tree(
     decision_tree: Any,
     *,
-    max_depth: int | str | None = "auto",
+    max_depth: int | Literal["auto"] | None = "auto",
     feature_names: Sequence[str] | None = None,
     class_names: Sequence | bool | None = None,
-    label: str = "all",
+    label: Literal["all", "root", "none"] = "all",
     filled: bool = True,
     impurity: bool = False,
     node_ids: bool = False,
@@ -26,6 +26,7 @@ def plot_tree(
     precision: int = 3,
     ax: "Axes | None" = None,
     fontsize: float | None = None,
+    fill_colors: Sequence | None = None,
 ) -> "Axes":
     """Draw a tree. Rows that meet the condition under a box go left.
 
@@ -54,6 +55,8 @@ def plot_tree(
         By default, the current axes; if no figure is open, a new one of the size the tree needs.
     fontsize : float, optional
         In points. Text is smaller than this where the tree would not fit the axes.
+    fill_colors : sequence of matplotlib colours, optional
+        One for each class. Light ones keep the text readable.
 
     Returns
     -------
@@ -78,6 +81,7 @@ def plot_tree(
         node_ids=node_ids,
         proportion=proportion,
         max_levels=MAX_LEVELS,
+        fill_colors=fill_colors,
     )
     if fontsize is not None:
         checks.number("fontsize", fontsize, 0, ends="()")
