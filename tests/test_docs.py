@@ -17,7 +17,7 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, compiler_cache):
     script = []
     for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
@@ -25,7 +25,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         elif language == "python":
             script.append(code)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    monkeypatch.setenv("GRAFTWOOD_CACHE", str(tmp_path / "cache"))
     command = [sys.executable, "-c", "\n".join(script)]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
