@@ -28,6 +28,7 @@ from graftwood.inspection import (
 )
 from graftwood.io.files import ESTIMATORS as _ESTIMATORS
 from graftwood.io.files import load, save
+from graftwood.io.forestci import register_with_forestci as _register_with_forestci
 from graftwood.io.onnx import register_with_skl2onnx as _register_with_skl2onnx
 from graftwood.io.onnx import to_onnx
 from graftwood.io.scikit_learn import to_sklearn
@@ -35,6 +36,7 @@ from graftwood.splitters import Splitter
 from graftwood.survival import RandomSurvivalForest, SurvivalTree
 
 moved.register()
+_register_with_forestci()
 _register_with_skl2onnx(_ESTIMATORS.values())
 
 __version__ = "0.2.0"

@@ -162,14 +162,17 @@ def test_dtreeviz():
     assert "abcd"[model.tree_.feature[0]] in view.explain_prediction_path(X[0])
 
 
-def test_forestci():
+@pytest.mark.parametrize("convert", [gw.to_sklearn, lambda model: model], ids=["converted", "own"])
+def test_forestci(convert):
     import forestci
 
     model = gw.RandomForestRegressor(50, random_state=0).fit(X, Y)
-    found = forestci.random_forest_error(gw.to_sklearn(model), X.shape, X[:9], calibrate=False)
+    found = forestci.random_forest_error(convert(model), X.shape, X[:9], calibrate=False)
     # The infinitesimal jackknife, less its Monte Carlo bias (Wager, Hastie and Efron, 2014).
     counts = np.array([np.bincount(rows, minlength=200) for rows in model.estimators_samples_])
     centred = np.array([tree.predict(X[:9]) for tree in model]) - model.predict(X[:9])
     variance = (((counts - 1).T @ centred / 50) ** 2).sum(axis=0)
     bias = 200 * counts.var(axis=0).mean() * (centred**2).mean(axis=0) / 50
     assert_allclose(found, variance - bias)
+    assert_array_equal(forestci.calc_inbag(200, forest=convert(model)), counts.T)
+    assert (forestci.random_forest_error(convert(model), X.shape, X[:30]) > 1e-3).all()

@@ -134,6 +134,8 @@ def test_a_fold_that_lacks_a_class_is_refused():
 def test_models_that_cannot_be_expressed_are_refused():
     with pytest.raises(ValueError, match="constant leaves"):
         skl2onnx.to_onnx(gw.QuantileTreeRegressor().fit(X, Y), X)
+    with pytest.raises(TypeError, match=r"use skl2onnx\.to_onnx"):
+        gw.to_onnx(make_pipeline(forest()).fit(X, Y > 0))
     with pytest.raises(ValueError, match="several outputs"):
         skl2onnx.to_onnx(gw.DecisionTreeClassifier().fit(X, X > 0), X, options={"zipmap": False})
 

@@ -200,6 +200,14 @@ def test_refusals_name_the_cause(model, arguments, cause):
         model.fit(PARTS[["x"]], **{"y": PARTS["y"]} | arguments)
 
 
+def test_a_converted_forest_does_not_claim_to_know_its_samples():
+    X = da.arange(40.0, chunks=10)[:, None]
+    converted = gw.to_sklearn(gw.RandomForestRegressor(2).fit(X, X[:, 0]))
+    assert converted.predict([[20.0]]) == pytest.approx(20, abs=10)
+    with pytest.raises(ValueError, match="fitted on a Dask collection"):
+        _ = converted.estimators_samples_
+
+
 def test_predictions_are_lazy_and_equal_those_in_memory():
     seen = []
     X = PARTS[COLUMNS].map_partitions(lambda part: seen.append(1) or part, meta=PARTS[COLUMNS])

@@ -11,6 +11,7 @@ from sklearn import ensemble, tree
 from sklearn.tree._utils import SPLIT_LEAF, SPLIT_NUMERIC
 
 from graftwood.ensemble import FittedTree
+from graftwood.ensemble.sampling import NO_ROWS
 from graftwood.estimators.access import constant_state
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.per_feature import directions
@@ -185,8 +186,11 @@ def _fill_forest(forest: Any, state: Fitted) -> None:
         _fill_tree(estimator, state, source.tree)
         estimator.random_state = _KnownSample(source)
     sampler = state.sampler
-    forest.n_estimators, forest.bootstrap = len(forest.estimators_), sampler.n_draws is not None
-    forest._n_samples, forest._n_samples_bootstrap = sampler.n_rows, sampler.n_draws
+    forest.n_estimators = len(forest.estimators_)
+    # Only then does scikit-learn ask each tree's `_KnownSample`.
+    forest.bootstrap = sampler.n_draws is not None or not sampler.n_rows
+    forest._n_samples = sampler.n_rows
+    forest._n_samples_bootstrap = sampler.n_draws or sampler.n_rows
     for name, array in state.extras.items():
         if name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
             setattr(forest, name, array.copy()[()])
@@ -205,6 +209,8 @@ class _KnownSample(np.random.RandomState):
     def randint(self, low: Any, high: Any = None, size: Any = None) -> NDArray:  # type: ignore[override]
         if size is None:  # the tree is being fitted again, and wants a seed
             return super().randint(low, high)  # type: ignore[return-value]
+        if not self._sampler.n_rows:
+            raise ValueError(NO_ROWS)
         counts = np.maximum(*self._sampler.counts(self._seed)).astype(np.intp)
         return np.repeat(np.arange(len(counts)), counts)
 

@@ -14,7 +14,19 @@ from graftwood.tables import Schema
 
 
 def lazy_on_dask[Method: Callable[..., Any]](method: Method) -> Method:
-    """Let a method with a result for each row take a Dask collection, and give Dask arrays."""
+    """Let a method with a result for each row take a Dask collection, and give Dask arrays.
+
+    Parameters
+    ----------
+    method : function
+        An estimator's method whose first argument is X. It returns an array with an entry for each
+        row, or a list or a tuple of such arrays.
+
+    Returns
+    -------
+    function
+        Given a Dask collection, it calls `method` on each partition once the result is computed.
+    """
 
     @functools.wraps(method)
     def predict(self: Any, X: Any, *args: Any, **options: Any) -> Any:

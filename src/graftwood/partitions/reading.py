@@ -19,7 +19,24 @@ def is_collection(value: Any) -> bool:
 
 
 def gathered(*columns: Any) -> tuple[Any, ...]:
-    """A few columns, brought into this process."""
+    """Bring a few columns into this process, as a score needs.
+
+    Parameters
+    ----------
+    *columns : array-like, Dask collection or None
+
+    Returns
+    -------
+    tuple
+        The same columns, with each Dask collection computed.
+
+    Examples
+    --------
+    >>> import dask.array
+    >>> from graftwood.custom import gathered
+    >>> gathered(dask.array.arange(3), None)
+    (array([0, 1, 2]), None)
+    """
     # One at a time, since dask.compute can return a mix of frames and arrays in another order.
     return tuple(each.compute() if is_collection(each) else each for each in columns)
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from graftwood.estimators import checks
 from graftwood.estimators.access import constant_state
-from graftwood.estimators.fitted import Fitted
+from graftwood.estimators.fitted import Fitted, FittedAttributes
 from graftwood.io.onnx.columns import Source, append_ranks, encode_columns, encode_matrix, is_text
 from graftwood.io.onnx.ensemble import add_ensemble
 from graftwood.io.onnx.graph import Graph
@@ -59,6 +60,11 @@ def to_onnx(model: Any, *, inputs: Literal["matrix", "columns"] = "matrix") -> "
     from onnx import helper
 
     checks.option("inputs", inputs, ("matrix", "columns"))
+    if isinstance(model, BaseEstimator) and not isinstance(model, FittedAttributes):
+        raise TypeError(
+            f"to_onnx takes a graftwood model; got a {type(model).__name__}. For a pipeline or a "
+            "calibrated classifier around one, use skl2onnx.to_onnx."
+        )
     state = exportable_state(model)
     schema, graph = state.schema, Graph(type(model).__name__, OPSET, ML_OPSET)
     if inputs == "matrix":
