@@ -16,6 +16,7 @@ nav:
       - criteria.md
       - custom-splitters.md
       - custom-leaves.md
+      - custom-forests.md
   - Statistics:
       - weights.md
       - honesty.md
@@ -35,6 +36,10 @@ nav:
       - format.md
       - performance.md
       - architecture.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
 
 markdown_extensions:
   - pymdownx.superfences
