@@ -200,6 +200,13 @@ def test_refusals_name_the_cause(model, arguments, cause):
         model.fit(PARTS[["x"]], **{"y": PARTS["y"]} | arguments)
 
 
+def test_far_more_draws_than_rows_need_no_more_memory():
+    X = da.arange(4.0, chunks=2)[:, None]
+    forest = gw.RandomForestRegressor(1, max_samples=2 * 10**9, random_state=0)
+    weights = forest.fit(X, X[:, 0], np.array([1, 2, 0, 5]))[0].tree_.leaf_weights
+    assert_allclose(weights / weights.sum(), [1 / 8, 2 / 8, 5 / 8], rtol=1e-3)
+
+
 def test_a_converted_forest_does_not_claim_to_know_its_samples():
     X = da.arange(40.0, chunks=10)[:, None]
     converted = gw.to_sklearn(gw.RandomForestRegressor(2).fit(X, X[:, 0]))

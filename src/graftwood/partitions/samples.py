@@ -123,7 +123,10 @@ def _draw(
     drawn = []
     for seed, size in zip(seeds, sizes, strict=True):
         random = np.random.default_rng([seed, position + 1])
-        if recipe.replace:
+        if recipe.replace and size > len(pool):  # memory then follows the rows, not the draws
+            counts = random.multinomial(size, np.diff(ends, prepend=0) / ends[-1])
+            drawn.append((pool[counts > 0], counts[counts > 0].astype(np.float64)))
+        elif recipe.replace:
             places = ends[:-1].searchsorted(np.sort(random.random(size)) * ends[-1], "right")
             rows, counts = np.unique(pool[places], return_counts=True)
             drawn.append((rows, counts.astype(np.float64)))
