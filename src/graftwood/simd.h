@@ -58,6 +58,22 @@
 #define GW_EACH_LANE for (int lane = 0; lane < 8; lane++)
 #endif
 
+/* Mask a code in each lane, and widen that lane's span to hold it. */
+static inline GW_INLINED void gw_widen_spans(
+    uint32_t *codes, const uint32_t *masks, int32_t *low, int32_t *high) {
+    GW_EACH_LANE {
+        int32_t code = codes[lane] &= masks[lane];
+        low[lane] = code < low[lane] ? code : low[lane];
+        high[lane] = code > high[lane] ? code : high[lane];
+    }
+}
+
+/* Add a value in each lane whose code is at most its cut. */
+static inline GW_INLINED void gw_add_if_left(
+    const uint32_t *codes, const int32_t *cuts, double value, double *sums) {
+    GW_EACH_LANE sums[lane] += (int32_t)codes[lane] > cuts[lane] ? 0 : value;
+}
+
 /* places[i] = how many of the n keys are below keys[i]. Both are padded to a multiple of 8. */
 GW_TWO_BUILDS(gw_count_smaller, (const int32_t *keys, ptrdiff_t n, int32_t *places),
               (keys, n, places), {

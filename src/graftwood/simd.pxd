@@ -14,6 +14,12 @@ cdef extern from "graftwood/simd.h" nogil:
     int count_ones "gw_count_ones"(uint64_t bits)
     int bit_length "gw_bit_length"(uint64_t value)
 
+    void widen_spans "gw_widen_spans"(
+        uint32_t* codes, const uint32_t* masks, int32_t* low, int32_t* high
+    )
+    void add_if_left "gw_add_if_left"(
+        const uint32_t* codes, const int32_t* cuts, double value, double* sums
+    )
     void count_smaller "gw_count_smaller"(
         bint avx2, const int32_t* keys, Py_ssize_t n, int32_t* places
     )

@@ -30,7 +30,7 @@ PARENT = "cdef class Parent(Criteria):\n    cdef double f(self, Summary* s):\n  
 
 def reads_rows(before="", base="Criteria", result="node.sums[0]", after="", pxd=""):
     source = with_scorers(MINE.format(**locals()).encode(), pxd.encode()).decode()
-    return "register(Mine, _gw_score_Mine, False)" not in source
+    return "register(Mine, _gw_score_Mine, False, 0)" not in source
 
 
 @pytest.mark.parametrize(

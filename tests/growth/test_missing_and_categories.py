@@ -50,6 +50,14 @@ def test_prediction_routes_the_training_rows_as_growth_did(missing, splitter, cr
     assert_array_equal(np.asarray(model.decision_path(X).sum(axis=0))[0], tree.n_node_samples)
 
 
+def test_split_kind_tells_levels_from_thresholds():
+    X = [[0, 0], [1, 0], [2, 0], [2, 1]]
+    tree = DecisionTreeRegressor(categorical_features=[0]).fit(X, [9, 9, 0, 1]).tree_
+    assert sorted(tree.split_kind) == [-1, -1, -1, 0, 1]
+    assert_array_equal(tree.feature[tree.split_kind >= 0], [0, 1])
+    assert tree.split_kind[0] == 1
+
+
 def test_a_surrogate_may_point_the_other_way_and_the_majority_comes_last():
     x = np.arange(10.0)
     X = np.c_[x, np.r_[-x[:8], -8, 0]]

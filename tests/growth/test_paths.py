@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from oracle import assert_optimal
+from oracle import assert_optimal, assert_same_splits
 from scipy import sparse
 from search_paths import HAS_AVX2, SIMD_PATHS, search_path
 
@@ -64,12 +64,14 @@ CASES = [
     Case(Path.CHOSEN_THRESHOLDS, ALL, 60, (FINE, 5), {"splitter": EveryValue()}),
     Case(Path.ORDERED_LEVELS, {"two classes", "squares"}, 100, (7,), CATEGORY),
     Case(Path.ORDERED_LEVELS, {"sums", "bounded sums"}, 100, (11,), CATEGORY),
-    Case(Path.ALL_SUBSETS, ALL - {"two classes", "squares"}, 100, (7,), CATEGORY),
+    Case(Path.ALL_SUBSETS, ALL - {"two classes", "squares", "rows"}, 100, (7,), CATEGORY),
+    Case(Path.ALL_SUBSETS, {"rows"}, 100, (7,), CATEGORY | {"min_samples_leaf": 48}),
+    Case(Path.KNOWN_SUBSET, {"rows"}, 100, (12,), CATEGORY),
 ]
 
 
 def test_every_path_has_a_case():
-    assert {case.path for case in CASES} == set(Path) - {Path.N_PATHS}
+    assert {case.path for case in CASES} == set(Path) - {Path.N_PATHS, Path.RANDOM_LANES}
 
 
 def check(papers, method, case, **thresholds):
@@ -118,3 +120,23 @@ def test_a_forced_path(papers, method, path, thresholds, excluded):
     has_no_bound = path == Path.BOUNDED_HISTOGRAM and method in ("sums", "rows")
     assert bool(counts[path]) != has_no_bound
     assert not counts[excluded]
+
+
+@pytest.mark.parametrize("method", sorted(ALL - {"rows"}))
+@pytest.mark.parametrize(
+    "parameters", [{}, {"max_features": 3, "min_samples_leaf": 4}, {"outputs": 9}], ids=str
+)
+def test_lanes_draw_the_random_splits_of_one_feature_at_a_time(papers, method, parameters):
+    criterion, _, n_classes = METHODS[method]
+    rng, parameters = np.random.default_rng(0), dict(parameters)
+    X = rng.integers([FINE] * 7 + [2, 3, 20, 1], size=(400, 11)) * 1.0
+    X[::5, 1] = X[::3, 9] = np.nan
+    y = X[:, :1] / FINE + rng.normal(size=(400, parameters.pop("outputs", 1)))
+    cls = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    parameters |= {"criterion": getattr(papers, criterion, criterion), "splitter": "random"}
+    data = X, (3 * y).astype(int) % n_classes if n_classes else y, rng.integers(1, 4, 400)
+    with search_path() as counts:
+        in_lanes = cls(random_state=0, **parameters).fit(*data)
+    with search_path(random=0) as other_counts:
+        assert_same_splits(in_lanes, cls(random_state=0, **parameters).fit(*data))
+    assert counts[Path.RANDOM_LANES] and not other_counts[Path.RANDOM_LANES]

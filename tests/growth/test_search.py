@@ -211,6 +211,41 @@ def test_ordering_levels_finds_the_best_of_many(criterion, n_classes):
     assert_optimal(model, criterion, X, y, categorical=(0,))
 
 
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10**6), n_rows=st.integers(3, 60), weighting=st.integers(0, 2))
+def test_absolute_error_finds_the_best_subset_in_any_units(seed, n_rows, weighting):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(8, size=(n_rows, 1)) * 1.0
+    X[rng.random(n_rows) < 0.1] = np.nan
+    y = rng.integers(4, size=n_rows) * 1.0 if seed % 2 else rng.standard_cauchy(n_rows)
+    weights = make_weights(rng, n_rows, weighting)
+    model = tree("absolute_error", 0, categorical_features=[0]).fit(X, y, weights)
+    assert_optimal(model, "absolute_error", X, y, weights, (0,))
+    rescaled = clone(model).fit(X, 0.37 * y, 1.3 * weights)
+    np.testing.assert_array_equal(rescaled.apply(X), model.apply(X))
+
+
+@each_criterion
+@pytest.mark.parametrize("scale", [2.0**-660, 2.0**660])
+def test_several_outputs_take_weights_of_any_size(criterion, n_classes, scale):
+    rng = np.random.default_rng(12)
+    X, y = make(rng, 200, n_classes)
+    y, weights = np.c_[y, y[::-1]], make_weights(rng, 200, 2)
+    model = tree(criterion, n_classes, max_depth=3, min_samples_leaf=5)
+    assert_same_splits(clone(model).fit(X, y, weights), model.fit(X, y, scale * weights))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("parameters", [{}, {"max_leaf_nodes": 999, "min_samples_leaf": 3}])
+def test_outputs_with_many_classes_are_summed_as_sparse_rows(criterion, parameters):
+    """Two copies of an output give the impurities of that output alone."""
+    rng = np.random.default_rng(11)
+    X, y = make(rng, 400, 60)
+    X[::7, 1], weights = np.nan, make_weights(rng, 400, 2)
+    model = tree(criterion, 60, max_depth=4, **parameters).fit(X, np.c_[y, y], weights)
+    assert_optimal(model, criterion, X, y, weights)
+
+
 @each_criterion
 @pytest.mark.parametrize(
     "parameters", [{}, {"splitter": "random"}, {"missing": "surrogate"}, {"min_samples_leaf": 7}]

@@ -13,6 +13,7 @@ cdef class AbsoluteError(PrefixCosts):
     cdef int32_t[::1] _scan         # the places of a scan's rows
     cdef double[::1] _costs
     cdef Py_ssize_t _n_sorted
+    cdef object _level_errors       # a Buffer
 
     # For monotonic constraints: the medians of the first and of the last i rows of a scan.
     cdef double[::1] _first_median, _last_median

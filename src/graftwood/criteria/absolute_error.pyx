@@ -1,9 +1,13 @@
 """The absolute error around the median."""
 
+from libc.stdint cimport uint8_t
+
 from graftwood.criteria.base cimport Summary
 from graftwood.criteria.medians cimport (
     Link, Median, Point, find_median, middle, prefix_costs, sort_points,
 )
+from graftwood.criteria.two_medians cimport MAX_LEVELS, divide_levels
+from graftwood.memory cimport Buffer
 
 import numpy as np
 
@@ -23,7 +27,7 @@ cdef class AbsoluteError(PrefixCosts):
         self._places = np.empty((self.n_outputs, n_rows), dtype=np.int32)
         self._scan = np.empty(n_rows, dtype=np.int32)
         self._costs, self._first_median, self._last_median = np.empty((3, n_rows + 1))
-        self._plain = self._is_plain(AbsoluteError)
+        self._level_errors, self._plain = Buffer(), self._is_plain(AbsoluteError)
 
     cdef int start_node(self, const Summary* node) except? -1 nogil:
         cdef Point* points
@@ -61,6 +65,20 @@ cdef class AbsoluteError(PrefixCosts):
             add_costs(self, k, &self._scan[n - 1], -1, &self.last_cost[0])
         self._scanned, self._has_medians = node.rows, False
         return 0
+
+    cdef bint _divide_levels(self, const Summary* levels, int n, double* keys) except -1 nogil:
+        if not self._plain or self.n_outputs > 1 or n > MAX_LEVELS:
+            return False
+        cdef uint8_t* level_of = <uint8_t*> &self._spare[1, 0]
+        cdef Py_ssize_t i, level
+        for level in range(n):
+            for i in range(levels[level].n_rows):
+                level_of[self._places[0, levels[level].rows[i]]] = level
+        divide_levels(
+            <Point*> &self._sorted[0, 0], level_of, self._n_sorted, median_of(self, 0)[0], n,
+            <Buffer> self._level_errors, keys,
+        )
+        return True
 
     cdef double monotonic_value(self, const Summary* node) except? -1 nogil:
         cdef Point* points = <Point*> &self._spare[1, 0]

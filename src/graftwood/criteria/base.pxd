@@ -72,13 +72,15 @@ cdef class Criteria(Extension):
     cdef double centred_y(self, Py_ssize_t row, Py_ssize_t output) noexcept nogil
     cdef uint64_t node_seed(self) noexcept nogil
     cdef int _start_node(self, const Summary* node, uint64_t seed) except -1 nogil
+    cdef bint _divide_levels(self, const Summary* levels, int n, double* keys) except -1 nogil
     cdef int _tabulate(
         self, const int32_t* rows, Py_ssize_t n_rows, double* out, Py_ssize_t stride
     ) except -1 nogil
 
 
-# Give a class a block scorer of its own. blocks.pxd shows how to make one.
-cdef int register(type cls, ScoreBlock scorer, bint reads_rows) except -1
+# Give a class a block scorer of its own. blocks.pxd shows how to make one. A further scorer, with
+# `n_classes`, takes its place where there is one output with that many classes.
+cdef int register(type cls, ScoreBlock scorer, bint reads_rows, Py_ssize_t n_classes=*) except -1
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t n_statistics) noexcept nogil:

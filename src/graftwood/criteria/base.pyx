@@ -25,12 +25,13 @@ COMPILED_METHODS = (
     "can_prune", "n_counts", "level_key", "monotonic_value",
 )
 
-# By a class's table of compiled methods, which Python subclasses share and compiled ones do not.
+# By a class's table of compiled methods, which Python subclasses share and compiled ones do not,
+# and by the number of classes.
 cdef dict inlined = {}
 
 
-cdef int register(type cls, ScoreBlock scorer, bint reads_rows) except -1:
-    inlined[cls.__pyx_vtable__] = <size_t>scorer, reads_rows
+cdef int register(type cls, ScoreBlock scorer, bint reads_rows, Py_ssize_t n_classes=0) except -1:
+    inlined[cls.__pyx_vtable__, n_classes] = <size_t>scorer, reads_rows
     return 0
 
 
@@ -110,6 +111,10 @@ cdef class Criteria(Extension):
         self._node, self._has_y_means, self._seed = node[0], False, seed
         self.start_node(node)
         return 0
+
+    cdef bint _divide_levels(self, const Summary* levels, int n, double* keys) except -1 nogil:
+        """If the best subset of the node's levels is known, give those in it negative keys."""
+        return False
 
     cdef int _tabulate(
         self, const int32_t* rows, Py_ssize_t n_rows, double* out, Py_ssize_t stride
@@ -200,7 +205,9 @@ cdef inline void weigh(double* sums, Py_ssize_t n, double weight) noexcept nogil
 
 cdef int learn_traits(Criteria self) except -1:
     cdef Traits* traits = &self._traits
-    scorer, reads_rows = inlined.get(type(self).__pyx_vtable__, (<size_t>score_by_methods, True))
+    methods, n_classes = type(self).__pyx_vtable__, self.n_classes * (self.n_outputs == 1)
+    general = inlined.get((methods, 0), (<size_t>score_by_methods, True))
+    scorer, reads_rows = inlined.get((methods, n_classes), general)
     self._score_block = <ScoreBlock><size_t>scorer
     cdef Py_ssize_t n_statistics = self.n_statistics()
     if not 0 <= n_statistics <= MAX_STATISTICS:

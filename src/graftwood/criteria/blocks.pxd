@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t
 from graftwood.criteria.base cimport (
     N_ROWS, SUMS, WEIGHT, Block, Criteria, Summary, stride_for, summary_of,
 )
-from graftwood.simd cimport inlined_void, surely
+from graftwood.simd cimport inlined_int, inlined_void, surely
 
 
 cdef extern from "Python.h" nogil:
@@ -36,16 +36,32 @@ cdef enum:
 cdef inline inlined_void score_inlined(
     void* self, const Block* block, void* n_statistics, void* impurity, void* proxy
 ) noexcept nogil:
-    """In the first two copies, the compiler knows how often loops over outputs and classes run."""
-    cdef Py_ssize_t n_outputs = (<Criteria>self).n_outputs, n_classes = (<Criteria>self).n_classes
+    """`proxy` may be NULL, if the class has none."""
+    cdef bint has_one_output = (<Criteria>self).n_outputs == 1
+    if not (has_one_output and score_if_narrow(self, block, n_statistics, impurity, proxy)):
+        score_block(self, block, (<Counter>n_statistics)(self), False, impurity, proxy, NULL)
+
+
+cdef inline inlined_void score_classes(
+    void* self, const Block* block, void* n_statistics, void* impurity, void* proxy,
+    Py_ssize_t n_classes,
+) noexcept nogil:
+    """For one output with this constant number of classes, so that loops over them are unrolled."""
+    (<Criteria>self).n_classes = n_classes
+    if not score_if_narrow(self, block, n_statistics, impurity, proxy):
+        score_by_methods(self, block)
+
+
+cdef inline inlined_int score_if_narrow(
+    void* self, const Block* block, void* n_statistics, void* impurity, void* proxy
+) noexcept nogil:
+    # As it is anyway. The compiler forgets a test, but carries a store to the criterion's loads.
+    (<Criteria>self).n_outputs = 1
     cdef Py_ssize_t width = (<Counter>n_statistics)(self)
-    cdef bint is_narrow = width <= MAX_IN_REGISTERS and block.stride == stride_for(width)
-    if is_narrow and n_outputs == 1 and n_classes == 0:
-        score_block(self, block, (<Counter>n_statistics)(self), True, impurity, proxy, NULL)
-    elif is_narrow and n_outputs == 1 and n_classes == 2:
-        score_block(self, block, (<Counter>n_statistics)(self), True, impurity, proxy, NULL)
-    else:
-        score_block(self, block, width, False, impurity, proxy, NULL)
+    if width > MAX_IN_REGISTERS or block.stride != stride_for(width):
+        return False
+    score_block(self, block, width, True, impurity, proxy, NULL)
+    return True
 
 
 cdef inline void score_by_methods(void* self, const Block* block) noexcept nogil:
@@ -60,7 +76,7 @@ cdef inline inlined_void score_block(
     void* self, const Block* block, Py_ssize_t n_statistics, bint is_narrow, void* impurity,
     void* proxy, void* thread,
 ) noexcept nogil:
-    if block.by_proxy:
+    if proxy != NULL and block.by_proxy:
         score_each(self, block[0], n_statistics, is_narrow, True, proxy, thread)
     else:
         score_each(self, block[0], n_statistics, is_narrow, False, impurity, thread)
@@ -73,11 +89,10 @@ cdef inline inlined_void score_each(
     """With `thread`, stop at the first error."""
     cdef Py_ssize_t i, k, stride = stride_for(n_statistics) if is_narrow else block.stride
     cdef double total[SUMS + MAX_IN_REGISTERS]
-    cdef double left_copy[SUMS + MAX_IN_REGISTERS]
-    cdef double right_copy[SUMS + MAX_IN_REGISTERS]
-    cdef double* right_stats = &right_copy[0] if is_narrow else block.scratch
+    cdef double left_copy[MAX_IN_REGISTERS]
+    cdef double right_copy[MAX_IN_REGISTERS]
+    cdef double* right_sums = &right_copy[0] if is_narrow else block.scratch
     cdef const double* not_right = block.left if by_proxy else block.not_right
-    cdef const double* left_stats
     cdef Summary left, right
     cdef double score
     if is_narrow:
@@ -85,13 +100,19 @@ cdef inline inlined_void score_each(
             total[k] = block.total[k]
         block.total = total
     for i in range(block.size):
-        left_stats = <const double*>left_copy if is_narrow else block.left + i * stride
-        for k in range(SUMS + n_statistics):
-            right_stats[k] = block.total[k] - not_right[i * stride + k]
+        left = summary_of(block.left + i * stride, block.rows)
+        right = Summary(
+            block.total[WEIGHT] - not_right[i * stride + WEIGHT],
+            <int32_t>(block.total[N_ROWS] - not_right[i * stride + N_ROWS]),
+            right_sums, block.rows + <int32_t>not_right[i * stride + N_ROWS],
+        )
+        # The sums have a loop to themselves, so that they are stored as they will be loaded.
+        for k in range(n_statistics):
+            right_sums[k] = block.total[SUMS + k] - not_right[i * stride + SUMS + k]
             if is_narrow:
-                left_copy[k] = block.left[i * stride + k]
-        left = summary_of(left_stats, block.rows)
-        right = summary_of(right_stats, block.rows + <int32_t>not_right[i * stride + N_ROWS])
+                left_copy[k] = left.sums[k]
+        if is_narrow:
+            left.sums = left_copy
         # Rounding can cancel a light side. This also rules out Cython's tests for a division by 0.
         score = -INFINITY
         if surely(left.weight != 0) and surely(right.weight != 0):

@@ -18,16 +18,19 @@ cdef inline double node_mean(
 cdef inline void node_means(
     const Summary* node, const double[:, :] y, const double[:] weights, double* out
 ) noexcept nogil:
-    """The same for each column of y, with one visit to each row."""
-    cdef Py_ssize_t i, k, row, first = node.rows[0]
-    if y.shape[1] == 1:
+    """The same for each column of y, with one visit to each row. Rows are contiguous."""
+    cdef Py_ssize_t i, k, n_outputs = y.shape[1]
+    cdef const double* first = &y[node.rows[0], 0]
+    cdef const double* row
+    cdef double weight
+    if n_outputs == 1:
         out[0] = node_mean(node, &y[0, 0], y.strides[0], weights)
         return
-    for k in range(y.shape[1]):
+    for k in range(n_outputs):
         out[k] = 0
-    for i in range(node.n_rows):
-        row = node.rows[i]
-        for k in range(y.shape[1]):
-            out[k] += weights[row] * (y[row, k] - y[first, k])
-    for k in range(y.shape[1]):
-        out[k] = y[first, k] + out[k] / node.weight
+    for i in range(1, node.n_rows):
+        row, weight = &y[node.rows[i], 0], weights[node.rows[i]]
+        for k in range(n_outputs):
+            out[k] += weight * (row[k] - first[k])
+    for k in range(n_outputs):
+        out[k] = first[k] + out[k] / node.weight

@@ -64,7 +64,7 @@ cdef class Entropy(ClassCounts):
 
 cdef cloned_void score_gini(void* self, const Block* block) noexcept nogil:
     cdef Py_ssize_t n_outputs = (<GiniIndex>self).n_outputs
-    score_sums_of_squares(block, (<GiniIndex>self).starts[n_outputs], n_outputs, WEIGHT, n_outputs)
+    score_sums_of_squares(self, block, (<GiniIndex>self).starts[n_outputs], WEIGHT, n_outputs)
 
 
 cdef cloned_void score_entropy(void* criterion, const Block* block) noexcept nogil:

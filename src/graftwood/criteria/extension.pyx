@@ -10,6 +10,8 @@ from graftwood import interrupts
 from graftwood.criteria import class_pickling, faults, parameters
 from graftwood.criteria.data import TrainingData
 
+cdef const double[:, :] ONE_NAN = np.full((1, 1), np.nan)
+
 
 cdef class Layout2:
     pass
@@ -61,8 +63,11 @@ cdef class Extension:
         return copy.deepcopy(self)
 
     def __deepcopy__(self, memo):
-        twin = memo[id(self)] = parameters.construct(type(self), copy.deepcopy(self._call, memo))
-        parameters.assign(twin, copy.deepcopy(parameters.attributes(self), memo))
+        # Each tree takes a copy, so the usual empty call is not walked.
+        call = copy.deepcopy(self._call, memo) if any(self._call) else self._call
+        twin = memo[id(self)] = parameters.construct(type(self), call)
+        for name, value in parameters.attributes(self).items():
+            setattr(twin, name, copy.deepcopy(value, memo))
         return twin
 
     def __reduce__(self):
@@ -94,7 +99,7 @@ cdef class Extension:
         """
         cdef Extension bound = copy.deepcopy(self)
         data = TrainingData(X, y, sample_weight, sample_data, n_classes, feature_names)
-        bound.y = y
+        bound.y = np.ascontiguousarray(y)
         bound.sample_weight = sample_weight
         bound.n_outputs = y.shape[1]
         bound.n_classes = n_classes
@@ -133,7 +138,7 @@ cdef class Extension:
 
 cdef const double[:, :] empty_table():
     """An empty table, which even unchecked code can read anywhere: it finds NaN."""
-    cdef const double[:, :] view = np.full((1, 1), np.nan)
+    cdef const double[:, :] view = ONE_NAN
     cdef int axis
     for axis in range(2):
         view.shape[axis] = 0

@@ -6,6 +6,7 @@ the attributes that Python can see.
 """
 
 import inspect
+from functools import lru_cache
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, NamedTuple
 
@@ -22,18 +23,26 @@ class Call(NamedTuple):
 def attributes(criterion: Any) -> dict[str, Any]:
     """Return the attributes that Python can set: ``cdef public`` ones, and a Python class's."""
     found = dict(getattr(criterion, "__dict__", {}))
-    for cls in type(criterion).__mro__[:-1]:
-        for name, member in vars(cls).items():
-            if isinstance(member, GetSetDescriptorType | MemberDescriptorType) and name[0] != "_":
-                try:
-                    value = getattr(criterion, name)
-                    setattr(criterion, name, value)
-                except AttributeError, NotImplementedError:  # unset, or read-only
-                    continue
-                # A typed memoryview can be neither pickled nor compared, but its array can.
-                is_view = type(value).__name__ == "_memoryviewslice"
-                found[name] = np.asarray(value) if is_view else value
+    for name in _compiled_names(criterion.__class__):
+        try:
+            value = getattr(criterion, name)
+            setattr(criterion, name, value)
+        except AttributeError, NotImplementedError:  # unset, or read-only
+            continue
+        # A typed memoryview can be neither pickled nor compared, but its array can.
+        is_view = type(value).__name__ == "_memoryviewslice"
+        found[name] = np.asarray(value) if is_view else value
     return found
+
+
+@lru_cache
+def _compiled_names(cls: type) -> list[str]:
+    return [
+        name
+        for base in cls.__mro__[:-1]
+        for name, member in vars(base).items()
+        if isinstance(member, GetSetDescriptorType | MemberDescriptorType) and name[0] != "_"
+    ]
 
 
 def get(criterion: Any) -> dict[str, Any]:

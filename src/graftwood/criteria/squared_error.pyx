@@ -2,7 +2,7 @@
 
 from graftwood.criteria.base cimport SUMS, Block, Summary, register
 from graftwood.criteria.centring cimport node_means
-from graftwood.criteria.sums_of_squares cimport score_sums_of_squares
+from graftwood.criteria.sums_of_squares cimport score_sums_of_squares, squared_length
 from graftwood.simd cimport cloned_void
 
 import numpy as np
@@ -23,20 +23,14 @@ cdef class SquaredError(Criteria):
         self._plain = self._is_plain(SquaredError)
 
     cdef int start_node(self, const Summary* node) except? -1 nogil:
-        node_means(node, self.y, self.sample_weight, &self.centre[0])
+        find_centre(self, node)
         return 0
 
     cdef Py_ssize_t n_statistics(self) except? -1 nogil:
         return self.n_outputs + 1
 
     cdef void row_statistics(self, Py_ssize_t row, double* out) except * nogil:
-        cdef double residual, squares = 0
-        cdef Py_ssize_t k
-        for k in range(self.n_outputs):
-            residual = self.y[row, k] - self.centre[k]
-            out[k] = residual
-            squares += residual * residual
-        out[self.n_outputs] = squares
+        write_residuals(&self.y[row, 0], &self.centre[0], self.n_outputs, out)
 
     cdef double impurity(self, const Summary* node) except? -1 nogil:
         cdef double squares = node.sums[self.n_outputs] - explained(node, self.n_outputs)
@@ -52,6 +46,20 @@ cdef class SquaredError(Criteria):
         return self._plain
 
 
+cdef cloned_void find_centre(SquaredError self, const Summary* node) noexcept nogil:
+    node_means(node, self.y, self.sample_weight, &self.centre[0])
+
+
+cdef cloned_void write_residuals(
+    const double* y, const double* centre, Py_ssize_t n_outputs, double* out
+) noexcept nogil:
+    """Write them, and then the sum of their squares."""
+    cdef Py_ssize_t k
+    for k in range(n_outputs):
+        out[k] = y[k] - centre[k]
+    out[n_outputs] = squared_length(out, n_outputs)
+
+
 cdef inline double explained(const Summary* node, Py_ssize_t n_outputs) noexcept nogil:
     cdef double total = 0, scale = 1 / node.weight
     cdef Py_ssize_t k
@@ -62,7 +70,7 @@ cdef inline double explained(const Summary* node, Py_ssize_t n_outputs) noexcept
 
 cdef cloned_void score_block(void* self, const Block* block) noexcept nogil:
     cdef Py_ssize_t n_outputs = (<SquaredError>self).n_outputs
-    score_sums_of_squares(block, n_outputs, n_outputs, SUMS + n_outputs, 1)
+    score_sums_of_squares(self, block, n_outputs, SUMS + n_outputs, 1)
 
 
 register(SquaredError, score_block, False)

@@ -111,7 +111,7 @@ cdef class Builder:
         self.prepare(criterion)
         while owner.parts.size:
             task = pop_best(owner.parts)
-            node, task.node, self.loader.has_table = task.node, 0, False
+            node, task.node, self.loader.row_table.is_filled = task.node, 0, False
             with nogil:
                 clear_nodes(self.nodes)
                 self.grow_depth_first(&task, 0)

@@ -27,6 +27,11 @@ class ScikitLearnMethods:
         """How many of those values each output uses."""
         return np.full(self.n_outputs, self.max_n_classes)
 
+    @property
+    def split_kind(self: Any) -> NDArray[np.int8]:
+        """For each node: -1 at a leaf, 1 at a split by levels, and 0 at one by a threshold."""
+        return np.where(self.is_split, np.isnan(self.threshold), -1).astype(np.int8)
+
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The node number of the leaf that each row reaches."""
         return end_nodes(self._routes(X))[:, 0]

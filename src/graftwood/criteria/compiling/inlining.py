@@ -5,6 +5,8 @@ recognised here works all the same, through a call for each candidate.
 """
 
 import re
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from Cython.Build.Dependencies import strip_string_literals
@@ -15,6 +17,7 @@ BASES = {
     *("PartialPolynomial", "PartialLinear", "PartialQuadratic"),
 }
 INLINED = "n_statistics", "impurity", "proxy_improvement"
+UNROLLED_CLASSES = range(2, 11)
 
 # A statement, with the lines that are indented under it.
 _CLASS = re.compile(r"^cdef +class +(\w+) *\( *([\w.]+) *\) *:(.*\n(?: .*\n)*)", re.M)
@@ -31,11 +34,14 @@ cimport graftwood.criteria.base as _gw_base
 cimport graftwood.criteria.blocks as _gw_blocks
 cimport graftwood.simd as _gw_simd
 """
-# With no indentation, which would have to match the file's tabs or spaces.
+# With no indentation, which would have to match the file's tabs or spaces. GCC inlines the methods
+# only if it has already resolved their addresses, in a function of its own.
 _SCORER = """
-cdef _gw_simd.cloned_void _gw_score_{name}(void* c, const _gw_base.Block* b) noexcept nogil: \
-_gw_blocks.score_inlined(c, b, {methods})
-_gw_base.register({name}, _gw_score_{name}, {reads_rows})
+cdef inline void _gw_loop_{label}(void* c, const _gw_base.Block* b) noexcept nogil: \
+_gw_blocks.{call}
+cdef _gw_simd.cloned_void _gw_score_{label}(void* c, const _gw_base.Block* b) noexcept nogil: \
+_gw_loop_{label}(c, b)
+_gw_base.register({name}, _gw_score_{label}, {reads_rows}, {n_classes})
 """
 
 
@@ -58,16 +64,27 @@ def with_scorers(source: bytes, declarations: bytes = b"") -> bytes:
             lineages[cls.name] = [cls, *lineages.get(cls.base, [])]
     shared = _CLASS.sub(lambda found: "" if found[1] in lineages else found[0], code)
     shared += _CLASS.sub(r"\3", _statements(declarations))
+    classes = [lineage[0] for lineage in lineages.values()]
     scorers = [
-        _SCORER.format(
-            name=name,
-            methods=", ".join(f"<void*>{_definer(lineage, each)}.{each}" for each in INLINED),
-            reads_rows=_may_read_rows(lineage, shared, [each[0] for each in lineages.values()]),
-        )
-        for name, lineage in lineages.items()
+        scorer
+        for lineage in lineages.values()
         if not lineage[-1].base.endswith("Splitter")
+        for scorer in _scorers(lineage, _may_read_rows(lineage, shared, classes))
     ]
     return source + "\n".join(["", _IMPORTS, *scorers]).encode() if scorers else source
+
+
+def _scorers(lineage: list[_Class], reads_rows: bool) -> Iterator[str]:
+    """One for any data, and one for each small number of classes if the code may loop over them."""
+    name, code = lineage[0].name, "".join(cls.body for cls in lineage)
+    methods = [f"<void*>{_definer(lineage, each)}.{each}" for each in INLINED]
+    if lineage[-1].base.endswith("Criteria") and not re.search("proxy_improvement|include", code):
+        methods[-1] = "NULL"
+    arguments = ", ".join(["c", "b", *methods])
+    scorer = partial(_SCORER.format, name=name, reads_rows=reads_rows)
+    yield scorer(label=name, call=f"score_inlined({arguments})", n_classes=0)
+    for n in UNROLLED_CLASSES if "n_classes" in code and not reads_rows else ():
+        yield scorer(label=f"{n}_{name}", call=f"score_classes({arguments}, {n})", n_classes=n)
 
 
 def _statements(source: bytes) -> str:

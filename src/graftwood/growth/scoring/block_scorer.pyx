@@ -12,8 +12,9 @@ from graftwood.growth.data.sorting cimport code_of, position_of
 from graftwood.growth.scoring.best_split cimport update
 from graftwood.growth.scoring.bins cimport sum_bins, sum_equal
 from graftwood.growth.scoring.constraints cimport is_monotonic
-from graftwood.growth.scoring.kernels cimport Blocks, take_from_total
+from graftwood.growth.scoring.kernels cimport Blocks, add_row, take_from_total
 from graftwood.growth.scoring.node cimport ROUNDING, checked
+from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.simd cimport add_fours, cloned_int, cloned_void, inlined_int, inlined_void
@@ -24,7 +25,6 @@ cdef enum:
     BLOCK_DOUBLES = 1 << 11
     NUMPY_BLOCK_DOUBLES = 1 << 15
     MIN_CANDIDATES = 16
-    MAX_WIDTH_IN_REGISTERS = 12
 
 
 cdef struct Steps:
@@ -167,7 +167,9 @@ cdef inline inlined_int add_steps(
         copy_fours(before, self.running, width)
     while start < steps.count:
         stop = min(steps.count, start + self.capacity - self.size)
-        if steps.keys == NULL:
+        if width > MAX_NARROW_WIDTH and steps.stats == NULL:
+            add_sparse_rows(self, steps.keys, start, stop)
+        elif steps.keys == NULL:
             add_some(self, steps, start, stop, width, False, True)
         elif self.limits.min_rows:
             add_some(self, steps, start, stop, width, True, True)
@@ -179,13 +181,24 @@ cdef inline inlined_int add_steps(
     return 0
 
 
+cdef inline inlined_int add_sparse_rows(
+    BlockScorer self, const Key* keys, Py_ssize_t start, Py_ssize_t stop
+) except -1 nogil:
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        add_row(<const Blocks*>NULL, self.node, position_of(keys[i]), self.running)
+        if code_of(keys[i]) != code_of(keys[i + 1]):
+            add_candidate(self, self.running, code_of(keys[i]))
+    return 0
+
+
 cdef inline inlined_void add_some(
     BlockScorer self, Steps steps, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width,
     bint by_keys, bint counts_rows,
 ) noexcept nogil:
     """Every step is written, and only thresholds are kept, so that no branch is needed."""
-    cdef double registers[MAX_WIDTH_IN_REGISTERS]
-    cdef double* running = &registers[0] if width <= MAX_WIDTH_IN_REGISTERS else self.running
+    cdef double registers[MAX_NARROW_WIDTH]
+    cdef double* running = &registers[0] if width <= MAX_NARROW_WIDTH else self.running
     cdef Py_ssize_t i, size = self.size, n_left = <Py_ssize_t>self.running[N_ROWS]
     cdef Py_ssize_t is_kept, fewest = self.limits.min_rows, most = self.node.n_rows - fewest
     cdef const double* step

@@ -6,6 +6,7 @@ from libc.math cimport fabs
 
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.scoring.node cimport Node, x_log_x
+from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH, add_entries
 from graftwood.simd cimport add_fours, inlined_void
 
 
@@ -56,15 +57,18 @@ cdef inline inlined_void add_row(
     const Kernel* kernel, const Node* node, Py_ssize_t position, double* stats
 ) noexcept nogil:
     cdef const double* row
-    if Kernel is Blocks or Kernel is Squares:
-        row = node.stats + position * stats_width(kernel, node)
-        if Kernel is Squares:
-            # All reads come before the writes, so that sums can share a vector instruction.
-            stats[0], stats[1], stats[2] = stats[0] + row[0], stats[1] + row[1], stats[2] + row[2]
+    cdef const Sample* sample = node.samples + position
+    if Kernel is Squares:
+        # All reads come before the writes, so that sums can share a vector instruction.
+        row = node.stats + 3 * position
+        stats[0], stats[1], stats[2] = stats[0] + row[0], stats[1] + row[1], stats[2] + row[2]
+    elif Kernel is Blocks:
+        if node.width > MAX_NARROW_WIDTH and node.stats == NULL:
+            add_entries(node.entries, node.spans[sample.row], sample.weight, stats)
         else:
-            add_fours(row, stats, stats, stats, node.width)
+            add_fours(node.stats + position * node.width, stats, stats, stats, node.width)
     else:
-        stats[node.samples[position].label] += node.samples[position].weight
+        stats[sample.label] += sample.weight
 
 
 cdef inline void take_from_total(

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from graftwood.criteria.base cimport Criteria, Summary, Traits
 from graftwood.growth.data.samples cimport Sample
+from graftwood.growth.scoring.row_table cimport Entry, RowTable, Span
 from graftwood.memory cimport Buffer
 
 
@@ -26,14 +27,16 @@ cdef struct Node:
     Py_ssize_t width
     Sample* samples
     Py_ssize_t n_rows
-    const double* stats   # one for each sample, unless its label says it all
+    const double* stats     # one for each sample, unless its label says it all
+    const Entry* entries    # BLOCKS, if `stats` is NULL: the statistics that are not zero,
+    const Span* spans       # and where those of each training row are
     const int32_t* rows     # BLOCKS: the samples' rows, as a criterion takes them
     const double* total
     double weight
     double unit             # SQUARES: what y is divided by, if its squares would not fit; else 1
     double impurity
     double cost             # weight times impurity
-    double tolerance            # gains closer than this are ties
+    double tolerance        # gains closer than this are ties
     double gain_scale       # the constant factor in a gain that comes from residuals
     double residuals[2]     # TWO_CLASSES: 0 and 1, less the node's mean
     const double* shares    # GINI: of each class
@@ -51,9 +54,9 @@ cdef class NodeLoader:
     cdef Traits kept_traits
     cdef bint is_monotonic, sums_y
     cdef bint has_whole_weights     # small enough that their sums are exact
-    cdef bint has_table             # of every row's statistics, since no node changes them
+    cdef RowTable row_table
     cdef uint64_t seed              # for the criterion, in the next node that is loaded
-    cdef Buffer stats, total, indices, table
+    cdef Buffer stats, total, indices
 
     cdef int use(self, Criteria criterion) except -1
     cdef Py_ssize_t list_samples(

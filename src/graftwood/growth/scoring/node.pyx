@@ -9,7 +9,6 @@ from graftwood.criteria.base cimport SUMS, WEIGHT, stride_for
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.simd.sums cimport simd_sum
 from graftwood.memory cimport reserve
-from graftwood.simd cimport add_fours, cloned_void, copy_fours
 
 ROUNDING = 1e-12
 
@@ -41,15 +40,17 @@ cdef class NodeLoader:
         self.y, self.n_classes, self.is_monotonic = y, n_classes, is_monotonic
         self.method = self.node.method = method
         self.traits, self.kept_traits.has_bound, self.width = &self.kept_traits, True, n_classes + 3
-        self.stats, self.total, self.indices, self.table = Buffer(), Buffer(), Buffer(), Buffer()
+        self.stats, self.total, self.indices = Buffer(), Buffer(), Buffer()
+        self.row_table = RowTable(y)
 
     cdef int use(self, Criteria criterion) except -1:
         """Take one tree's copy of the criterion. The kernels need none."""
-        self.criterion, self.has_table = criterion, False
+        self.criterion = criterion
         if self.method == BLOCKS:
             self.n_statistics, self.kept_traits = criterion.n_statistics(), criterion._traits
             self.sums_y = self.is_monotonic and not self.traits.has_monotonic_value
             self.width = stride_for(self.n_statistics + self.sums_y)
+            self.row_table.use(criterion, self.width, (SUMS + self.n_statistics) * self.sums_y)
         return 0
 
     cdef Py_ssize_t list_samples(
@@ -200,79 +201,32 @@ cdef int load_residuals(NodeLoader self, Node* node, double unit) except -1 nogi
 
 
 cdef int load_statistics(NodeLoader self, Node* node) except -1 nogil:
-    cdef Py_ssize_t i, n_rows = node.n_rows, width = self.width
-    cdef double* stats = <double*>reserve(self.stats, width * (n_rows + 1) * sizeof(double))
-    cdef double* total = stats + width * n_rows
+    cdef Py_ssize_t i, n_rows = node.n_rows
+    cdef double* total = <double*>reserve(self.total, self.width * sizeof(double))
     cdef int32_t* rows = <int32_t*>reserve(self.indices, n_rows * sizeof(int32_t))
     cdef Summary summary = Summary(0, n_rows, total + SUMS, rows)
-    if self.has_table:
-        fetch_rows(node.samples, n_rows, <double*>self.table.data, rows, stats, width)
-        summary.weight = total[WEIGHT]
-        self.criterion._start_node(&summary, self.seed)
-    else:
-        memset(total, 0, width * sizeof(double))
+    cdef bint is_fresh = not self.row_table.is_filled
+    for i in range(n_rows):
+        rows[i] = node.samples[i].row
+    if is_fresh:
+        memset(total, 0, self.width * sizeof(double))
         for i in range(n_rows):
-            rows[i] = node.samples[i].row
             summary.weight += node.samples[i].weight
         self.criterion._start_node(&summary, self.seed)
-        tabulate(self, rows, n_rows, stats)
-        fetch_rows(NULL, n_rows, NULL, rows, stats, width)
-    node.width, node.stats, node.total, node.rows = width, stats, total, rows
-    node.weight = summary.weight
+        self.row_table.fill(rows, n_rows)
+        checked(self.criterion, 0)
+        self.kept_traits.depends_on_node = self.criterion._traits.depends_on_node
+    node.stats = self.row_table.fetch(node.samples, n_rows, is_fresh, total)
+    node.entries, node.spans = <Entry*>self.row_table.entries.data, <Span*>self.row_table.spans.data
+    node.width, node.total, node.rows = self.width, total, rows
+    node.weight = summary.weight = total[WEIGHT]
+    if not is_fresh:
+        self.criterion._start_node(&summary, self.seed)
     node.impurity = 0
     if not self.traits.is_split_score:
         node.impurity = checked(self.criterion, self.criterion.impurity(&summary))
     node.is_pure = self.traits.has_bound and node.impurity <= 0 or has_one_response(self, node)
     return 0
-
-
-cdef int tabulate(
-    NodeLoader self, const int32_t* rows, Py_ssize_t n_rows, double* stats
-) except -1 nogil:
-    """Ask the criterion, and keep its answers if they will hold for the whole subtree."""
-    cdef Py_ssize_t i, width = self.width
-    self.criterion._tabulate(rows, n_rows, stats, width)
-    checked(self.criterion, 0)
-    for i in range(n_rows if self.sums_y else 0):
-        stats[i * width + SUMS + self.n_statistics] = stats[i * width] * self.y[rows[i], 0]
-    self.kept_traits.depends_on_node = self.criterion._traits.depends_on_node
-    self.has_table = not self.traits.depends_on_node
-    cdef double* table
-    if self.has_table:
-        table = <double*>reserve(self.table, self.y.shape[0] * width * sizeof(double))
-        for i in range(n_rows):
-            copy_fours(stats + i * width, table + rows[i] * width, width)
-    return 0
-
-
-cdef cloned_void fetch_rows(
-    const Sample* samples, Py_ssize_t n_rows, const double* table, int32_t* rows, double* stats,
-    Py_ssize_t width,
-) noexcept nogil:
-    """Copy the samples' statistics from the table, if there is one, and write their total last."""
-    cdef double* total = stats + n_rows * width
-    cdef double[12] narrow = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]   # stays in registers
-    if width == 4:
-        fetch_each(samples, n_rows, table, rows, stats, 4, narrow)
-    elif width == 8:
-        fetch_each(samples, n_rows, table, rows, stats, 8, narrow)
-    elif width == 12:
-        fetch_each(samples, n_rows, table, rows, stats, 12, narrow)
-    else:
-        fetch_each(samples, n_rows, table, rows, stats, width, <double*>memset(total, 0, 8 * width))
-
-
-cdef inline void fetch_each(
-    const Sample* samples, Py_ssize_t n_rows, const double* table, int32_t* rows, double* stats,
-    Py_ssize_t width, double* total,
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        if table != NULL:
-            rows[i] = samples[i].row
-            copy_fours(table + samples[i].row * width, stats + i * width, width)
-        add_fours(stats + i * width, total, total, total, width)
-    copy_fours(total, stats + n_rows * width, width)
 
 
 cdef bint has_one_response(NodeLoader self, const Node* node) except -1 nogil:

@@ -3,7 +3,7 @@
 With one numeric response or two classes, a best subset is a prefix of the levels in order of their
 mean (Fisher, 1958; Breiman et al., 1984). Otherwise, or if the leaf limits rule that prefix out,
 all subsets of a few levels are tried, and many levels are ordered by each statistic in turn. A
-criterion's own `level_key` takes the place of all that.
+criterion's own `level_key` takes the place of all that, and absolute error knows its best subset.
 """
 
 cimport cython
@@ -22,7 +22,8 @@ from graftwood.growth.scoring.node cimport (
     ENTROPY, GINI, SLACK_IN_TOLERANCES, SQUARES, TWO_CLASSES, Node, checked,
 )
 from graftwood.growth.search.strategy cimport (
-    ALL_SUBSETS, MAX_EXHAUSTIVE_LEVELS, MAX_LEVEL_ORDERINGS, ORDERED_LEVELS, count, sorts_levels,
+    ALL_SUBSETS, KNOWN_SUBSET, MAX_EXHAUSTIVE_LEVELS, MAX_LEVEL_ORDERINGS, ORDERED_LEVELS, count,
+    sorts_levels,
 )
 from graftwood.growth.search.workspace cimport begin_scan, evaluate, needs_counts, start_search
 from graftwood.interrupts cimport poll
@@ -109,6 +110,8 @@ cdef int search(
             return try_ordering(kernel, self, order, BY_LEVEL_KEY)
         if self.n_levels == 2:
             return try_ordering(kernel, self, order, BY_MEAN_OF_Y)
+        if self.work.loader.traits.reads_rows and try_known_subset(self, order):
+            return 0
     elif width == 2 or Kernel is Squares or self.n_levels == 2:
         try_ordering(kernel, self, order, 1)
         if not (is_few and self.work.best.refused_a_better):
@@ -126,6 +129,31 @@ cdef int search(
             k = next_heaviest(self.work.node, k)
             try_ordering(kernel, self, order, k)
     return 0
+
+
+cdef bint try_known_subset(CategoricalSearch self, Ranked* order) except -1 nogil:
+    """Return whether the criterion knows the best subset, and the leaf limits allow it."""
+    cdef const Blocks* kernel = NULL
+    cdef Py_ssize_t i, n_left = 0, n_levels = self.n_levels, n_rows = self.work.node.n_rows
+    cdef Summary* levels = <Summary*>reserve(self.subset_stats, n_levels * (sizeof(Summary) + 8))
+    cdef double* keys = <double*>(levels + n_levels)
+    cdef int32_t* rows = <int32_t*>reserve(self.row_places, n_rows * sizeof(int32_t))
+    for i in range(n_rows):  # by level, from `assign_slots`
+        rows[i] = self.work.node.rows[position_of((<Key*>self.sorter.keys.data)[i])]
+    for i in range(n_levels):
+        levels[i] = summary_of(stats_of(kernel, self, i), rows)
+        rows += levels[i].n_rows
+    if not self.work.loader.criterion._divide_levels(levels, n_levels, keys):
+        return False
+    for i in range(n_levels):
+        order[i].level = i
+        if keys[i] < 0:
+            swap(order, i, n_left)
+            n_left += 1
+    n_left = min(max(n_left, 1), n_levels - 1)  # if no subset gains, any will do
+    count(self.work.strategy, KNOWN_SUBSET)
+    try_prefixes(kernel, self, order, n_left, n_left)
+    return self.work.best.cut.scan >= 0
 
 
 cdef Py_ssize_t next_heaviest(const Node* node, Py_ssize_t last) noexcept nogil:

@@ -8,6 +8,7 @@ from graftwood.growth.scoring.node cimport NodeLoader
 from graftwood.growth.search.binary cimport BinarySearch
 from graftwood.growth.search.categorical cimport CategoricalSearch, Level
 from graftwood.growth.search.features cimport FeaturePool, SampleRange
+from graftwood.growth.search.random_splits cimport RandomSplitter
 from graftwood.growth.search.scanner cimport Scanner
 from graftwood.growth.search.workspace cimport Workspace
 from graftwood.growth.simd.splitter cimport SimdSplitter
@@ -52,6 +53,7 @@ cdef class NodeSplitter:
     cdef ColumnReader reader
     cdef CategoricalSearch categorical
     cdef FeaturePool pool
+    cdef RandomSplitter lanes
     cdef SimdSplitter simd
     cdef BinarySearch binary
     cdef bint is_random, draws_ranks, uses_surrogates

@@ -20,15 +20,13 @@ from graftwood.growth.search.features cimport (
 from graftwood.growth.search.missing cimport recode_missing_first, reorder_missing_first
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, is_packed, keeps_list, sorts_in_lanes,
+    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, draws_in_lanes, is_packed, keeps_list,
+    sorts_in_lanes,
 )
-from graftwood.growth.search.thresholds cimport (
-    bin_by_thresholds, draw_gap, draw_threshold, highest_present, last_code_below,
-)
+from graftwood.growth.search.thresholds cimport Draw, bin_by_thresholds, draw_split, last_code_below
 from graftwood.growth.search.workspace cimport begin_scan, start_search
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.randomness cimport random_bits
 
 import numpy as np
 
@@ -46,6 +44,7 @@ cdef class NodeSplitter:
         self.uses_surrogates, self.monotonic_cst = settings.surrogates, settings.monotonic_cst
         if settings.monotonic_cst is None:
             self.monotonic_cst = np.zeros(table.n_features, np.int8)
+        self.lanes = RandomSplitter(table, self.pool, work, self.monotonic_cst, self.draws_ranks)
         self.scan_buffer, self.split_levels = Buffer(), Buffer()
         self.present, self.reordered = Buffer(), Buffer()
 
@@ -104,12 +103,14 @@ cdef inline int try_candidates(NodeSplitter self, SampleRange here, Key* lists) 
     """Return whether any of them varies."""
     cdef const Node* node = &self.loader.node
     cdef Py_ssize_t i, feature
+    cdef const int32_t* candidates = self.pool.candidates
+    if draws_in_lanes(self.work.strategy, self.table.columns, candidates, self.pool.n_candidates):
+        return try_in_lanes(self, here)
     cdef double unbeatable = unbeatable_gain(self)
     self.simd.shortlist(lists, here)
     if self.work.strategy.uses_bits and self.pool.n_candidates > (self.simd.winner.feature >= 0):
         self.binary.sum_candidates(here)
     self.reader.n_ahead = 0
-    cdef const int32_t* candidates = self.pool.candidates
     cdef bint any_varies = self.simd.any_varies
     # Categories lose ties.
     cdef bint is_decided = self.simd.winner.feature >= 0 and self.simd.winner.gain >= unbeatable
@@ -217,7 +218,7 @@ cdef inline int try_thresholds(
     NodeSplitter self, Py_ssize_t feature, Codes* codes, bint has_missing
 ) except -1 nogil:
     if self.is_random:
-        return try_random_threshold(self, feature, codes, has_missing)
+        return try_random_threshold(self, feature, codes)
     if self.n_given:
         count(self.work.strategy, CHOSEN_THRESHOLDS)
         bin_by_thresholds(&self.table.columns[feature], self.given, self.n_given, codes)
@@ -255,23 +256,29 @@ cdef inline Scan* add_scan(NodeSplitter self, int32_t feature, Missing missing) 
     return &self.scans[self.n_scans - 1]
 
 
-cdef int try_random_threshold(
-    NodeSplitter self, Py_ssize_t feature, Codes* codes, bint has_missing
-) except -1 nogil:
+cdef inline int add_drawn_scan(NodeSplitter self, int32_t feature, Draw draw) except -1 nogil:
+    cdef Missing missing = GO_LEFT if draw.missing_left else GO_RIGHT
+    cdef Scan* scan = add_scan(self, feature, missing if draw.has_missing else NOT_LEARNED)
+    scan.threshold, scan.lowest_code = draw.threshold, draw.code
+    return 0
+
+
+cdef int try_in_lanes(NodeSplitter self, SampleRange here) except -1 nogil:
+    """`try_candidates`, for random thresholds. Only the winner's scan is kept."""
+    cdef bint any_varies = self.lanes.search(here, &self.random)
+    cdef Py_ssize_t place = self.work.best.cut.scan
+    if place >= 0:
+        self.work.best.cut.scan = self.n_scans
+        add_drawn_scan(self, self.pool.candidates[place], self.lanes.draws[place])
+    return any_varies
+
+
+cdef int try_random_threshold(NodeSplitter self, Py_ssize_t feature, Codes* codes) except -1 nogil:
     cdef const Column* column = &self.table.columns[feature]
-    cdef Range present = Range(codes.span.low, highest_present(column, codes))
-    cdef Missing missing = NOT_LEARNED
-    if has_missing:
-        missing = GO_RIGHT
-        if present.low < present.high and random_bits(&self.random) & 1:
-            missing = GO_LEFT
-    cdef Scan* scan = add_scan(self, feature, missing)
-    if self.draws_ranks and present.low < present.high:
-        present = draw_gap(codes, self.loader.node.n_rows, present, &self.random)
-    scan.threshold = draw_threshold(column, present, &self.random)
-    scan.lowest_code = last_code_below(column, codes, present, scan.threshold)
-    cdef uint32_t cut = scan.lowest_code
-    cdef uint32_t sent_left = column.missing_code if missing == GO_LEFT else cut
+    cdef Py_ssize_t n_rows = self.loader.node.n_rows
+    cdef Draw draw = draw_split(column, codes, n_rows, self.draws_ranks, &self.random)
+    add_drawn_scan(self, feature, draw)
+    cdef uint32_t cut = draw.code, sent_left = column.missing_code if draw.missing_left else cut
     cdef uint32_t* sides = codes.codes
     cdef Py_ssize_t i
     for i in range(codes.n_codes):

@@ -32,8 +32,10 @@ cpdef enum Path:
     PACKED_BITS         # two-valued ones, by the rows that have their rarer values
     # Other kinds of candidate.
     CHOSEN_THRESHOLDS   # drawn at random, or given by a user's splitter
+    RANDOM_LANES        # drawn at random, for eight features at once
     ORDERED_LEVELS
     ALL_SUBSETS
+    KNOWN_SUBSET        # which the criterion works out for itself
     N_PATHS
 
 
@@ -66,6 +68,7 @@ cdef class Strategy:
     cdef const Traits* traits
     cdef Py_ssize_t max_sorted_rows     # that are sorted outright, with no histogram
     cdef Py_ssize_t max_simd_rows       # 0 if there is no SIMD
+    cdef Py_ssize_t max_random_rows     # whose thresholds are drawn in lanes
     cdef Py_ssize_t min_listed_rows, max_listed_rows    # of a node that has presorted lists
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
     cdef bint scans_lanes, uses_surrogates
@@ -178,6 +181,19 @@ cdef inline bint pays_to_scan_lanes(
     for feature in features[:n_features]:
         n_fine += columns[feature].missing_code * node.width > node.n_rows
     return 2 * n_fine > n_features
+
+
+cdef inline bint draws_in_lanes(
+    Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features
+) noexcept nogil:
+    """Two rows need only the first feature that tells them apart."""
+    if not 2 < self.node.n_rows <= self.max_random_rows or self.traits.reads_rows:
+        return False
+    cdef int32_t feature
+    for feature in features[:n_features]:
+        if not can_be_sorted(self, &columns[feature]):
+            return False
+    return n_features > 1
 
 
 cdef inline bint sorts_in_lanes(Strategy self, const Column* column) noexcept nogil:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 THRESHOLDS = {
     "sorted": 32,
     "simd": 1 << POSITION_BITS,
+    "random": 1 << 16,
     "presorted": 1 << 16,
     # Lists try every threshold. The dearer that is, the sooner a bound does better.
     "presorted_with_kernel": 4096,
@@ -53,6 +54,8 @@ cdef class Strategy:
             if self.scans_lanes or loader.method == BLOCKS:
                 fits_a_key = table.n_rows < 1 << (32 - POSITION_BITS)
                 self.max_simd_rows = THRESHOLDS["simd"] if fits_a_key else 1
+        if settings.random_splits and not (table.is_sparse or settings.max_leaves):
+            self.max_random_rows = THRESHOLDS["random"]
         prefers_simd = (
             self.max_simd_rows >= MAX_UNLISTED_ROWS and 4 * table.n_incomplete < table.n_features
         )

@@ -5,12 +5,19 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from graftwood.growth.data.ranked_matrix cimport Codes, Column
 from graftwood.growth.data.sorting cimport Range, avx2, range_of
-from graftwood.randomness cimport random_fraction
+from graftwood.randomness cimport random_bits, random_fraction
 from graftwood.simd cimport extremes
 from graftwood.splitters.base cimport Proposal
 
 cdef enum:
     MAX_COMPARED = 48   # so few loads side by side take less time than a binary search
+
+
+cdef struct Draw:
+    # A random split of one feature.
+    double threshold
+    uint32_t code   # rows with codes up to this one go left
+    bint has_missing, missing_left
 
 
 cdef inline uint32_t highest_present(const Column* column, const Codes* codes) noexcept nogil:
@@ -80,6 +87,20 @@ cdef inline uint32_t last_code_below(
         code += half * (column.values[code + half] <= threshold)
         n_left -= half
     return code
+
+
+cdef inline Draw draw_split(
+    const Column* column, const Codes* codes, Py_ssize_t n_rows, bint by_rank, uint64_t* random
+) noexcept nogil:
+    cdef Range present = Range(codes.span.low, highest_present(column, codes))
+    cdef bint has_missing = present.high != codes.span.high, varies = present.low < present.high
+    cdef bint missing_left = has_missing and varies and random_bits(random) & 1
+    if by_rank and varies:
+        present = draw_gap(codes, n_rows, present, random)
+    cdef double threshold = draw_threshold(column, present, random)
+    return Draw(
+        threshold, last_code_below(column, codes, present, threshold), has_missing, missing_left
+    )
 
 
 cdef inline void bin_by_thresholds(
