@@ -14,13 +14,15 @@ y = X[:, 0] + RNG.normal(size=300)
 HALVES = {"honest": "tree", "bootstrap": False, "max_samples": 0.5, "random_state": 0}
 
 
-def by_definition(votes):
+def by_definition(votes, prior):
     """From one row's prediction by each tree, NaN where it has no say."""
     bags = votes.reshape(-1, 2)
     bags = bags[~np.isnan(bags).any(axis=1)]
     between, within = bags.mean(axis=1).var(ddof=1), bags.var(axis=1, ddof=1).mean() / 2
     estimate, error = between - within, np.sqrt(2 * (between**2 + within**2) / len(bags))
-    variance = stats.truncnorm.mean(-estimate / error, np.inf, estimate, error)
+    grid = (np.arange(100_000) + 0.5) * (abs(estimate) + 9 * error) / 100_000
+    posterior = stats.norm.pdf(estimate, grid, error) * np.exp(-grid / prior / max(between, within))
+    variance = np.average(grid, weights=posterior)
     return np.sqrt(variance + between / len(bags))
 
 
@@ -33,7 +35,22 @@ def test_errors_follow_their_definition(share, oob):
         each[rows if oob else []] = np.nan
     predictions, errors = forest.predict(X, oob=oob, return_std=True)
     assert_allclose(predictions, forest.predict(X, oob=oob), atol=1e-12)
-    assert_allclose(errors[:20], np.apply_along_axis(by_definition, 0, votes[:, :20]), rtol=1e-7)
+    prior = forest._state._little_bags._prior
+    expected = np.apply_along_axis(by_definition, 0, votes[:, :20], prior)
+    assert_allclose(errors[:20], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("n_features", [1, 10])
+def test_a_small_forest_has_errors_near_the_spread_of_its_predictions(n_features):
+    forest, results = gw.RandomForestRegressor(100, min_samples_leaf=3, **HALVES), []
+    new = np.random.default_rng(0).uniform(size=(50, n_features))
+    for seed in range(1, 9):
+        rng = np.random.default_rng(seed)
+        table = rng.uniform(size=(1500, n_features))
+        forest.set_params(random_state=seed).fit(table, table[:, 0] + rng.normal(size=1500))
+        results.append(forest.predict(new, return_std=True))
+    predictions, errors = np.swapaxes(results, 0, 1)
+    assert 1 < errors.mean() / np.sqrt(predictions.var(axis=0, ddof=1).mean()) < 1.6
 
 
 def test_a_pair_draws_from_one_half():

@@ -3,6 +3,7 @@
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, get_index_dtype, vstack
 
 from graftwood.ensemble.ensemble import Ensemble, FittedTree
@@ -59,13 +60,26 @@ def weight_matrix(neighbours: Neighbours, routes: Routes) -> csr_array:
 
 def filled_rows(fitted_tree: FittedTree) -> tuple[Groups, Floats]:
     """The rows that filled each leaf, and the weight of every row of the table."""
+    tree, (rows, leaves, weights) = fitted_tree.tree, _filling(fitted_tree)
+    ordered, sizes = rows_by_leaf(rows, leaves, tree.n_leaves)
+    return Groups(ordered, *topology.leaf_ranges(tree.is_split, sizes)), weights
+
+
+def leaf_of_each_row(fitted_tree: FittedTree) -> NDArray[np.int32]:
+    """The leaf that each row of the table filled, or −1."""
+    rows, leaves, weights = _filling(fitted_tree)
+    result = np.full(len(weights), -1, np.int32)
+    result[rows] = leaves
+    return result
+
+
+def _filling(fitted_tree: FittedTree) -> tuple[NDArray[np.int32], NDArray, Floats]:
     weights = fitted_tree.sampler.sample(fitted_tree.seed).filling
     rows = rows_with_weight(weights)
     tree, leaves = fitted_tree.tree, fitted_tree.leaves
     if len(leaves) != len(rows) or leaves.max() >= tree.n_leaves:
         raise ValueError("The model is damaged: a tree's leaves do not match its sample of rows.")
-    ordered, sizes = rows_by_leaf(rows, leaves, tree.n_leaves)
-    return Groups(ordered, *topology.leaf_ranges(tree.is_split, sizes)), weights
+    return rows, leaves, weights
 
 
 def _leaf_rows(fitted_tree: FittedTree) -> LeafRows:
