@@ -1,7 +1,8 @@
 """Simulated studies with known effects, from the papers on causal forests.
 
 WA is Wager and Athey (2018), ATW is Athey, Tibshirani and Wager (2019), and NW is Nie and Wager
-(2021). Each has ten columns and noise of variance 1.
+(2021). "Friedman" takes the function of Friedman (1991) as the effect. Designs marked as held out
+had no part in choosing the method. Each has ten columns and noise of variance 1.
 """
 
 from collections.abc import Callable
@@ -38,6 +39,10 @@ def steps(x: np.ndarray) -> np.ndarray:
     return (1 + expit(20 * (x[0] - 1 / 3))) * (1 + expit(20 * (x[1] - 1 / 3)))
 
 
+def friedman(x: np.ndarray) -> np.ndarray:
+    return np.sin(np.pi * x[0] * x[1]) + 2 * (x[2] - 0.5) ** 2 + x[3] + x[4] / 2
+
+
 def softplus(x: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, x)
 
@@ -45,10 +50,16 @@ def softplus(x: np.ndarray) -> np.ndarray:
 DESIGNS = {
     "WA confounding": Design("uniform", lambda x: 2 * x[0] - 1, hump, lambda x: 0 * x[0]),
     "WA heterogeneity": Design("uniform", lambda x: 0, lambda x: 0.5, steps),
+    "WA corner": Design(
+        "uniform",
+        lambda x: 0,
+        lambda x: 0.5,
+        lambda x: 4 * expit(12 * (x[0] - 0.5)) * expit(12 * (x[1] - 0.5)),
+    ),
     "ATW both": Design("uniform", lambda x: 2 * x[2] - 1, lambda x: hump(x[2:]), steps),
     "NW A": Design(
         "uniform",
-        lambda x: np.sin(np.pi * x[0] * x[1]) + 2 * (x[2] - 0.5) ** 2 + x[3] + x[4] / 2,
+        friedman,
         lambda x: np.clip(np.sin(np.pi * x[0] * x[1]), 0.1, 0.9),
         lambda x: (x[0] + x[1]) / 2,
     ),
@@ -70,11 +81,8 @@ DESIGNS = {
         lambda x: 1 / (1 + np.exp(-x[0]) + np.exp(-x[1])),
         lambda x: np.maximum(x[0] + x[1] + x[2], 0) - np.maximum(x[3] + x[4], 0),
     ),
-    "WA corner, held out": Design(
-        "uniform",
-        lambda x: 0,
-        lambda x: 0.5,
-        lambda x: 4 * expit(12 * (x[0] - 0.5)) * expit(12 * (x[1] - 0.5)),
+    "Friedman, held out": Design(
+        "uniform", lambda x: 2 * x[5] - 1, lambda x: hump(x[5:]), friedman
     ),
 }
 

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,8 @@ def test_intervals_cover(fitted):
     assert_allclose(high - low, 2 * 1.959964 * fitted.predict(NEW, return_std=True)[1], rtol=1e-6)
 
 
-def test_an_effect_is_the_slope_under_the_forest_weights(fitted):
+def test_with_no_trend_an_effect_is_the_slope_under_the_forest_weights():
+    fitted = forest(trend=False).fit(X, y, treatment=W)
     w, residual = W - fitted.treatment_estimates_, y - fitted.outcome_estimates_
     slopes = [
         np.polyfit(w, residual, 1, w=np.sqrt(weights))[0]
@@ -66,13 +68,27 @@ def test_an_effect_is_the_slope_under_the_forest_weights(fitted):
     assert_allclose(fitted.predict(NEW[:5]), slopes)
 
 
+@pytest.mark.parametrize("has_instrument", [False, True])
+def test_the_trend_finds_an_effect_that_follows_every_column(has_instrument):
+    taken = 1.5 - 3 * W + HIDDEN > 0 if has_instrument else W
+    outcome = X[:, 0] + taken * X.sum(axis=1) + (HIDDEN if has_instrument else NOISE)
+    study = {"treatment": taken, "instrument": W if has_instrument else None}
+    model, plain = (forest(trend=each).fit(X, outcome, **study) for each in (True, False))
+    effects, errors = model.predict(NEW, return_std=True)
+    misses = np.abs(effects - NEW.sum(axis=1))
+    assert misses.mean() < 0.5 * np.abs(plain.predict(NEW) - NEW.sum(axis=1)).mean()
+    assert np.mean(misses < 1.96 * errors) > 0.9 and errors.mean() < 3 * misses.mean()
+    assert np.abs(model.oob_prediction_ - X.sum(axis=1)).mean() < 1.5 * misses.mean()
+    assert np.polyfit(effects, np.mean([tree.predict(NEW) for tree in model[:9]], 0), 1)[0] > 0.8
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_split_is_the_best_allowed_by_the_definition(seed):
     rng = np.random.default_rng(seed)
     table, (z, outcome), weights = rng.random((90, 3)), rng.normal(size=(2, 90)), rng.random(90)
     w = z + rng.normal(size=90)
     stump = gw.DecisionTreeRegressor(criterion=EffectContrast(4, 0.2), max_depth=1)
-    stump.fit(table, outcome, weights, sample_data=np.column_stack([w, z]))
+    stump.fit(table, outcome, weights, sample_data=np.column_stack([w, z, 0 * w]))
 
     def centred(values, rows=slice(None)):
         return values[rows] - np.average(values[rows], weights=weights[rows])
@@ -92,6 +108,17 @@ def test_a_split_is_the_best_allowed_by_the_definition(seed):
     labels = z * (outcome - w * (weights @ (z * outcome)) / (weights @ (z * w)))
     best = max(gain(column <= value) for column in table.T for value in column)
     assert gain(stump.apply(table) == 1) == pytest.approx(best)
+
+
+def test_the_trend_does_no_harm_where_columns_act_jointly():
+    def corner(table):
+        return 4 * (table[:, 1] > 0) * (table[:, 2] > 0)
+
+    models = [
+        forest(trend=each).fit(X, W * corner(X) + NOISE, treatment=W) for each in (True, False)
+    ]
+    with_trend, plain = (np.std(model.predict(NEW) - corner(NEW)) for model in models)
+    assert with_trend < 1.05 * plain
 
 
 def test_a_dose():
@@ -173,7 +200,9 @@ def test_saving_pickling_and_threads(tmp_path):
 
 
 def test_a_tree_shows_effects(fitted):
-    assert "effect " in gw.export_text(fitted[0], max_depth=1)
+    text = gw.export_text(fitted[0], max_depth=1)
+    shown = list(map(float, re.findall(r"effect (\S+)", text)))
+    assert_allclose([min(shown), max(shown)], [1, 3], atol=0.5)
 
 
 @pytest.mark.parametrize(
@@ -193,10 +222,10 @@ def test_a_tree_shows_effects(fitted):
     ],
 )
 def test_bad_input_is_named_and_leaves_the_model_as_it_was(fitted, arguments, message):
-    before = fitted.oob_prediction_
+    before = fitted.snapshot()
     with pytest.raises(ValueError, match=message):
         fitted.fit(X, y, **arguments)
-    assert fitted.oob_prediction_ is before
+    assert fitted.snapshot() is before
 
 
 def test_poor_overlap_is_reported():

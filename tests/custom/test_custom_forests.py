@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import graftwood as gw
-from graftwood.custom import CustomForest, CustomTree, parameters
+from graftwood.custom import CustomForest, CustomTree, Trend, parameters
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3))
@@ -65,6 +65,24 @@ def test_a_snapshot_keeps_its_own_data_and_goes_with_its_fit():
     fit = weakref.ref(fit)
     gc.collect()
     assert fit() is None
+
+
+def test_extras_stay_with_their_fit():
+    forest = LogForest(3).fit(X, y, extras=lambda fit: {"knots": [1, len(fit.trees)]})
+    with pytest.raises(ValueError, match=r"extras cannot be named \['y'\]"):
+        forest.fit(X, y, extras=lambda fit: {"y": y})
+    assert_array_equal(pickle.loads(pickle.dumps(forest)).snapshot().extras["knots"], [1, 3])
+    assert "knots" not in forest.fit(X, y).snapshot().extras
+
+
+def test_a_trend_learns_curves_levels_and_gaps_without_its_own_fold():
+    table = np.c_[X[:, 0], np.arange(200) % 3, np.where(X[:, 2] > 1, np.nan, 0.1 * X[:, 2])]
+    target = np.abs(table[:, 0]) + 2 * (table[:, 1] == 1) + 3 * np.isnan(table[:, 2])
+    arguments = np.ones(200), np.array([0, 3, 0]), np.arange(200) % 4
+    by_fold = Trend.fit(table, target, *arguments).predict(table)
+    assert np.abs(by_fold - (target - target.mean())).mean() < 0.05
+    other = Trend.fit(table, np.where(arguments[2] == 1, y, target), *arguments)
+    assert_allclose(other.predict(table)[1], by_fold[1])
 
 
 def test_a_metric_sees_y_as_the_user_gave_it():

@@ -77,7 +77,7 @@ class Evidence:
         if target == "all":
             return self._regress(self.scores(), ones, [TARGETS[target]])[0]
         if target == "overlap":
-            w, z, y = self.study[:3]
+            w, z, y = self.study.residuals
             design, instruments = np.column_stack([w, ones]), np.column_stack([z, ones])
             return self._regress(y, design, [TARGETS[target], ""], instruments)[0]
         if self.arms is None:
@@ -97,7 +97,7 @@ class Evidence:
         return Estimates("Best linear projection of the effect", rows)
 
     def calibration(self) -> Estimates:
-        w, z, y = self.study[:3]
+        w, z, y = self.study.residuals
         mean = np.average(self.effects, weights=self.weights)
         parts = np.column_stack([np.full(len(y), mean), self.effects - mean])
         names = ["mean prediction", "differential prediction"]

@@ -10,8 +10,9 @@ from sklearn.base import RegressorMixin
 
 from graftwood.causal.centring import Centring, default_max_features
 from graftwood.causal.criterion import EffectContrast
-from graftwood.causal.reports import Reports, evidence_of, study_of
-from graftwood.causal.study import Study, centre_study
+from graftwood.causal.reports import Reports, evidence_of
+from graftwood.causal.study import Study, centre_study, study_of
+from graftwood.causal.trend import CausalTree, WithTrend, best_share, fit_trend, oob_effects
 from graftwood.custom import (
     CustomForest,
     Schema,
@@ -33,7 +34,7 @@ IMPORTANCE_DEPTH = 4
 
 @documented
 @parameters
-class CausalForest(RegressorMixin, Reports, CustomForest):
+class CausalForest(RegressorMixin, Reports, WithTrend, CustomForest):
     """An honest forest that estimates how the effect of a treatment on y depends on X.
 
     The treatment must be as good as random among rows with the same X, or else have an instrument.
@@ -53,6 +54,9 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
         The share of the rows, or of the groups, that a tree sees. Errors need half or less.
     honest_fraction : float, default=0.5
         The share of a tree's rows that chooses its splits. The rest estimate its effects.
+    trend : bool, default=True
+        Whether a smooth trend in the effect, a curve in each column, may correct the forest's
+        averaging. It is used as far as it helps out of bag.
     outcome_model, treatment_model, instrument_model : estimator, optional
         Any regressor or classifier, to be cross-fitted in five folds for the centring. The default
         combines an additive model with a forest.
@@ -80,6 +84,7 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
     min_variance_fraction: float = 0.05
     max_features: int | float | Literal["sqrt", "log2"] | None = None
     max_samples: int | float = 0.5
+    trend: bool = True
     outcome_model: Any = None
     treatment_model: Any = None
     instrument_model: Any = None
@@ -91,6 +96,7 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
     oob_score: ClassVar[bool] = False  # type: ignore[misc]
     warm_start: ClassVar[bool] = False  # type: ignore[misc]
 
+    tree_class = CausalTree
     always_predicts_oob = True
 
     __metadata_request__fit: ClassVar = {"treatment": True, "instrument": True}
@@ -134,19 +140,26 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
         """
         self.tree_parameters(1)  # a bad parameter is refused before the work of centring
         seed = checks.seed("random_state", self.random_state)
+        has_trend = checks.flag("trend", self.trend)
         estimates = outcome_estimates, treatment_estimates, instrument_estimates
         columns = y, treatment, instrument
-        study, _ = self._centre(X, columns, estimates, sample_weight, groups, seed)
+        study, centring = self._centre(X, columns, estimates, sample_weight, groups, seed)
+        study, extras = fit_trend(centring, study) if has_trend else (study, {})
         return super().fit(
-            X, study.outcome_residual, sample_weight, groups=groups, sample_data=np.transpose(study)
+            X,
+            study.outcome_residual,
+            sample_weight,
+            groups=groups,
+            sample_data=np.transpose(study),
+            extras=lambda fit: {**extras, "trend_share": best_share(fit) if extras else 0},
         )
 
     @lazy_on_dask
     def confidence_interval(self, X: Any, level: float = 0.95, *, oob: bool = False) -> Floats:
         """Return an interval for the effect at each row.
 
-        It allows for the forest's variance, but not for its smoothing, so it covers less often
-        where the effect changes sharply.
+        It allows for variance, but not for the forest's smoothing, so it covers less often where
+        the effect changes sharply.
 
         Parameters
         ----------
@@ -180,8 +193,8 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
     ) -> float:
         """Return minus the R-loss, the mean of (centred y − effect × centred treatment)².
 
-        These rows are centred among themselves, in the same way
-        for every forest, so that scores compare.
+        These rows are centred among themselves, in the same way for every forest, so that scores
+        compare.
 
         Without `treatment`, the rows cannot be scored, and the result is the same loss on the
         training rows, out of bag. That is what `GridSearchCV` gets unless metadata routing is on,
@@ -206,8 +219,8 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
         effects = self.predict(X)
         estimates = outcome_estimates, treatment_estimates, instrument_estimates
         columns = y, treatment, instrument
-        study, weights = self._centre(X, columns, estimates, sample_weight, groups, 0, fit.schema)
-        return -study.r_loss(effects, weights)
+        study, centring = self._centre(X, columns, estimates, sample_weight, groups, 0, fit.schema)
+        return -study.r_loss(effects, centring.weights)
 
     def refit_leaves(
         self,
@@ -220,6 +233,11 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
     ) -> NoReturn:
         """Refused, since new rows would have to be centred and sampled anew."""
         raise TypeError("A causal forest cannot refit its leaves. Fit it on the new rows.")
+
+    @property
+    def oob_prediction_(self) -> Floats:
+        """The effect at each training row, from the trees that did not see it."""
+        return oob_effects(self.snapshot())
 
     @property
     def outcome_estimates_(self) -> Floats:
@@ -263,7 +281,7 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
         groups: Any,
         seed: int,
         known: Schema | None = None,
-    ) -> tuple[Study, Floats]:
+    ) -> tuple[Study, Centring]:
         """`columns` and `estimates` are in the order of `ROLES`."""
         schema, matrix = read_training(X, self.categorical_features, known)
         n_rows = matrix.shape[0]
@@ -276,4 +294,4 @@ class CausalForest(RegressorMixin, Reports, CustomForest):
             if model is not None and not hasattr(model, "fit"):
                 checks.refuse(f"{role}_model", model, "None or a scikit-learn estimator")
         by_role = (dict(zip(ROLES, each, strict=True)) for each in (columns, models, estimates))
-        return centre_study(centring, *by_role), weights
+        return centre_study(centring, *by_role), centring

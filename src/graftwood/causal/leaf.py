@@ -12,16 +12,18 @@ MIN_VARYING_SHARE = 0.05
 
 
 class Effect(MeanLeaf):
-    """Estimates Cov(z, y) / Cov(z, w), with w and z in the first two columns of `sample_data`.
+    """Estimates Cov(z, y) / Cov(z, w), and the same for r = y − gw in place of y.
 
-    w is the treatment and z its instrument. It stores the means of y, w, zy and zw, and then that
-    of z unless z is w.
+    The first columns of `sample_data` are the treatment w, its instrument z, and a trend g in the
+    effect. It stores the means of y, r, zy, zr, zw and w, and then that of z unless z is w.
     """
 
     def statistics(self, rows: Rows) -> NDArray[np.float64]:
         assert rows.sample_data is not None
-        y, (w, z) = rows.y[:, 0], rows.sample_data.T[:2]
-        return np.column_stack([y, w, z * y, z * w] + ([] if np.array_equal(w, z) else [z]))
+        y, (w, z, trend) = rows.y[:, 0], rows.sample_data.T[:3]
+        rest = y - trend * w
+        columns = [y, rest, z * y, z * rest, z * w, w]
+        return np.column_stack(columns if np.array_equal(w, z) else [*columns, z])
 
     def solve(self, means: NDArray[np.float64], X: Any) -> NDArray[np.float64]:
         with_y, with_w = _covariances(means)
@@ -36,11 +38,10 @@ class Effect(MeanLeaf):
         return "effect unknown" if np.isnan(effect) else f"effect {node.words.number(effect)}"
 
     def shade(self, value: NDArray[np.float64]) -> float:
-        with_y, with_w = (each.item() for each in _covariances(value))
-        return with_y / with_w if abs(with_w) > MIN_VARYING_SHARE * abs(value[0, 3]) else np.nan
+        with_y, with_w = (each[0, 0] for each in _covariances(value))
+        return with_y / with_w if abs(with_w) > MIN_VARYING_SHARE * abs(value[0, 4]) else np.nan
 
 
 def _covariances(means: NDArray) -> tuple[NDArray, NDArray]:
-    y, w, zy, zw = means.T[:4]
-    z = means[:, 4] if means.shape[1] > 4 else w
+    y, zy, zw, w, z = means[:, :2], means[:, 2:4], means[:, 4:5], means[:, 5:6], means[:, -1:]
     return zy - z * y, zw - z * w

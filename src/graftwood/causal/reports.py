@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from graftwood.causal.averages import TARGETS, Evidence
 from graftwood.causal.ranking import RankAverageEffect, rank_average_effect
 from graftwood.causal.results import Estimate, Estimates
-from graftwood.causal.study import Study, read_column
+from graftwood.causal.study import read_column, study_of
+from graftwood.causal.trend import oob_effects
 from graftwood.custom import CustomModel, Snapshot, checks, read_training
 
 
@@ -99,18 +100,13 @@ class Reports(CustomModel):
         return rank_average_effect(evidence, priorities, target)
 
 
-def study_of(fit: Snapshot) -> Study:
-    assert fit.sample_data is not None
-    return Study(*fit.sample_data.T)
-
-
 def evidence_of(fit: Snapshot, subset: Any = None) -> tuple[Evidence, NDArray[np.intp]]:
     """The evidence in a subset, and the positions of its rows."""
     if fit.oob_prediction is None:
         raise ValueError("The forest's trees have changed since its fit, so it has no reports.")
     weights = np.ones(len(fit.y)) if fit.sample_weight is None else fit.sample_weight
     rows = np.flatnonzero((weights > 0) & _mask(subset, len(weights)))
-    return Evidence.gather(study_of(fit), fit.oob_prediction, weights, fit.groups, rows), rows
+    return Evidence.gather(study_of(fit), oob_effects(fit), weights, fit.groups, rows), rows
 
 
 def _mask(subset: Any, n_rows: int) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.causal.centring import Centring
-from graftwood.custom import read_targets
+from graftwood.custom import Snapshot, read_targets
 
 Floats = NDArray[np.float64]
 
@@ -18,6 +18,8 @@ MIN_PROPENSITY = 0.02
 MIN_UNEXPLAINED = 0.02
 #: The usual bar for the F statistic of an instrument's first stage.
 MIN_FIRST_STAGE = 10
+#: Scores divide by the covariance, so no estimate of it may fall below this share of its mean.
+MIN_COVARIANCE_SHARE = 0.1
 
 
 class Study(NamedTuple):
@@ -25,6 +27,7 @@ class Study(NamedTuple):
 
     treatment_residual: Floats
     instrument_residual: Floats  # without an instrument, that of the treatment
+    trend: Floats  # in the effect, cross-fitted
     outcome_residual: Floats
     outcome: Floats
     treatment: Floats
@@ -33,6 +36,13 @@ class Study(NamedTuple):
     @property
     def has_instrument(self) -> bool:
         return not np.array_equal(self.treatment_residual, self.instrument_residual)
+
+    @property
+    def residuals(self) -> tuple[Floats, Floats, Floats]:
+        return self.treatment_residual, self.instrument_residual, self.outcome_residual
+
+    def with_trend(self, trend: Floats) -> Study:
+        return Study(*self[:2], trend, *self[3:])
 
     def take(self, rows: NDArray) -> Study:
         return Study(*(column[rows] for column in self))
@@ -46,9 +56,14 @@ class Study(NamedTuple):
         An instrument's projection of w stands in for one of the two factors w, which keeps the
         least loss at the true effect.
         """
-        w, z, y = self[:3]
+        w, z, y = self.residuals
         fitted = z * (weights @ (z * w) / (weights @ z**2))
         return float(np.average(y**2 + effects * fitted * (effects * w - 2 * y), weights=weights))
+
+
+def study_of(fit: Snapshot) -> Study:
+    assert fit.sample_data is not None
+    return Study(*fit.sample_data.T)
 
 
 def arms_of(values: Floats) -> tuple[float, float] | None:
@@ -104,13 +119,13 @@ def centre_study(
         covariance = (treatment - w - arms[0]) * (arms[1] - treatment + w)
     else:
         covariance = _covariance(centring, z * w)
-    return Study(w, z, residuals["outcome"], values["outcome"], treatment, covariance)
+    no_trend = np.zeros(n_rows)
+    return Study(w, z, no_trend, residuals["outcome"], values["outcome"], treatment, covariance)
 
 
 def _covariance(centring: Centring, products: Floats) -> Floats:
-    """Scores divide by it, so no estimate may fall below a tenth of the mean."""
     mean = np.average(products, weights=centring.weights)
-    return mean * np.maximum(centring.expected(products) / mean, 0.1)
+    return mean * np.maximum(centring.expected(products) / mean, MIN_COVARIANCE_SHARE)
 
 
 def _check_arms(name: str, values: Floats, used: NDArray[np.bool_], groups: Any) -> None:

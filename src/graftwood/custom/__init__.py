@@ -3,6 +3,7 @@
 from graftwood.additive import assign_folds, cross_fit
 from graftwood.custom.estimators import CustomForest, CustomModel, CustomTree
 from graftwood.custom.snapshot import Snapshot
+from graftwood.custom.trend import Trend
 from graftwood.estimators import checks
 from graftwood.estimators.docstrings import documented
 from graftwood.estimators.groups import read_groups
@@ -17,6 +18,7 @@ __all__ = [
     "CustomTree",
     "Schema",
     "Snapshot",
+    "Trend",
     "as_array",
     "assign_folds",
     "checks",

@@ -1,12 +1,13 @@
 """The base classes of estimators that users write."""
 
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from graftwood.criteria import Criteria
 from graftwood.custom.snapshot import Snapshot, check_one_table
@@ -24,6 +25,8 @@ from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema, read_targets
 
 Floats = NDArray[np.float64]
+
+OWN_EXTRAS = "y", "sample_data", "sample_weight"
 
 _snapshots: WeakKeyDictionary[Fitted, Snapshot] = WeakKeyDictionary()
 
@@ -158,6 +161,37 @@ class CustomForest(CustomModel, Forest):
     always_predicts_oob: ClassVar[bool] = False
 
     _oob_name = "oob_prediction_"
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        sample_data: Any = None,
+        extras: Callable[[Snapshot], Mapping[str, ArrayLike]] | None = None,
+    ) -> Self:
+        """Grow the forest. If this fails or is interrupted, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        extras : callable, optional
+            Given the new `Snapshot`, it returns a dict of arrays to be kept and saved with it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        twin = copy(self)  # so that the trees and the extras arrive together
+        super(CustomForest, twin).fit(X, y, sample_weight, groups=groups, sample_data=sample_data)
+        given = {} if extras is None else extras(twin.snapshot())
+        if taken := [name for name in given if name in OWN_EXTRAS or name.startswith("oob_")]:
+            raise ValueError(f"extras cannot be named {taken}, which the forest keeps for itself.")
+        arrays = {name: np.array(each, np.float64) for name, each in given.items()}
+        self._fitted = replace(twin._fitted, extras=twin._fitted.extras | arrays)
+        return self
 
     @property
     def oob_prediction_(self) -> Floats:

@@ -29,6 +29,8 @@ class Snapshot:
     sample_weight : ndarray of shape (n_rows,), or None
     groups : int32 ndarray of shape (n_rows,), or None
         A code for each row's group.
+    extras : dict of arrays
+        It holds those that `CustomForest.fit` was asked to keep.
     oob_prediction : ndarray or None
         None if the fit made none, or if the trees have changed since.
     schema : Schema
@@ -41,8 +43,25 @@ class Snapshot:
         self._state = replace(state)  # a twin, since the original is this snapshot's weak key
         self.y, self.sample_data = state.extras["y"], state.extras.get("sample_data")
         self.sample_weight, self.groups = state.sample_weight, state.sampler.groups
-        self.oob_prediction = state.extras.get("oob_prediction_")
+        self.extras, self.oob_prediction = state.extras, state.extras.get("oob_prediction_")
         self.schema, self.trees = state.schema, state.ensemble.trees
+
+    def predict(
+        self, X: Any, *, oob: bool = False, return_std: bool = False, n_jobs: int | None = None
+    ) -> Any:
+        """Do as `CustomModel.predict`, with this fit.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        oob, return_std : bool, default=False
+        n_jobs : int, optional
+
+        Returns
+        -------
+        ndarray, or with `return_std` a pair of them
+        """
+        return self._state.predict_numbers(X, n_jobs, oob, return_std)
 
     def leaf_rows(self) -> Iterator[tuple[Groups, Floats]]:
         """Find the training rows that filled each leaf, a tree at a time.

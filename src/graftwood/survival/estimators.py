@@ -75,7 +75,7 @@ class SurvivalTree(SurvivalModel, CustomTree):
 
 @documented
 @parameters
-class RandomSurvivalForest(SurvivalModel, CustomForest):
+class RandomSurvivalForest(SurvivalModel, CustomForest):  # type: ignore[misc]
     """A random forest for censored times to an event, with exact log-rank splits.
 
     It takes the parameters of scikit-survival's class of this name, with the same meanings. X may
