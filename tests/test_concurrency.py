@@ -69,6 +69,8 @@ def public_calls(model, y):
             continue
         parameters = inspect.signature(getattr(model, name)).parameters
         given = {key: value for key, value in (ARGUMENTS | {"y": y}).items() if key in parameters}
+        if name == "decode_y":
+            given = {"y": np.ones((3, 1))}
         for option in {}, *({key: value} for key, value in OPTIONS.items() if key in parameters):
             yield name, partial(getattr(model, name), **given, **option)
     for function in gw.export_text, gw.export_rules, gw.to_sklearn, gw.export_graphviz, gw.to_onnx:

@@ -15,6 +15,7 @@ from graftwood.ensemble import LeafFitter
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
 from graftwood.estimators.base_forest import Forest
+from graftwood.estimators.docstrings import documented
 from graftwood.estimators.fitted import Fitted
 from graftwood.estimators.outputs import without_single_output
 from graftwood.estimators.parameters import parameters
@@ -137,14 +138,26 @@ class CustomModel(Model):
         return fitted
 
 
+@documented
 @parameters
 class CustomTree(CustomModel, SingleTree):
-    """Base class for a single tree of your own. `CustomModel` has the methods to override."""
+    """Base class for a single tree of your own. `CustomModel` has the methods to override.
+
+    Examples
+    --------
+    >>> from graftwood.custom import CustomTree
+    >>> class MedianTree(CustomTree):
+    ...     def tree_parameters(self, n_features):
+    ...         return {"criterion": "absolute_error"}
+    >>> MedianTree().fit([[0], [0], [0]], [1, 2, 9]).predict([[0]])
+    array([2.])
+    """
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:  # type: ignore[override]
         return super().predict(X)
 
 
+@documented
 @parameters
 class CustomForest(CustomModel, Forest):
     """Base class for a forest of your own. `CustomModel` has more methods to override.
@@ -155,6 +168,16 @@ class CustomForest(CustomModel, Forest):
         The class of `estimators_`.
     always_predicts_oob : bool, default=False
         Whether every fit sets `oob_prediction_`, even without `oob_score`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from graftwood.custom import CustomForest
+    >>> class LogForest(CustomForest):
+    ...     def encode_y(self, y):
+    ...         return np.log10(y)
+    >>> LogForest(5, bootstrap=False).fit([[0], [1]], [10, 1000]).predict([[1]])
+    array([3.])
     """
 
     tree_class: ClassVar[type[CustomTree]] = CustomTree
