@@ -77,6 +77,26 @@ def test_the_far_rows_are_predicted_too(model, far):
     assert_allclose(found, np.square(far), rtol=0.25)  # a bootstrap may miss all three
 
 
+@pytest.mark.parametrize("n_far", [1, 5])
+def test_a_gradient_forest_cuts_off_a_huge_y_that_is_far_in_another_column(n_far):
+    table, target = X.copy(), y.copy()
+    table[:n_far, 1], target[:n_far] = 1e4, 1e8
+    forest = GradientForestRegressor(10, random_state=0).fit(table, target)
+    assert forest.score(NEW, NEW_Y) > 0.82
+
+
+def test_far_rows_do_not_spoil_an_honest_forest():
+    table, target = with_x(X, [1e4] * 20), np.r_[[1e8] * 20, y[20:]]
+    forest = RandomForestRegressor(10, criterion="partial_linear", honest="forest", random_state=0)
+    assert forest.fit(table[:200], target[:200]).score(NEW, NEW_Y) > 0.5
+
+
+def test_a_far_cluster_on_the_same_line_keeps_its_slope(model):
+    table, new = (each + (each[:, [2]] > 1.2) * [100, 0, 0] for each in (X, NEW))
+    found = model.fit(table, table[:, 0] + NOISE).predict(new)
+    assert np.abs(found - new[:, 0]).mean() < 0.06
+
+
 def test_far_rows_do_not_spoil_the_trend():
     table, new = (each + 0.5 * each[:, [1]] * [1, 0, 0] for each in (X, NEW))
     target = np.r_[[1e8] * 5, (wave(table) + NOISE)[5:]]

@@ -17,9 +17,10 @@ from graftwood.estimators.parameters import SplitterOption, parameters
 from graftwood.estimators.random_forests import RandomForestRegressor
 from graftwood.estimators.regressor import Regressor
 from graftwood.estimators.trees import DecisionTreeRegressor
-from graftwood.growth import Settings
+from graftwood.growth import Grower, Settings
 from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial
 from graftwood.leaves.choosing import BEST_SPLIT_SMOOTHING, polynomial_column
+from graftwood.leaves.leverage import has_far_outliers
 from graftwood.leaves.offsets import fit_offsets
 from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema
@@ -99,6 +100,11 @@ class GradientRegressor(Regressor):
         trainer.leaf = leaf = replace(leaf, offsets=offsets)
         centred = data._replace(y=leaf.less_offsets(data))
         trainer = replace(trainer, data=centred, leaf=replace(leaf, offsets=()))
+        grower, weights = trainer.grower, trainer.sampler.weights
+        # Thresholds drawn by rank would seldom cut such rows off. Honest splits may not see all y.
+        if not trainer.sampler.honest and has_far_outliers(data.X, data.y, weights, leaf.feature):
+            settings = replace(grower.settings, random_ranks=False)
+            trainer.grower = Grower(grower.table, grower.criterion, settings, grower.n_outputs)
         return super()._grow(trainer, seed, earlier)  # type: ignore[safe-super]
 
     def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:

@@ -1,9 +1,12 @@
 """Find the few rows that would decide the polynomials of all the others, by weight or by x."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from graftwood.additive import column_of
 
 Floats = NDArray[np.float64]
 
@@ -26,6 +29,18 @@ def is_near(x: Floats) -> NDArray[np.bool_]:
     """Which values no wide gap parts from the middle half of the distinct ones."""
     values = np.unique(x / 2)  # halves, so that no difference overflows
     return (x / 2 <= _last_near(values)) & (-x / 2 <= _last_near(-values[::-1]))
+
+
+def has_far_outliers(X: Any, Y: Floats, weights: Floats | None, skip: int) -> bool:
+    """Whether some row is far both in y and in a column of X other than `skip`."""
+    rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
+    is_outlier = ~np.all([is_near(y) for y in Y[rows].T], axis=0)
+    for j in set(X[rows[is_outlier]].nonzero()[1].tolist()) - {skip}:
+        x = column_of(X, j)[rows]
+        is_known = ~np.isnan(x)
+        if is_known.any() and (is_outlier[is_known] & ~is_near(x[is_known])).any():
+            return True
+    return False
 
 
 def _last_near(values: Floats) -> float:

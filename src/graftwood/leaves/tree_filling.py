@@ -19,7 +19,8 @@ from graftwood.leaves.node_fits import NodeFits
 from graftwood.tree import Tree, topology
 
 ROUNDING = 1e-6  # as a share of the size of y
-MISS = 4  # an error this many times the mean one is no noise
+MARGIN = 0.25  # new rows may lie this share of the near rows' range beyond them
+TOLERANCE = 3  # a difference of up to this many times the mean error is taken for noise
 #: For the low side and then the high: the last x that the polynomial serves, and the value beyond.
 NO_FENCES = -np.inf, 0, np.inf, 0
 
@@ -43,10 +44,11 @@ class TreeFiller:
         with_far, x = self._blend(), self.x[self.rows]
         if (near := is_near(x)).all():
             return with_far
-        inner, least, most = self._only(near), x[near].min(), x[near].max()
+        inner, margin = self._only(near), MARGIN * np.ptp(x[near])
+        least, most = x[near].min() - margin, x[near].max() + margin
         without_far = inner._blend()
         errors = self._predict(without_far, x[near], inner._leaves()) - self.y[inner.rows]
-        noise = max(np.abs(errors).mean(), ROUNDING * np.ptp(self.y[inner.rows]))
+        noise = max(TOLERANCE * np.abs(errors).mean(), ROUNDING * np.ptp(self.y[inner.rows]))
 
         low, high = _intervals(self.tree, self.feature)
         start, stop = np.maximum(low, least), np.minimum(high, most)
@@ -100,7 +102,7 @@ class TreeFiller:
         y = self.y[:, None]
         means = least_squares.fit(self.x, y, self.weights, self.rows, starts, stops, 0)[:, 0, 0]
         x, y = self.x[self.rows[starts]], self.y[self.rows[starts]]
-        allowed = np.abs(means - y) + MISS * noise + ROUNDING * np.abs(y)
+        allowed = np.abs(means - y) + noise + ROUNDING * np.abs(y)
         return means, np.abs(self._predict(values, x) - y) > allowed
 
 
