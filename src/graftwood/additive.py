@@ -195,7 +195,26 @@ class AdditiveFit:
 def cross_fit(
     X: Any, target: Floats, weights: Floats, n_levels: NDArray, folds: NDArray, skip: int = -1
 ) -> Floats:
-    """Predict each row from the other folds, which alone choose the columns of a wide table."""
+    """Predict each row by a sum of curves in the columns, fitted on the other folds.
+
+    Those folds alone also choose the columns of a wide table.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_rows, n_features)
+        As the trees see it, with codes for categories and NaN for missing values.
+    target, weights : arrays of shape (n_rows,)
+    n_levels : array of shape (n_features,)
+        The number of levels of each categorical column, and 0 for the others.
+    folds : array of shape (n_rows,)
+        From `assign_folds`.
+    skip : int, default=-1
+        A column to leave out; -1 for none.
+
+    Returns
+    -------
+    array of shape (n_rows,)
+    """
 
     def predict(choosing_weights: Floats, wanted: Sequence[int]) -> Floats:
         curves = candidate_curves(X, target, choosing_weights, n_levels, skip)
@@ -209,7 +228,21 @@ def cross_fit(
 
 
 def assign_folds(weights: Floats, groups: NDArray | None, seed: int) -> NDArray[np.intp]:
-    """A random fold for each row, the same within a group. Rows with no weight change nothing."""
+    """Deal the rows at random into five folds.
+
+    Parameters
+    ----------
+    weights : array of shape (n_rows,)
+        Rows with no weight go to fold 0, and change no other row's fold.
+    groups : array of shape (n_rows,), or None
+        The rows of a group share a fold.
+    seed : int
+
+    Returns
+    -------
+    array of shape (n_rows,)
+        Each row's fold, from 0.
+    """
     is_used, folds = weights > 0, np.zeros(len(weights), np.intp)
     units = np.flatnonzero(is_used) if groups is None else groups[is_used]
     distinct, codes = np.unique(units, return_inverse=True)

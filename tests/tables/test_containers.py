@@ -164,3 +164,9 @@ def test_a_sparse_frame_stays_sparse():
     assert_array_equal(read_training(X.astype(pd.SparseDtype(float, NAN)))[1], expected)
     with pytest.raises(ValueError, match=r"'x'.* merge"):
         read_training(X.assign(x=2**60 + np.arange(4)))
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_a_series_is_told_how_to_become_a_table(series):
+    with pytest.raises(ValueError, match=r"X is a series.*to_frame"):
+        read_training(series([1.0, 2.0]))

@@ -73,6 +73,7 @@ def column(cells, **options):
         ["NA", "ZA", "None"],
         ["1_1", "1_2"],
         [f"id{i}" for i in range(300)],
+        [f"EUR{i}" for i in range(300)],
         [f"{i}A" for i in range(300)],
         [f"10.0.{i // 9}.{i % 9}" for i in range(300)],
         [f"555-123-{i:04}" for i in range(300)],
@@ -97,6 +98,12 @@ DAYS = pd.date_range("2024-01-01 09:30", periods=300)
             [form.format(1234.5 + 7 * i) for i in range(-200, 100)]
             for form in ("{:,.2f}", "${:.2f}", "{:.1f}%", "{:.1f} kg", "{:.1f}cm")
         ),
+        *(
+            [form.format(i) for i in range(300)]
+            for form in ("{}kg", "USD {}", "{}_000", "1.{}D+02")
+        ),
+        [f"{1950 + i // 4}Q{1 + i % 4}" for i in range(200)],
+        [f"{2010 + i // 50}-W{1 + i % 50:02}" for i in range(200)],
         [f"{i},5" for i in range(300)],
         [*(str(i / 7) for i in range(300)), "<0.1"],
         [*(i / 7 for i in range(300)), "pending"],
@@ -108,6 +115,9 @@ DAYS = pd.date_range("2024-01-01 09:30", periods=300)
                 "%m/%d/%y %I:%M %p",
                 "%d.%m.%Y %H:%M:%S",
                 "%Y/%m/%d",
+                "%Y%m%dT%H%M%S",
+                "%d%b%Y:%H:%M:%S",
+                "%d/%b/%Y:%H:%M:%S +0000",
                 "%d-%b-%Y",
                 "%B %d, %Y",
                 "%a, %d %b %Y %H:%M:%S GMT",
@@ -166,3 +176,8 @@ def test_times_with_and_without_a_zone_are_not_compared(make, named):
         with pytest.raises(ValueError, match=r"'t'.* time zone in fit"):
             schema.read(make(given))
         assert np.isnan(schema.read(make(given[1:]))).all()
+
+
+def test_a_null_stands_for_the_commonest_word_that_a_reader_may_have_dropped():
+    schema, codes = column(["yes", "None", "n/a", "n/a", "no"])
+    assert schema.read(pd.DataFrame({"c": [None]})) == codes[2]

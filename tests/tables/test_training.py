@@ -253,3 +253,8 @@ def test_duplicate_names_and_lazy_tables_are_refused():
         read_training(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(TypeError, match="collect"):
         read_training(pl.LazyFrame({"a": [1]}))
+
+
+def test_ordered_numbers_keep_their_order_when_other_columns_are_listed():
+    X = pd.DataFrame({"c": pd.Categorical([1, 2, 3], [3, 1, 2], ordered=True), "d": [5, 6, 7]})
+    assert read_training(X, ["d"])[1][:, 0].tolist() == [1, 2, 0]

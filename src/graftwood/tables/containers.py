@@ -41,13 +41,29 @@ def as_table(X: Any, expected: Header | None = None) -> Table:
         X = arrow.table(X)
     if is_into_dataframe(X):
         return table_from_narwhals(nw.from_native(X, eager_only=True))
+    if hasattr(X, "to_frame") and np.ndim(X) == 1:
+        raise ValueError(
+            "Expected a 2-dimensional container, but X is a series. Reshape your data: for one row "
+            "of a frame, pass frame.iloc[[i]] or a dict; for one column, pass series.to_frame()."
+        )
     if hasattr(X, "collect"):
         raise TypeError("X is a lazy table: collect it first.")
     return table_from_array(exact_array(X))
 
 
 def as_array(data: Any) -> NDArray:
-    """A column or a few, such as y, as an array in which missing cells are still missing."""
+    """Convert a column or a few, such as y, to an array in which missing cells are still missing.
+
+    Parameters
+    ----------
+    data : array-like, series or data frame
+        From NumPy, pandas, polars or Arrow.
+
+    Returns
+    -------
+    array
+        Of objects, if no other dtype holds the cells exactly. It may be a view of `data`.
+    """
     _refuse_dask(data)
     if arrow := get_pyarrow():
         if is_pandas_dataframe(data) and any(hasattr(d, "pyarrow_dtype") for d in data.dtypes):

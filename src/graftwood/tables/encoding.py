@@ -35,7 +35,7 @@ class Encoding:
     zoned : bool or None
         Whether its times had a time zone; None if that is unknown, or it had no times.
     null_code : int or None
-        The code of a level such as "NA", if the column had that and no missing values. Another
+        The code of the commonest level such as "NA", if the column had no missing values. Another
         reader of the same file gives nulls in its place, so they get this code too.
     """
 
@@ -165,10 +165,12 @@ def learn_levels(column: Column) -> tuple[Encoding, NDArray]:
         levels = _sorted_levels(occurring)
     kind = "ordered" if column.kind == "ordered" else "category"
     nulls = [i for i, level in enumerate(levels) if str(level).lower() in NULL_MARKS]
-    is_read_either_way = column.kind == "text" and len(nulls) == 1 and None not in occurring
-    null_code = nulls[0] if is_read_either_way else None
-    encoding = Encoding(kind, tuple(levels), column.zoned, null_code) if levels else EMPTY
-    return encoding, encoding.look_up(occurring)[codes]
+    encoding = Encoding(kind, tuple(levels), column.zoned) if levels else EMPTY
+    values = encoding.look_up(occurring)[codes]
+    if nulls and column.kind == "text" and None not in occurring:
+        commonest = max(nulls, key=lambda code: np.count_nonzero(values == code))
+        encoding = replace(encoding, null_code=commonest)
+    return encoding, values
 
 
 def _sorted_levels(occurring: list) -> list[Level]:

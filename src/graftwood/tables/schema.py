@@ -126,7 +126,18 @@ class Schema:
         return counts
 
     def name(self, j: int) -> str:
-        """The name of column `j`, or "x[j]" if it has none."""
+        """Name a column.
+
+        Parameters
+        ----------
+        j : int
+            The column's position.
+
+        Returns
+        -------
+        str
+            Its name, or "x[j]" if it has none.
+        """
         return self.names[j] if self.names else f"x[{j}]"
 
     def kind(self, j: int) -> str:
@@ -134,7 +145,18 @@ class Schema:
         return self.encodings.get(j, NUMBER).kind
 
     def levels(self, j: int) -> tuple[Level, ...] | None:
-        """The levels of a categorical column, ordered or not, by their code; else None."""
+        """List a column's levels.
+
+        Parameters
+        ----------
+        j : int
+            The column's position.
+
+        Returns
+        -------
+        tuple or None
+            The levels in order of their codes; None unless the column is categorical.
+        """
         return self.encodings.get(j, NUMBER).levels or None
 
     def describe_value(self, j: int, x: float, digits: int = 15) -> str:

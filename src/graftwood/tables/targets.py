@@ -30,14 +30,40 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray, list[NDArray]]:
 
 
 def read_targets(y: Any, n_rows: int) -> NDArray:
-    """Return finite float64 targets of shape (n_rows, n_outputs), perhaps a view of `y`."""
+    """Check and convert numeric targets.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        Missing and infinite values are refused.
+    n_rows : int
+        The number of rows of X.
+
+    Returns
+    -------
+    float64 array of shape (n_rows, n_outputs)
+        It may be a view of `y`.
+    """
     targets = _as_numbers(_read_y(y, n_rows), "y")
     _check_finite(targets, "y")
     return targets
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> NDArray | None:
-    """Return non-negative float64 weights with a finite, positive sum, perhaps a view; or None."""
+    """Check and convert the rows' weights.
+
+    Parameters
+    ----------
+    sample_weight : array-like of shape (n_rows,), number or None
+        No weight may be negative, and their sum must be finite and positive.
+    n_rows : int
+        The number of rows of X.
+
+    Returns
+    -------
+    float64 array of shape (n_rows,), or None if there are no weights
+        It may be a view of `sample_weight`.
+    """
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Real):

@@ -31,17 +31,24 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_TIME = re.compile(r"\d\d:\d\d")
 
 # These only recognise, in order to refuse. Reading "1,234" or "03/04/2024" would be a guess.
-_NUMBER = r"((\d{1,3}([,.'\s]\d{2,3})?([,.'\s]\d{3})*|\d+)([.,]\d+)?|[.,]\d+)(e[+-]?\d+)?"
+_NUMBER = r"((\d{1,3}([,.'\s]\d{2,3})?([,.'_\s]\d{3})*|\d+)([.,]\d+)?|[.,]\d+)"
+_EXPONENT = r"(e[+-]?|d[+-])\d+"
+_CURRENCY = r"((usd|eur|gbp|jpy|chf|cny|inr|cad|aud|rs\.?|kr\.?)\s|[a-z]{1,2}\$)"
+# Other letters straight after a whole number may make a label, such as the seat 12A.
+_UNIT = r"[kmc]?m|[km]?g|ml|m?s|min|h|hrs?|yrs?|lbs?|oz|ft|mph|[kmg]b|px|k|°[cf]?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,3}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|[a-z]{3,4}|[+-]\d\d:?\d\d)?"
 _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|(19|20)\d\d[-/](0\d|1[012])"
-    rf"|([a-z]+,?\s)?(\d\d?[-\s]?{_MONTH}|{_MONTH}(\s+\d\d?)?),?[-\s]?(\d\d){{1,2}}|-?\d+\sdays?"
+    r"|(19|20)\d\d[-\s]?(w\d\d(-\d)?|q[1-4])|q[1-4][-\s](19|20)\d\d|(19|20)\d{6}t\d{4,6}z?"
+    rf"|([a-z]+,?\s)?(\d\d?[-/\s]?{_MONTH}|{_MONTH}(\s+\d\d?)?),?[-/\s]?(\d\d){{1,2}}"
+    r"|-?\d+\sdays?"
 )
 _LOOKS = {
-    "times": re.compile(rf"({_DATE})(,?[\st]\+?{_CLOCK}(\d{{4}})?)?|{_CLOCK}", re.IGNORECASE),
+    "times": re.compile(rf"({_DATE})(,?[\st:]\+?{_CLOCK}(\d{{4}})?)?|{_CLOCK}", re.IGNORECASE),
     "numbers": re.compile(
-        rf"[-+−(<>≤≥~$€£¥₹\s]*{_NUMBER}([%$€£)+]|\s[^\s\d]{{1,4}}|(?<=\.\d)[a-z]+|(?<=\.\d\d)[a-z]+)?",
+        rf"{_CURRENCY}?[-+−(<>≤≥~$€£¥₹\s]*{_NUMBER}({_EXPONENT})?"
+        rf"([%$€£)+]|{_UNIT}|\s[^\s\d]{{1,4}}|(?<=\.\d)[a-z]+|(?<=\.\d\d)[a-z]+)?",
         re.IGNORECASE,
     ),
 }

@@ -129,7 +129,9 @@ def _interpret(column: Column, table: Table, features: Any) -> Column:
         column = interpret(column, 0 if table.all_text or features is None else _max_codes(table))
     elif column.levels is not None and not _is_from_dtype(features):
         codes, cells = distinct_cells(column)
-        if features is None or not any(isinstance(cell, str) for cell in cells):
+        if features is None or not (
+            column.kind == "ordered" or any(isinstance(cell, str) for cell in cells)
+        ):
             with suppress(Unreadable):
                 column = parse(Column("text", codes, cells), "number")
     if column.levels is not None and features is None:
@@ -194,7 +196,8 @@ def named_columns(features: Any, n_features: int, names: tuple[str, ...] | None)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_features:
             raise ValueError(
-                f"categorical_features is a mask of {len(items)}, but X has {n_features} features."
+                f"In categorical_features, a boolean mask must have shape ({n_features},), like a "
+                f"row of X. Got ({len(items)},)."
             )
         return {j for j, chosen in enumerate(items) if chosen}
 
@@ -203,12 +206,16 @@ def named_columns(features: Any, n_features: int, names: tuple[str, ...] | None)
     for item in items:
         if isinstance(item, str) and item in positions:
             columns.add(positions[item])
-        elif isinstance(item, Integral) and 0 <= int(item) < n_features:
+        elif not isinstance(item, Integral):
+            raise ValueError(
+                f"categorical_features has {item!r}, which names no column of X. Unless it is "
+                "'from_dtype' or None, it must be an array-like of bool, int or str."
+            )
+        elif 0 <= int(item) < n_features:
             columns.add(int(item))
         else:
             raise ValueError(
-                f"categorical_features has {item!r}, which is neither the name of a column of X "
-                f"nor an index from 0 to {n_features - 1}. It takes 'from_dtype', None, or a "
-                "list of names, indices or booleans."
+                f"categorical_features has {item!r}, but an index must be in [0, n_features - 1], "
+                f"and X has {n_features} features."
             )
     return columns
