@@ -121,6 +121,17 @@ def test_the_trend_does_no_harm_where_columns_act_jointly():
     assert with_trend < 1.05 * plain
 
 
+def test_a_few_large_outcomes_do_not_pass_for_a_trend():
+    for rng in map(np.random.default_rng, range(4)):
+        table, treated = rng.lognormal(size=(800, 5)), rng.integers(2, size=800)
+        outcome = table[:, 0] * rng.lognormal(size=800)
+        models = (
+            forest(60, trend=each).fit(table, outcome, treatment=treated) for each in (True, False)
+        )
+        with_trend, plain = (np.std(model.predict(np.exp(np.c_[NEW, NOISE]))) for model in models)
+        assert with_trend < 1.05 * plain
+
+
 def test_a_dose():
     dose = X[:, 0] + HIDDEN * (1 + (X[:, 1] > 0))
     model = forest().fit(X, 3 * X[:, 0] + dose * effect(X) + NOISE, treatment=dose)
@@ -212,6 +223,7 @@ def test_a_tree_shows_effects(fitted):
         ({"treatment": np.ones(N)}, "treatment is constant"),
         ({"treatment": np.where(X[:, 0] > 2, np.nan, W)}, "treatment .* none missing"),
         ({"treatment": np.where(W, "drug", "placebo")}, "treatment must be a number"),
+        ({"treatment": W * 1e200}, "treatment is of the size 1e.200"),
         ({"treatment": W[:-1]}, "treatment .* 1500 rows"),
         ({"treatment": np.arange(N) < 4}, "arm with too few rows"),
         ({"treatment": X[:, 0] > 0}, "propensities are near 0 or 1"),
@@ -226,6 +238,22 @@ def test_bad_input_is_named_and_leaves_the_model_as_it_was(fitted, arguments, me
     with pytest.raises(ValueError, match=message):
         fitted.fit(X, y, **arguments)
     assert fitted.snapshot() is before
+
+
+@pytest.mark.parametrize("max_samples", [None, 1.0, 100])
+def test_rows_must_be_left_out_of_bag(max_samples):
+    with pytest.raises(ValueError, match=r"max_samples.* out of bag"):
+        forest(max_samples=max_samples).fit(X[:100], y[:100], treatment=W[:100])
+
+
+def test_a_propensity_that_the_treatment_belies_is_reported():
+    with pytest.warns(UserWarning, match="their mean is 0.7, and that of the treatment is 0.5"):
+        forest(10).fit(X, y, treatment=np.arange(N) % 2, treatment_estimates=0.7)
+
+
+def test_a_tree_cannot_be_fitted_alone(fitted):
+    with pytest.raises(TypeError, match="Fit a CausalForest"):
+        fitted[0].fit(X, y)
 
 
 def test_poor_overlap_is_reported():

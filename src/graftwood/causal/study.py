@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from graftwood.causal.centring import Centring
 from graftwood.custom import Snapshot, read_targets
@@ -20,6 +21,10 @@ MIN_UNEXPLAINED = 0.02
 MIN_FIRST_STAGE = 10
 #: Scores divide by the covariance, so no estimate of it may fall below this share of its mean.
 MIN_COVARIANCE_SHARE = 0.1
+#: How often a user's estimates may be reported as too high or too low when they are right.
+FALSE_ALARMS = 1e-6
+#: Errors come from products of four numbers, which must stay within float64.
+MAX_SIZE = 1e70
 
 
 class Study(NamedTuple):
@@ -99,6 +104,9 @@ def centre_study(
         if columns[name] is not None:
             values[name] = read_column(name, columns[name], n_rows)
             _check_arms(name, values[name], used, centring.groups)
+    for name, column in values.items():
+        if (size := np.abs(column[used]).max()) and not 1 / MAX_SIZE < size < MAX_SIZE:
+            raise ValueError(f"The {name} is of the size {size:.0e}. Give it in another unit.")
 
     residuals = {}
     for name, column in values.items():
@@ -109,6 +117,8 @@ def centre_study(
             means = read_column(f"{name}_estimates", given, n_rows)
         if name != "outcome":
             means = _checked_means(name, column, means, centring.weights)
+            if given is not None:
+                _check_level(name, column, means, centring)
         residuals[name] = np.where(used, column - means, 0)
 
     w, treatment = residuals["treatment"], values["treatment"]
@@ -170,6 +180,22 @@ def _checked_means(name: str, values: Floats, means: Floats, weights: Floats) ->
     if arms:
         warn_of_overlap(chances, "Effects at those rows are borrowed from others.", 0.01)
     return means
+
+
+def _check_level(name: str, values: Floats, means: Floats, centring: Centring) -> None:
+    """A wrong propensity, such as that of the other arm, would bias every average."""
+    shares = centring.weights / centring.weights.sum()
+    residuals = np.where(shares > 0, values - means, 0)
+    terms = shares * (residuals - shares @ residuals)
+    totals = terms if centring.groups is None else np.bincount(centring.groups, terms)
+    n_units = np.count_nonzero(totals)
+    bar = -stdtrit(max(n_units - 1, 1), FALSE_ALARMS / 2)
+    if abs(shares @ residuals) > bar * np.linalg.norm(totals):
+        warnings.warn(
+            f"{name}_estimates do not fit the {name}: their mean is {shares @ means:.3g}, and that "
+            f"of the {name} is {shares @ values:.3g}. Averages of the effect may be far off.",
+            stacklevel=5,
+        )
 
 
 def warn_of_overlap(

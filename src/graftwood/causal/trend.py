@@ -7,7 +7,8 @@ of the effect, plus the trend at the row itself. Where columns act jointly, that
 The two are mixed in the shares that do best out of bag.
 """
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +45,13 @@ def best_share(fit: Snapshot) -> float:
     w, z, y = study.residuals
     weights = 1 if fit.sample_weight is None else fit.sample_weight[rows] / fit.sample_weight.max()
     change = rest + study.trend - plain
-    gain, cost = (np.sum(weights * change * z * each) for each in (y - plain * w, change * w))
-    return float(np.clip(gain / cost, 0, 1)) if cost else 0.0
+    gains, costs = (weights * change * z * each for each in (y - plain * w, change * w))
+    if costs.sum() == 0 or (share := gains.sum() / costs.sum()) <= 0:
+        return 0.0
+    # Shrink it as James and Stein do, or a few large outcomes could make noise look like a trend.
+    units = rows if fit.groups is None else fit.groups[rows]
+    noise = np.square(np.bincount(units, gains - share * costs) / gains.sum()).sum()
+    return float(np.clip(share * (1 - noise), 0, 1))
 
 
 def oob_effects(fit: Snapshot) -> Floats:
@@ -69,7 +75,8 @@ def _trend_at(fit: Snapshot, X: Any, oob: bool) -> tuple[Any, Any]:
         return 0, 0
     if oob:
         return study_of(fit).trend, fit.extras["trend_errors"]
-    by_fold = Trend(fit.extras["trend"]).predict(fit.schema.read(X))
+    matrix = replace(fit.schema, warns_of_names=False).read(X)  # the trees have warned already
+    by_fold = Trend(fit.extras["trend"]).predict(matrix)
     return by_fold.mean(axis=0), _jackknife_errors(by_fold)
 
 
@@ -101,6 +108,12 @@ class WithTrend(CustomModel):
 @parameters
 class CausalTree(WithTrend, CustomTree):
     """One tree of a causal forest."""
+
+    def fit(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Refused, since only the forest can centre a study."""
+        raise TypeError("A tree of a causal forest cannot be fitted alone. Fit a CausalForest.")
+
+    refit_leaves = fit
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:  # type: ignore[override]
         return super().predict(X)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from graftwood.criteria import Criteria
 from graftwood.custom.snapshot import Snapshot, check_one_table
-from graftwood.ensemble import LeafFitter
+from graftwood.ensemble import LeafFitter, Sampler
 from graftwood.estimators import checks
 from graftwood.estimators.base import Model
 from graftwood.estimators.base_forest import Forest
@@ -269,6 +269,13 @@ class CustomForest(CustomModel, Forest):
         if not callable(metric) or hasattr(metric, "get_metadata_routing"):
             checks.refuse(name, metric, f"{alternatives}, or a function metric(y, predictions)")
         return lambda y, predicted, *_: metric(self.decode_y(y), without_single_output(predicted))
+
+    def _sampled(self, rows: Sampler, division_seed: int) -> Sampler:
+        sampler = super()._sampled(rows, division_seed)
+        takes_all = not sampler.replace and sampler.n_draws in (None, sampler.n_units)
+        if takes_all and self.always_predicts_oob:
+            checks.refuse("max_samples", self.max_samples, "low enough to leave rows out of bag")
+        return sampler
 
     def _use_of_unseen_rows(self) -> str | None:
         return self._oob_name if self.always_predicts_oob else super()._use_of_unseen_rows()
