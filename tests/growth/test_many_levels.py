@@ -17,7 +17,7 @@ from graftwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from graftwood.criteria import NumpyCriteria
+from graftwood.criteria import NumpyCriteria, PartialLinear
 from graftwood.tree import REVERSED
 from graftwood.tree.ranks import kept_levels
 
@@ -102,6 +102,17 @@ def test_a_far_value_does_not_hide_the_effects():
     y[0] = 1e7
     model = DecisionTreeRegressor(criterion="absolute_error", min_samples_leaf=100, **LEVELS)
     assert error(model, X, y, effect) < 0.3
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", PartialLinear(1)], ids=["mean", "line"])
+def test_nor_do_a_few_rows_that_are_far_in_x_and_y(criterion):
+    X, (effects,), rng = table(60)
+    truth = effects + np.sin(2 * X[:, 1])
+    y = truth + 0.3 * rng.normal(size=2 * N)
+    forest = RandomForestRegressor(5, criterion=criterion, **LEVELS)
+    clean = error(forest, X, y, truth)
+    X[:5, 1], y[:5] = 1e4, 1e8
+    assert error(forest, X, y, truth) < 1.5 * clean
 
 
 def test_a_criterion_that_reads_rows_finds_levels_that_differ_in_spread():

@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 
 MAX_RESPONSES = 16  # more are replaced by this many random mixtures
 N_SCALE_ROWS = 1000
+FAR = 2.3  # what shortening makes of a y that is 70 times its usual range from the median
 MIN_VARIANCE = 1e-10  # of a mixture of standardised responses; less is rounding
 
 
@@ -22,6 +23,9 @@ def responses(
     y = data.y.T.take(rows, axis=1)
     y = _class_codes(y.astype(np.intp), rng) if data.n_classes else _rescaled(y)
     if statistics is not None and len(statistics):
+        # Unchanged, y often repeats a sum of the statistics, and then adds no noise.
+        if not data.n_classes and np.abs(shortened := _shorten_tails(y)).max() > FAR:
+            y = shortened
         return _mixed(np.vstack([y, _rescaled(statistics)]), rng)
     y = _mixed(y if data.n_classes else _shorten_tails(y), rng)
     if statistics is None:
@@ -76,7 +80,7 @@ def _shorten_tails(y: Floats) -> Floats:
     """Keep the order of far values, but do not let a few of them hide the levels' effects."""
     some = np.sort(y[:, :: 1 + y.shape[1] // N_SCALE_ROWS]).T[:, :, None]
     low, median, high = some[[len(some) // 20, len(some) // 2, -1 - len(some) // 20]]
-    return np.arcsinh((y - median) / np.where(high - low > 1e-100, high - low, 1))
+    return np.arcsinh(np.arcsinh((y - median) / np.where(high - low > 1e-100, high - low, 1)))
 
 
 def _mixed(Z: Floats, rng: np.random.Generator) -> Floats:
