@@ -11,7 +11,8 @@
 #error "graftwood needs a little-endian processor."
 #endif
 
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
+/* CFLAGS=-DGRAFTWOOD_PORTABLE builds the code that Arm and Windows get. */
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32) && !defined(GRAFTWOOD_PORTABLE)
 #include <immintrin.h>
 #define GW_HAS_INTRINSICS
 #define GW_AVX2 __attribute__((target("avx2,popcnt"), unused))
@@ -138,19 +139,23 @@ static inline uint64_t gw_equal_bits(int avx2, const uint32_t *codes, ptrdiff_t 
 
 /* Four doubles at a time, in vectors as wide as the processor has. n is a multiple of four. */
 #ifdef __GNUC__
-typedef double gw_four __attribute__((vector_size(32), aligned(8), may_alias));
+#ifdef GW_HAS_INTRINSICS
 #define GW_STEP 4
 #else
-typedef double gw_four;
-#define GW_STEP 1
+#define GW_STEP 2
 #endif
-#define GW_AT(array, i) (*(gw_four *)((array) + (i)))
+typedef double gw_doubles __attribute__((vector_size(8 * GW_STEP), aligned(8), may_alias));
+#else
+#define GW_STEP 1
+typedef double gw_doubles;
+#endif
+#define GW_AT(array, i) (*(gw_doubles *)((array) + (i)))
 
 /* Write a + b to both outputs. */
 static inline GW_INLINED void gw_add_fours(
     const double *a, const double *b, double *out, double *copy, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i += GW_STEP) {
-        gw_four sum = GW_AT(a, i) + GW_AT(b, i);
+        gw_doubles sum = GW_AT(a, i) + GW_AT(b, i);
         GW_AT(out, i) = sum;
         GW_AT(copy, i) = sum;
     }
@@ -167,7 +172,7 @@ static inline GW_INLINED void gw_squares(
     ptrdiff_t i = 0;
     for (; i + 4 <= n; i += 4) {
         for (int k = 0; k < 4; k += GW_STEP) {
-            gw_four rest = GW_AT(total, i + k) - GW_AT(b, i + k);
+            gw_doubles rest = GW_AT(total, i + k) - GW_AT(b, i + k);
             GW_AT(first, k) += GW_AT(a, i + k) * GW_AT(a, i + k);
             GW_AT(second, k) += rest * rest;
         }

@@ -10,7 +10,7 @@ from graftwood.growth.scoring.constraints cimport Limits, is_large_enough
 from graftwood.growth.scoring.node cimport Node, NodeLoader
 from graftwood.interrupts cimport Watch
 from graftwood.memory cimport Buffer
-from graftwood.simd cimport copy_fours
+from graftwood.simd cimport copy_fours, inlined_int
 
 
 @cython.final
@@ -44,7 +44,9 @@ cdef class BlockScorer:
     cdef int bound_gains(self, const double* stats, Py_ssize_t n, double* out) except -1 nogil
 
 
-cdef inline int add_candidate(BlockScorer self, const double* left, uint32_t code) except -1 nogil:
+cdef inline inlined_int add_candidate(
+    BlockScorer self, const double* left, uint32_t code
+) except -1 nogil:
     cdef Py_ssize_t width = self.node.width
     if not is_large_enough(self.limits, self.node, left[WEIGHT], <Py_ssize_t>left[N_ROWS]):
         return 0

@@ -71,19 +71,18 @@ cdef class BlockScorer:
 
     cdef int add_sorted(self, const Key* keys, Py_ssize_t n, const double* before) except -1 nogil:
         """Add the thresholds between sorted rows. `before` sums the rows below them, or is NULL."""
-        return add_thresholds(self, Steps(keys, 0, self.node.stats, n - 1), before)
+        return add_thresholds(self, keys, 0, self.node.stats, n - 1, before)
 
     cdef int add_bins(self, Bins bins, double* memory) except -1 nogil:
         """Add the thresholds between bins of one code each, whose histogram `memory` can hold."""
-        sum_wide_bins(self.node[0], bins, memory)
-        return add_thresholds(self, Steps(NULL, bins.low, memory, bins.count - 1), NULL)
+        sum_wide_bins(self.node, &bins, memory)
+        return add_thresholds(self, NULL, bins.low, memory, bins.count - 1, NULL)
 
     cdef int add_two_codes(self, const Codes* codes, uint32_t rarer) except -1 nogil:
-        sum_left(self.node[0], codes, rarer, self.running)
-        return add_candidate(self, self.running, codes.span.low)
+        return add_one_side(self, codes, rarer)
 
     cdef void fill_bins(self, Bins bins, double* out) noexcept nogil:
-        sum_wide_bins(self.node[0], bins, out)
+        sum_wide_bins(self.node, &bins, out)
 
     cdef int flush(self) except -1 nogil:
         """Score the waiting candidates, and keep the best."""
@@ -121,20 +120,21 @@ cdef class BlockScorer:
 
 # Each of the next three tells the compiler the common widths, whose sums stay in registers.
 
-cdef cloned_void sum_wide_bins(Node node, Bins bins, double* out) noexcept nogil:
+cdef cloned_void sum_wide_bins(const Node* loaded, const Bins* bins, double* out) noexcept nogil:
+    cdef Node node = loaded[0]
     if node.width == 4:
         node.width = 4
-        sum_bins(<const Blocks*>NULL, &node, bins, out)
+        sum_bins(<const Blocks*>NULL, &node, bins[0], out)
     elif node.width == 8:
         node.width = 8
-        sum_bins(<const Blocks*>NULL, &node, bins, out)
+        sum_bins(<const Blocks*>NULL, &node, bins[0], out)
     else:
-        sum_bins(<const Blocks*>NULL, &node, bins, out)
+        sum_bins(<const Blocks*>NULL, &node, bins[0], out)
 
 
-cdef cloned_void sum_left(
-    Node node, const Codes* codes, uint32_t rarer, double* out
-) noexcept nogil:
+cdef cloned_int add_one_side(BlockScorer self, const Codes* codes, uint32_t rarer) except -1 nogil:
+    cdef Node node = self.node[0]
+    cdef double* out = self.running
     cdef double[4] narrow = [0, 0, 0, 0]
     if node.width == 4:
         node.width = 4
@@ -145,9 +145,14 @@ cdef cloned_void sum_left(
         sum_equal(<const Blocks*>NULL, &node, codes.codes, rarer, out)
     if rarer != codes.span.low:
         take_from_total(<const Blocks*>NULL, &node, out)
+    return add_candidate(self, out, codes.span.low)
 
 
-cdef cloned_int add_thresholds(BlockScorer self, Steps steps, const double* before) except -1 nogil:
+cdef cloned_int add_thresholds(
+    BlockScorer self, const Key* keys, uint32_t lowest_code, const double* stats, Py_ssize_t count,
+    const double* before,
+) except -1 nogil:
+    cdef Steps steps = Steps(keys, lowest_code, stats, count)  # as an argument, it would stall
     if self.node.width == 4:
         return add_steps(self, steps, before, 4)
     if self.node.width == 8:

@@ -71,7 +71,7 @@ cdef inline inlined_void add_row(
         stats[sample.label] += sample.weight
 
 
-cdef inline void take_from_total(
+cdef inline inlined_void take_from_total(
     const Kernel* kernel, const Node* node, double* stats
 ) noexcept nogil:
     """Turn one side's statistics into the other's."""
