@@ -1,5 +1,6 @@
 """The built-in criteria against their formulas, written out in NumPy."""
 
+import doctest
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from decimal import Decimal
@@ -24,6 +25,7 @@ from graftwood.criteria import (
     resolve,
 )
 from graftwood.criteria.data import gather
+from graftwood.criteria.names import BUILT_IN
 from graftwood.criteria.probe import Probe
 
 STEP_X, STEP_Y = np.arange(8.0), np.repeat([0.0, 1.0], 4)
@@ -235,3 +237,10 @@ def test_resolve():
     for wrong in "ginni", int, None, ["gini"]:
         with pytest.raises(ValueError, match="squared_error"):
             resolve(wrong)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_example_in_the_docstring(name):
+    example = doctest.DocTestParser().get_doctest(resolve(name).__doc__, {}, name, None, 0)
+    assert example.examples
+    assert doctest.DocTestRunner().run(example).failed == 0

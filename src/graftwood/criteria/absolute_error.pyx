@@ -16,6 +16,12 @@ cdef class AbsoluteError(PrefixCosts):
     """The error around the weighted median, (1/W) Σ w |y − median|, averaged over the outputs.
 
     Leaves predict the median.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import AbsoluteError
+    >>> AbsoluteError().evaluate([1, 2, 10])
+    3.0
     """
 
     def prepare(self, data):

@@ -38,7 +38,14 @@ cdef class ClassCounts(Criteria):
 
 
 cdef class GiniIndex(ClassCounts):
-    """The Gini index, 1 − Σ P[k]²."""
+    """The Gini index, 1 − Σ P[k]².
+
+    Examples
+    --------
+    >>> from graftwood.criteria import GiniIndex
+    >>> GiniIndex().evaluate(["no", "yes"])
+    0.5
+    """
 
     cdef double impurity(self, const Summary* node) except? -1 nogil:
         cdef double total = 0, scale = 1 / node.weight
@@ -50,7 +57,14 @@ cdef class GiniIndex(ClassCounts):
 
 
 cdef class Entropy(ClassCounts):
-    """The entropy in bits, −Σ P[k] log₂ P[k]."""
+    """The entropy in bits, −Σ P[k] log₂ P[k].
+
+    Examples
+    --------
+    >>> from graftwood.criteria import Entropy
+    >>> Entropy().evaluate(["no", "yes"])
+    1.0
+    """
 
     cdef double impurity(self, const Summary* node) except? -1 nogil:
         cdef double total = 0, share

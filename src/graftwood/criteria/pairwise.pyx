@@ -14,6 +14,12 @@ cdef class PairwiseDistance(PrefixCosts):
     """The mean Euclidean distance between responses, (1/W²) Σᵢ Σⱼ wᵢ wⱼ ‖yᵢ − yⱼ‖.
 
     A scan of n rows takes O(n²) time and O(n) memory.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import PairwiseDistance
+    >>> PairwiseDistance().evaluate([[0, 0], [3, 4]])
+    2.5
     """
 
     def prepare(self, data):

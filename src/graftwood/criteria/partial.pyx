@@ -117,6 +117,12 @@ cdef class PartialLinear(PartialPolynomial):
     ----------
     feature : int or str, default=0
         The position or name of the column x.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import PartialLinear
+    >>> round(PartialLinear().evaluate([1, 0, 1], X=[[-1], [0], [1]]), 3)
+    0.222
     """
 
     def __cinit__(self):
@@ -130,6 +136,12 @@ cdef class PartialQuadratic(PartialPolynomial):
     ----------
     feature : int or str, default=0
         The position or name of the column x.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import PartialQuadratic
+    >>> PartialQuadratic().evaluate([1, 0, 1], X=[[-1], [0], [1]])
+    0.0
     """
 
     def __cinit__(self):

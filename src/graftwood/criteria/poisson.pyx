@@ -16,6 +16,12 @@ cdef class Poisson(Criteria):
     """Half the Poisson deviance, (1/W) Σ w y log(y / ȳ), averaged over the outputs.
 
     As in scikit-learn, no split may leave a child with only zeros, which would predict a rate of 0.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import Poisson
+    >>> round(Poisson().evaluate([0, 2]), 3)
+    0.693
     """
 
     task = "regression"

@@ -9,7 +9,14 @@ import numpy as np
 
 
 cdef class SquaredError(Criteria):
-    """The weighted variance, (1/W) Σ w (y − ȳ)², averaged over the outputs."""
+    """The weighted variance, (1/W) Σ w (y − ȳ)², averaged over the outputs.
+
+    Examples
+    --------
+    >>> from graftwood.criteria import SquaredError
+    >>> SquaredError().evaluate([1, 5])
+    4.0
+    """
 
     task = "regression"
 
