@@ -1,7 +1,7 @@
 """How often the 95% interval of `average_effect` covers the truth, over repeated studies.
 
 The score is that share; with 300 studies, chance moves it by about 0.013. The forests are small,
-since the average hardly depends on their size. In the grouped study each drawn row becomes a group
+since the average hardly depends on their size. In a grouped study each drawn row becomes a group
 of four, which share its treatment and its noise, and have further noise of their own.
 """
 
@@ -17,7 +17,13 @@ from benchmarks.harness import SUBJECT, Case, Job, Options
 from graftwood import CausalForest
 
 N_ROWS, N_STUDIES, N_TREES, N_POPULATION_ROWS = 1000, 300, 60, 500_000
-STUDIES = ("WA confounding", 1), ("NW A", 1), ("NW C, held out", 1), ("ATW both", 4)
+STUDIES = [
+    ("WA confounding", 1),
+    ("NW A", 1),
+    ("NW C, held out", 1),
+    ("WA confounding", 4),
+    ("ATW both", 4),
+]
 
 
 def cases(options: Options) -> Iterator[Case]:

@@ -106,7 +106,7 @@ class Centring:
     def _forest(self, target: Floats) -> Floats:
         forest = graftwood.RandomForestRegressor(
             N_TREES,
-            min_samples_leaf=LEAF_ROWS,
+            min_samples_leaf=round(LEAF_ROWS * self._design_effect(target)),
             max_features=default_max_features(len(self.n_levels)),
             bootstrap=False,
             max_samples=0.5,
@@ -117,6 +117,14 @@ class Centring:
         )
         forest.fit(self.matrix, target, self._given_weights, groups=self.groups)
         return forest.oob_prediction_
+
+    def _design_effect(self, target: Floats) -> float:
+        """How many rows tell as much as one would, if rows of a group were not alike."""
+        terms = self.weights / self.weights.max()
+        terms = terms * (target - np.average(target, weights=terms))
+        if self.groups is None or not terms.any():
+            return 1
+        return max(1, np.square(np.bincount(self.groups, terms)).sum() / np.square(terms).sum())
 
     def _from_model(self, target: Floats, model: Any) -> Floats:
         weights = self._given_weights
