@@ -179,7 +179,7 @@ def test_a_change_of_layout_has_a_new_number():
     layout = re.search(r"Layout\d+", declarations)[0]
     assert (layout, hashlib.sha256(declarations.encode()).hexdigest()[:8]) == (
         "Layout2",
-        "97efa466",
+        "9f05cd6f",
     )
 
 

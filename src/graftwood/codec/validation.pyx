@@ -1,5 +1,6 @@
 """Check the indices of trees that come from a file, since compiled code follows them blindly."""
 
+from libc.math cimport isnan
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t
 
 from graftwood.tree.rules cimport MISSING_LEFT, RANKED, REVERSED, RankTest, Rule
@@ -59,6 +60,8 @@ cdef int check_rules(
             raise ValueError(f"a split is on feature {rule.feature}, of {n_levels.shape[0]}")
         if rule.flags & ~(MISSING_LEFT | REVERSED | RANKED):
             raise ValueError("a split has unknown flags")
+        if rule.n_levels == 0 and isnan(rule.threshold):
+            raise ValueError("a split has neither levels nor a threshold")
         if i == next_split:
             next_split, n_splits = i + 1 + rule.n_surrogates, n_splits - 1
         elif rule.n_surrogates:
