@@ -9,7 +9,7 @@ from graftwood import packing
 from graftwood.tree import Tree
 
 #: A smaller tree saves too little to be worth the time of packing.
-MIN_LEAVES = 10_000
+MIN_LEAVES = 50_000
 #: In a deep tree these are mostly small whole numbers: pure leaves' zeros, and counts of rows.
 PACKED_ARRAYS = "impurity", "leaf_weights"
 

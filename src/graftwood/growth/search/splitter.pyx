@@ -20,8 +20,8 @@ from graftwood.growth.search.features cimport (
 from graftwood.growth.search.missing cimport recode_missing_first, reorder_missing_first
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, count, draws_in_lanes, is_packed, keeps_list,
-    sorts_in_lanes,
+    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, choose_bits, count, draws_in_lanes, is_packed,
+    keeps_list, sorts_in_lanes,
 )
 from graftwood.growth.search.thresholds cimport Draw, bin_by_thresholds, draw_split, last_code_below
 from graftwood.growth.search.workspace cimport begin_scan, start_search
@@ -70,7 +70,7 @@ cdef class NodeSplitter:
 cdef inline int try_features(NodeSplitter self, SampleRange here, Key* lists) except -1 nogil:
     """Draw `max_features` features, and then more until one of them varies."""
     draw_first(self.pool, here, &self.random)
-    cdef bint may_be_alike = self.work.strategy.uses_bits and self.work.strategy.has_only_bits
+    cdef bint may_be_alike = self.work.strategy.has_bits and self.work.strategy.has_only_bits
     while not (self.pool.n_candidates and try_candidates(self, here, lists)):
         if may_be_alike and not self.binary.rows_differ():
             break
@@ -106,6 +106,7 @@ cdef inline int try_candidates(NodeSplitter self, SampleRange here, Key* lists) 
     cdef const int32_t* candidates = self.pool.candidates
     if draws_in_lanes(self.work.strategy, self.table.columns, candidates, self.pool.n_candidates):
         return try_in_lanes(self, here)
+    choose_bits(self.work.strategy, self.table.columns, candidates, self.pool.n_candidates)
     cdef double unbeatable = unbeatable_gain(self)
     self.simd.shortlist(lists, here)
     if self.work.strategy.uses_bits and self.pool.n_candidates > (self.simd.winner.feature >= 0):

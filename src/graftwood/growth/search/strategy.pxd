@@ -73,7 +73,9 @@ cdef class Strategy:
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
     cdef bint scans_lanes, uses_surrogates
     cdef Py_ssize_t n_packed            # two-valued features that are packed as bits, or 0
-    cdef bint uses_bits, has_only_bits
+    cdef bint has_bits, has_only_bits
+    cdef bint uses_bits                 # for the candidates at hand
+    cdef Py_ssize_t min_packed          # among them
     cdef object thresholds
     cdef Py_ssize_t counts[<int>N_PATHS]
 
@@ -148,6 +150,17 @@ cdef inline bint starts_lists(Strategy self, Py_ssize_t levels_left) noexcept no
 
 cdef inline bint is_binary(const Column* column) noexcept nogil:
     return (column.missing_code == 2) & (not (column.has_missing | column.is_categorical))
+
+
+cdef inline void choose_bits(
+    Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features
+) noexcept nogil:
+    """A few two-valued features are quicker to read one by one. Lists depend on the choice."""
+    cdef Py_ssize_t feature, n_binary = 0
+    if self.has_bits and not self.list_room:
+        for feature in features[:n_features]:
+            n_binary += is_binary(&columns[feature])
+        self.uses_bits = n_binary >= self.min_packed
 
 
 cdef inline bint is_packed(Strategy self, const Column* column) noexcept nogil:

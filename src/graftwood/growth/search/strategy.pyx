@@ -20,6 +20,7 @@ THRESHOLDS = {
     "presorted_with_bound": 2048,
     # Not rows: the fewest two-valued features, among those tried in a node, for each word of bits.
     "packed": 2,
+    "packed_in_node": 6,  # the fewest, once those that are known to be constant are left out
 }
 MIN_PRESORTED_SHARE = 0.55  # of the features that a node tries
 MAX_PRESORTED_CELLS = 1 << 21
@@ -85,7 +86,8 @@ cdef class Strategy:
         if self.traits.has_bound:
             kind = "presorted_with_kernel" if self.node.method != BLOCKS else "presorted_with_bound"
         self.max_listed_rows = min(self.list_room, self.thresholds[kind])
-        self.uses_bits = self.n_packed and not self.traits.reads_rows
+        self.uses_bits = self.has_bits = self.n_packed and not self.traits.reads_rows
+        self.min_packed = self.thresholds["packed_in_node"]
         return 0
 
     cdef int report(self) except -1:
