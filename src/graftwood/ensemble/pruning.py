@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood.ensemble.ensemble import FittedTree
-from graftwood.ensemble.membership import rows_by_leaf
+from graftwood.ensemble.membership import rows_by_leaf, rows_with_weight
 from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.sampling import Floats
 from graftwood.ensemble.training import Trainer
@@ -118,7 +118,7 @@ def _errors(
     """For each alpha, the error in each of these rows, which the trainer leaves out."""
     grown, leaf = trainer.train(seed), trainer.prepared_leaf
     data = trainer.data._replace(sample_weight=trainer.sampler.sample(seed).filling)
-    filling = np.flatnonzero(data.sample_weight).astype(np.int32)
+    filling = rows_with_weight(data.sample_weight)
     by_leaf, _ = rows_by_leaf(filling, grown.leaves, grown.tree.n_leaves)
     X = trainer.X_by_row[rows]
     truth: NDArray = data.y[rows]
