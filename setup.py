@@ -24,21 +24,23 @@ modules = Extension(
     extra_compile_args=flags,
 )
 
-setup(
-    ext_modules=cythonize(
-        [modules, runtime],
-        build_dir="build/checked" if checked else "build/cython",
-        include_path=["src"],
-        shared_utility_qualified_name=runtime.name,
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": checked,
-            "initializedcheck": checked,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-            "show_performance_hints": not checked,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # Cython's worker processes import this file
+    setup(
+        ext_modules=cythonize(
+            [modules, runtime],
+            build_dir="build/checked" if checked else "build/cython",
+            nthreads=os.cpu_count(),
+            include_path=["src"],
+            shared_utility_qualified_name=runtime.name,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": checked,
+                "initializedcheck": checked,
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+                "show_performance_hints": not checked,
+            },
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

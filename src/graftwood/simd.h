@@ -228,6 +228,8 @@ GW_OP(unsigned, count_bits, (unsigned a), __builtin_popcount(a))
 GW_OP(Reals, reals, (double a, double b, double c, double d), _mm256_setr_pd(a, b, c, d))
 GW_OP(Reals, all_reals, (double a), _mm256_set1_pd(a))
 GW_OP(Reals, pairs, (const double *a, const double *b), _mm256_loadu2_m128d(b, a))
+GW_OP(int, add_pair, (const double *a, double *b),
+      (_mm_storeu_pd(b, _mm_loadu_pd(a) + _mm_loadu_pd(b)), 0))
 GW_OP(Reals, firsts, (Reals a, Reals b), _mm256_unpacklo_pd(a, b))
 GW_OP(Reals, seconds, (Reals a, Reals b), _mm256_unpackhi_pd(a, b))
 GW_OP(Reals, higher, (Reals a, Reals b), _mm256_max_pd(a, b))

@@ -47,8 +47,9 @@ cdef extern from "graftwood/simd.h" nogil:
     ctypedef void inlined_void "GW_INLINED void"
     ctypedef int inlined_int "GW_INLINED int"
 
-    # The return type of a function that uses what follows. Call it only if `avx2` is set.
+    # The return types of a function that uses what follows. Call it only if `avx2` is set.
     ctypedef void avx2_void "GW_AVX2 void"
+    ctypedef int avx2_int "GW_AVX2 int"
 
     # Vectors, on which operators act lane by lane. A mask has all the bits of a lane set, or none.
     ctypedef uint32_t Words     # eight
@@ -75,6 +76,7 @@ cdef extern from "graftwood/simd.h" nogil:
     Reals reals "gw_reals"(double a, double b, double c, double d)
     Reals all_reals "gw_all_reals"(double value)
     Reals pairs "gw_pairs"(const double* a, const double* b)    # a[0], a[1], b[0], b[1]
+    void add_pair "gw_add_pair"(const double* a, double* out)    # to two doubles
     Reals firsts "gw_firsts"(Reals a, Reals b)                  # a[0], b[0], a[2], b[2]
     Reals seconds "gw_seconds"(Reals a, Reals b)                # a[1], b[1], a[3], b[3]
     Reals higher "gw_higher"(Reals a, Reals b)                  # b, if a is NaN

@@ -77,14 +77,18 @@ cdef inline inlined_void score_block(
     void* proxy, void* thread,
 ) noexcept nogil:
     if proxy != NULL and block.by_proxy:
-        score_each(self, block[0], n_statistics, is_narrow, True, proxy, thread)
+        score_each(self, block[0], block.left, n_statistics, is_narrow, True, proxy, thread)
+    elif is_narrow and block.not_right == block.left:  # so that each candidate is loaded once
+        score_each(self, block[0], block.left, n_statistics, True, False, impurity, thread)
     else:
-        score_each(self, block[0], n_statistics, is_narrow, False, impurity, thread)
+        score_each(
+            self, block[0], block.not_right, n_statistics, is_narrow, False, impurity, thread
+        )
 
 
 cdef inline inlined_void score_each(
-    void* self, Block block, Py_ssize_t n_statistics, bint is_narrow, bint by_proxy, void* method,
-    void* thread,
+    void* self, Block block, const double* not_right, Py_ssize_t n_statistics, bint is_narrow,
+    bint by_proxy, void* method, void* thread,
 ) noexcept nogil:
     """With `thread`, stop at the first error."""
     cdef Py_ssize_t i, k, stride = stride_for(n_statistics) if is_narrow else block.stride
@@ -92,7 +96,6 @@ cdef inline inlined_void score_each(
     cdef double left_copy[MAX_IN_REGISTERS]
     cdef double right_copy[MAX_IN_REGISTERS]
     cdef double* right_sums = &right_copy[0] if is_narrow else block.scratch
-    cdef const double* not_right = block.left if by_proxy else block.not_right
     cdef Summary left, right
     cdef double score
     if is_narrow:

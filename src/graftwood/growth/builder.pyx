@@ -23,6 +23,8 @@ from graftwood.memory cimport Buffer, data_of, reserve
 from graftwood.randomness cimport random_bits
 from graftwood.splitters.base cimport Proposal, SplitNode, Splitter
 
+import numpy as np
+
 cdef enum:
     MIN_PART_ROWS = 4096
 
@@ -67,7 +69,9 @@ cdef class Builder:
         self.follows_paths = settings.interaction_cst is not None or settings.splitter is not None
         self.loader = NodeLoader(y, n_classes, method, is_monotonic)
         self.strategy = Strategy(table, self.loader, settings)
-        self.splitter = NodeSplitter(table, Workspace(self.loader, self.strategy), settings)
+        directions = settings.monotonic_cst if is_monotonic else np.zeros(table.n_features, np.int8)
+        work = Workspace(self.loader, self.strategy, directions)
+        self.splitter = NodeSplitter(table, work, settings)
         self.presorter = Presorter(table, self.splitter.pool, self.strategy)
         self.partitioner = Partitioner(self.splitter)
         self.nodes = NodeStore(table, method == BLOCKS or self.follows_paths, is_monotonic)
@@ -231,7 +235,7 @@ cdef class Builder:
             return False
         if self.nodes.has_extras:
             extras_of(self.nodes, task.node).gain = max(self.splitter.split.gain, 0)
-        task.direction = self.splitter.monotonic_cst[self.splitter.split.feature]
+        task.direction = self.splitter.work.monotonic_cst[self.splitter.split.feature]
         task.n_labels = node.width
         task.n_left = self.partitioner.divide(
             self.shared.samples[~task.depth & 1] + task.start, self.nodes.splits

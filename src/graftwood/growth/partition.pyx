@@ -8,7 +8,8 @@ from libc.string cimport memcpy
 from graftwood.growth.data.column_reader cimport mark_rows
 from graftwood.growth.data.ranked_matrix cimport Column, gather_each
 from graftwood.growth.data.sorting cimport avx2
-from graftwood.growth.search.splitter cimport GO_LEFT, NOT_LEARNED, Split
+from graftwood.growth.scoring.best_split cimport GO_LEFT, NOT_LEARNED
+from graftwood.growth.search.splitter cimport Split
 from graftwood.growth.search.surrogate cimport Sides
 from graftwood.growth.split_store cimport RuleIndex, add_rule, rule_at
 from graftwood.memory cimport reserve

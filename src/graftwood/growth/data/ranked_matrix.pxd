@@ -9,6 +9,7 @@ from graftwood.tree.matrix cimport CellType
 
 cdef enum:
     MAX_SHORT_COLUMN = 50_000
+    LOOK_AHEAD_ROWS = 32
 
 
 cdef struct Extent:
@@ -71,6 +72,11 @@ cdef inline uint32_t code_at(const Column* column, Py_ssize_t cell) noexcept nog
     return unaligned(column.codes + cell * column.code_stride) & column.code_mask
 
 
+cdef inline bint is_far(RankedMatrix table, Py_ssize_t n_rows) noexcept nogil:
+    """Whether the codes of so many rows are unlikely to be in the cache."""
+    return n_rows > 1024 and table.n_rows > 2 * MAX_SHORT_COLUMN
+
+
 cdef inline void gather_each(
     RankedMatrix table, const int32_t* features, Py_ssize_t n_features, const Sample* samples,
     Py_ssize_t n_rows, uint32_t* out, Py_ssize_t step,
@@ -78,13 +84,13 @@ cdef inline void gather_each(
     """`gather`, for a number of features that the compiler knows."""
     cdef Column columns[4]
     cdef Py_ssize_t i, j, row
-    cdef bint is_far = n_rows > 1024 and table.n_rows > 2 * MAX_SHORT_COLUMN
+    cdef bint looks_ahead = is_far(table, n_rows)
     for j in range(n_features):
         columns[j] = table.columns[features[j]]
         columns[j].code_stride = columns[0].code_stride  # as it is anyway; this tells the compiler
     for i in range(n_rows):
-        if is_far:
-            row = samples[min(i + 32, n_rows - 1)].row
+        if looks_ahead:
+            row = samples[min(i + LOOK_AHEAD_ROWS, n_rows - 1)].row
             for j in range(n_features):
                 prefetch(columns[j].codes + row * columns[j].code_stride)
         row = samples[i].row

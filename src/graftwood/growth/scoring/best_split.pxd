@@ -9,9 +9,17 @@ from libc.stdint cimport int32_t, uint32_t
 from graftwood.growth.scoring.node cimport BLOCKS, Node
 
 
+cdef enum ScanKind:
+    # Where a scan sends the node's rows that lack its feature.
+    NOT_LEARNED, GO_RIGHT, GO_LEFT
+    IN_A_BATCH  # none does, and the path that took many features at once kept no record of the scan
+    N_SCAN_KINDS
+
+
 cdef struct Cut:
-    int32_t scan    # which ordering of the rows; -1 if there is no cut
+    # As one 64-bit number, the earlier cut is the less.
     uint32_t code   # rows with codes up to this one go left
+    int32_t scan    # which ordering of the rows; -1 if there is no cut
 
 
 cdef struct BestSplit:
@@ -27,7 +35,12 @@ cdef struct BestSplit:
 cdef inline BestSplit no_split(const Node* node) noexcept nogil:
     # The kernels' gains are never negative, and their tests multiply by `min_score`.
     cdef double lowest = -DBL_MAX if node.method == BLOCKS else -node.cost - 4 * node.tolerance
-    return BestSplit(Cut(-1, 0), lowest, lowest, node.tolerance, 0, lowest, False)
+    return BestSplit(Cut(0, -1), lowest, lowest, node.tolerance, 0, lowest, False)
+
+
+cdef inline int32_t scan_number(Py_ssize_t place, ScanKind kind) noexcept nogil:
+    """Ties follow the places of the node's candidate features, in whatever order they are tried."""
+    return <int>N_SCAN_KINDS * place + <int>kind
 
 
 cdef inline void start_scan(BestSplit* best, int32_t scan) noexcept nogil:
@@ -46,3 +59,8 @@ cdef inline bint update(BestSplit* best, double score, Cut cut) noexcept nogil:
     best.cut, best.score, best.gain = cut, score, score
     best.min_score = score + best.tolerance
     return True
+
+
+cdef inline bint offer(BestSplit* best, double score, Cut cut) noexcept nogil:
+    """`update`, for any candidate."""
+    return score >= best.score - best.tolerance and update(best, score, cut)

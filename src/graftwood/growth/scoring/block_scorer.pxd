@@ -28,6 +28,7 @@ cdef class BlockScorer:
     cdef double* running        # the left side, as a scan goes on
     cdef double* right
     cdef double* best_left
+    cdef bint scores_in_vectors
     cdef bint gain_is_due       # the best candidate has only a proxy so far
     cdef void* thread
     cdef Watch watch
@@ -51,6 +52,6 @@ cdef inline inlined_int add_candidate(
     if not is_large_enough(self.limits, self.node, left[WEIGHT], <Py_ssize_t>left[N_ROWS]):
         return 0
     copy_fours(left, self.lefts + self.size * width, width)
-    self.cuts[self.size] = Cut(self.best.scan, code)
+    self.cuts[self.size] = Cut(code, self.best.scan)
     self.size += 1
     return self.flush() if self.size == self.capacity else 0

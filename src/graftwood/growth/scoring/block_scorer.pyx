@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from graftwood.criteria.base cimport Block, Summary, Traits, summary_of
 from graftwood.criteria.blocks cimport has_raised, this_thread
 from graftwood.growth.data.sorting cimport code_of, position_of
-from graftwood.growth.scoring.best_split cimport update
+from graftwood.growth.scoring.best_split cimport offer
 from graftwood.growth.scoring.bins cimport sum_bins, sum_equal
 from graftwood.growth.scoring.constraints cimport is_monotonic
 from graftwood.growth.scoring.kernels cimport Blocks, add_row, take_from_total
@@ -50,6 +50,8 @@ cdef class BlockScorer:
             self.capacity = NUMPY_BLOCK_DOUBLES // width
         if self.capacity < MIN_CANDIDATES or self.loader.n_statistics == 0:  # which is slow
             self.capacity = MIN_CANDIDATES
+        self.capacity -= self.capacity % 4
+        self.scores_in_vectors = width <= MAX_NARROW_WIDTH and not self.loader.traits.reads_rows
         self.cuts = <Cut*>reserve(self.cut_buffer, self.capacity * sizeof(Cut))
         self.lefts = <double*>reserve(self.numbers, (self.capacity + 3) * (width + 1) * 8)
         self.running = self.lefts + self.capacity * width
@@ -92,6 +94,10 @@ cdef class BlockScorer:
         if size == 0:
             return 0
         self.size = 0
+        if self.scores_in_vectors:  # of which a whole one costs less than a part
+            while size % 4:
+                copy_fours(self.lefts, self.lefts + size * self.node.width, self.node.width)
+                self.cuts[size], size = self.cuts[0], size + 1
         score(self, self.lefts, self.lefts, size, self.loader.traits.has_proxy, self.scores)
         if any_reaches(self.scores, size, self.best.score - self.best.tolerance):
             keep_best(self, size)
@@ -209,7 +215,7 @@ cdef inline inlined_void add_some(
     cdef const double* step
     cdef double* lefts = self.lefts
     cdef Cut* cuts = self.cuts
-    cdef Cut cut = Cut(self.best.scan, 0)
+    cdef Cut cut = Cut(0, self.best.scan)
     copy_fours(self.running, running, width)
     for i in range(start, stop):
         if by_keys:
@@ -256,17 +262,29 @@ cdef cloned_int keep_best(BlockScorer self, Py_ssize_t size) except -1 nogil:
     # A proxy's units are unknown, so its own size has to stand in for the node's cost.
     cdef double tolerance = ROUNDING * min(fabs(top), DBL_MAX)
     best.tolerance = tolerance if traits.has_proxy else max(tolerance, self.node.tolerance)
-    cdef double needed = max(top, best.score) - best.tolerance, earlier_gain = best.gain
-    cdef Py_ssize_t i, found = -1
-    for i in range(size):
-        if self.scores[i] >= needed and update(best, self.scores[i], self.cuts[i]):
-            found = i
-    if found >= 0 and not traits.has_proxy:
+    cdef double earlier_gain = best.gain
+    cdef Py_ssize_t found = earliest(self, size, max(top, best.score) - best.tolerance)
+    if found == size or not offer(best, self.scores[found], self.cuts[found]):
+        return 0
+    if not traits.has_proxy:
         best.gain += self.node.cost
-    elif found >= 0 and not traits.is_split_score:
+    elif not traits.is_split_score:
         self.gain_is_due, best.gain = True, earlier_gain  # which bounds may still be held to
         memcpy(self.best_left, self.lefts + found * self.node.width, 8 * self.node.width)
     return 0
+
+
+cdef inline Py_ssize_t earliest(BlockScorer self, Py_ssize_t size, double needed) noexcept nogil:
+    """The index of the earliest cut that has this score, or `size`. Both loops make vectors."""
+    cdef int64_t cut, least = INT64_MAX, found = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        memcpy(&cut, self.cuts + i, 8)
+        least = min(least, cut | (INT64_MAX if self.scores[i] < needed else 0))
+    for i in range(size):
+        memcpy(&cut, self.cuts + i, 8)
+        found = max(found, size - i if cut == least else 0)
+    return size - found
 
 
 cdef inline double greatest(const double* scores, Py_ssize_t n) noexcept nogil:

@@ -23,10 +23,9 @@ cdef class BinarySearch:
     cdef uint8_t[::1] rarer_codes   # for each slot
     cdef uint64_t[:, ::1] rows
     cdef uint64_t[::1] wanted       # the candidates' bits
-    cdef int32_t[::1] words, counts
+    cdef int32_t[::1] words, counts, varying
     cdef double* stats              # for each slot, of the node's rows that have its rarer value
     cdef Buffer stats_buffer, hits
 
-    cdef int sum_candidates(self, SampleRange here) except -1 nogil
-    cdef int evaluate_feature(self, int32_t feature) except -1 nogil
+    cdef int search(self, SampleRange here) except -1 nogil
     cdef bint rows_differ(self) noexcept nogil

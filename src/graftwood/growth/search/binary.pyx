@@ -9,14 +9,15 @@ from libc.string cimport memset
 
 from graftwood.growth.data.ranked_matrix cimport Column, RankedMatrix, code_at
 from graftwood.growth.data.samples cimport Sample
+from graftwood.growth.scoring.best_split cimport IN_A_BATCH, scan_number
 from graftwood.growth.scoring.kernels cimport (
     Blocks, Entropy, Gini, Kernel, Squares, TwoClasses, add_row, may_reach, stats_width,
     take_from_total,
 )
-from graftwood.growth.scoring.node cimport BLOCKS, ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
-from graftwood.growth.search.features cimport note_constant
+from graftwood.growth.scoring.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
+from graftwood.growth.search.features cimport leave_untried, note_constant
 from graftwood.growth.search.strategy cimport PACKED_BITS, count, is_binary
-from graftwood.growth.search.workspace cimport evaluate
+from graftwood.growth.search.workspace cimport begin_scan, evaluate
 from graftwood.memory cimport reserve
 from graftwood.simd cimport bit_length, cloned_void
 
@@ -33,6 +34,7 @@ cdef class BinarySearch:
         cdef Py_ssize_t n_words = (n_slots + 63) // 64
         self.slots = np.full(table.n_features, -1, np.int32)
         self.rarer_codes, self.counts = np.empty(n_slots, np.uint8), np.empty(n_slots, np.int32)
+        self.varying = np.empty(n_slots, np.int32)
         self.rows = np.zeros((table.n_rows, n_words), np.uint64)
         self.wanted, self.words = np.zeros(n_words, np.uint64), np.empty(n_words + 1, np.int32)
         reserve(self.hits, (MAX_HITS + n_words) * sizeof(Hits))
@@ -47,54 +49,18 @@ cdef class BinarySearch:
                     word[:] = 0
         work.strategy.note_packed_share(n_set / <double>(n_slots * table.n_rows))
 
-    cdef int sum_candidates(self, SampleRange here) except -1 nogil:
-        """Sum for all the pool's binary candidates, and drop those that are constant."""
-        cdef const Node* node = self.work.node
-        cdef int32_t* candidates = self.pool.candidates
-        cdef Py_ssize_t feature, slot, word, n_words = 0, n_kept = 0, width = node.width
-        self.stats = <double*>reserve(self.stats_buffer, self.counts.shape[0] * width * 8)
-        for feature in candidates[:self.pool.n_candidates]:
-            slot = self.slots[feature]
-            if slot >= 0:
-                self.words[n_words] = slot >> 6
-                n_words += self.wanted[slot >> 6] == 0
-                self.wanted[slot >> 6] |= 1ULL << (slot & 63)
-                self.counts[slot] = 0
-                clear(self.stats + slot * width, width)
-        if n_words == 0:
-            return 0
-        count(self.work.strategy, PACKED_BITS)
-        if node.method == BLOCKS:
-            sum_block_rows(self, node[0], n_words)
-        elif node.method == SQUARES:
-            sum_rows(<const Squares*>NULL, self, node[0], n_words)
-        else:
-            sum_rows(<const Gini*>NULL, self, node[0], n_words)
-        for word in range(n_words):
-            self.wanted[self.words[word]] = 0
-        cdef bint is_flat
-        for feature in candidates[:self.pool.n_candidates]:
-            slot, is_flat = self.slots[feature], False
-            if slot >= 0:
-                is_flat = (self.counts[slot] == 0) | (self.counts[slot] == node.n_rows)
-                note_constant(self.pool, feature, here, is_flat)
-            candidates[n_kept] = feature
-            n_kept += not is_flat
-        self.pool.n_candidates = n_kept
-        return 0
-
-    cdef int evaluate_feature(self, int32_t feature) except -1 nogil:
-        """Put forward its one candidate, in the scan that has begun."""
+    cdef int search(self, SampleRange here) except -1 nogil:
+        """Try the pool's untried binary candidates, and return whether any of them varies."""
         cdef int method = self.work.node.method
         if method == TWO_CLASSES:
-            return evaluate_slot(<const TwoClasses*>NULL, self, self.slots[feature])
+            return search(<const TwoClasses*>NULL, self, here)
         if method == SQUARES:
-            return evaluate_slot(<const Squares*>NULL, self, self.slots[feature])
+            return search(<const Squares*>NULL, self, here)
         if method == GINI:
-            return evaluate_slot(<const Gini*>NULL, self, self.slots[feature])
+            return search(<const Gini*>NULL, self, here)
         if method == ENTROPY:
-            return evaluate_slot(<const Entropy*>NULL, self, self.slots[feature])
-        return evaluate_slot(<const Blocks*>NULL, self, self.slots[feature])
+            return search(<const Entropy*>NULL, self, here)
+        return search(<const Blocks*>NULL, self, here)
 
     cdef bint rows_differ(self) noexcept nogil:
         """Whether any binary feature varies in the node."""
@@ -175,11 +141,54 @@ cdef inline void sum_rows(
             n_hits = n_left
 
 
+cdef inline int search(const Kernel* kernel, BinarySearch self, SampleRange here) except -1 nogil:
+    cdef const Node* node = self.work.node
+    cdef const int32_t* candidates = self.pool.candidates
+    cdef int32_t* untried = self.pool.untried
+    cdef int32_t* varying = &self.varying[0]
+    cdef Py_ssize_t place, slot, word, n_words = 0, n_varying = 0, n_untried = self.pool.n_untried
+    cdef Py_ssize_t width = stats_width(kernel, node)
+    self.stats = <double*>reserve(self.stats_buffer, self.counts.shape[0] * width * 8)
+    for place in untried[:n_untried]:
+        slot = self.slots[candidates[place]]
+        if slot >= 0:
+            self.words[n_words] = slot >> 6
+            n_words += self.wanted[slot >> 6] == 0
+            self.wanted[slot >> 6] |= 1ULL << (slot & 63)
+            self.counts[slot] = 0
+            clear(self.stats + slot * width, width)
+    if n_words == 0:
+        return False
+    count(self.work.strategy, PACKED_BITS)
+    if Kernel is Blocks:
+        sum_block_rows(self, node[0], n_words)
+    else:
+        sum_rows(kernel, self, node[0], n_words)
+    for word in range(n_words):
+        self.wanted[self.words[word]] = 0
+    cdef bint is_flat
+    self.pool.n_untried = 0
+    for place in untried[:n_untried]:
+        slot = self.slots[candidates[place]]
+        if slot < 0:
+            leave_untried(self.pool, place)
+        else:
+            is_flat = (self.counts[slot] == 0) | (self.counts[slot] == node.n_rows)
+            note_constant(self.pool, candidates[place], here, is_flat)
+            varying[n_varying], n_varying = place, n_varying + 1 - is_flat
+    for place in varying[:n_varying]:
+        begin_scan(
+            self.work, scan_number(place, IN_A_BATCH), self.work.monotonic_cst[candidates[place]]
+        )
+        evaluate_slot(kernel, self, self.slots[candidates[place]])
+    return n_varying > 0
+
+
 cdef inline int evaluate_slot(
     const Kernel* kernel, BinarySearch self, Py_ssize_t slot
 ) except -1 nogil:
     cdef const Node* node = self.work.node
-    cdef double* left = self.stats + slot * node.width
+    cdef double* left = self.stats + slot * stats_width(kernel, node)
     cdef Py_ssize_t n_left = self.counts[slot]
     if self.rarer_codes[slot]:
         take_from_total(kernel, node, left)

@@ -22,8 +22,9 @@ cdef class FeaturePool:
     cdef int32_t* order         # the tree's own, to which it returns after each node
     cdef int32_t* drawn_from
     cdef SampleRange* constant_in   # for each feature, the last node in which it had only one value
-    cdef int32_t* candidates    # with room to round up to four lanes
-    cdef Py_ssize_t n_candidates, n_drawn
+    cdef int32_t* candidates
+    cdef int32_t* untried       # the places among them of those that no path has taken yet
+    cdef Py_ssize_t n_candidates, n_untried, n_drawn
     cdef Buffer indices, ranges
 
     # A small node of a sparse table stamps the features that its rows store. Otherwise, 0.
@@ -56,6 +57,10 @@ cdef inline void note_constant(
     FeaturePool self, Py_ssize_t feature, SampleRange node, bint is_so
 ) noexcept nogil:
     self.constant_in[feature] = SampleRange(node.start, node.stop * is_so)
+
+
+cdef inline void leave_untried(FeaturePool self, int32_t place) noexcept nogil:
+    self.untried[self.n_untried], self.n_untried = place, self.n_untried + 1
 
 
 cdef inline bint is_allowed(FeaturePool self, Py_ssize_t feature) noexcept nogil:

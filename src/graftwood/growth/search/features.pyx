@@ -32,8 +32,9 @@ cdef class FeaturePool:
         cdef Py_ssize_t n = len(self.members)
         self.n_features = self.n_drawable = n
         self.indices, self.ranges = Buffer(), Buffer()
-        self.order = <int32_t*>reserve(self.indices, (3 * n + 3) * sizeof(int32_t))
+        self.order = <int32_t*>reserve(self.indices, 4 * n * sizeof(int32_t))
         self.drawn_from, self.candidates = self.order + n, self.order + 2 * n
+        self.untried = self.order + 3 * n
         self.constant_in = <SampleRange*>reserve(self.ranges, n_features * sizeof(SampleRange))
         memset(self.constant_in, 0, n_features * sizeof(SampleRange))
         if table.is_sparse and len(table.row_features):

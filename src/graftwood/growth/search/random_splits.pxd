@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.search.features cimport FeaturePool, SampleRange
@@ -13,7 +13,6 @@ cdef class RandomSplitter:
     cdef RankedMatrix table
     cdef FeaturePool pool
     cdef Workspace work
-    cdef const int8_t[::1] monotonic_cst
     cdef bint draws_ranks
     cdef Draw* draws    # one for each candidate, whose place is also the number of its scan
     cdef Buffer draw_buffer, codes, sums

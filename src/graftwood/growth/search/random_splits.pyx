@@ -45,9 +45,8 @@ cdef struct Lanes:
 
 @cython.final
 cdef class RandomSplitter:
-    def __init__(self, RankedMatrix table, FeaturePool pool, Workspace work, cst, draws_ranks):
-        self.table, self.pool, self.work = table, pool, work
-        self.monotonic_cst, self.draws_ranks = cst, draws_ranks
+    def __init__(self, RankedMatrix table, FeaturePool pool, Workspace work, draws_ranks):
+        self.table, self.pool, self.work, self.draws_ranks = table, pool, work, draws_ranks
         self.draw_buffer, self.codes, self.sums = Buffer(), Buffer(), Buffer()
 
     cdef int search(self, SampleRange here, uint64_t* random) except -1 nogil:
@@ -262,4 +261,4 @@ cdef inline inlined_int score_wide(
 
 
 cdef inline int begin_candidate(RandomSplitter self, Py_ssize_t place) except -1 nogil:
-    return begin_scan(self.work, place, self.monotonic_cst[self.pool.candidates[place]])
+    return begin_scan(self.work, place, self.work.monotonic_cst[self.pool.candidates[place]])

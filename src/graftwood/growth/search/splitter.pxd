@@ -1,9 +1,10 @@
 cimport cython
-from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from graftwood.growth.data.column_reader cimport ColumnReader
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
 from graftwood.growth.data.sorting cimport Key
+from graftwood.growth.scoring.best_split cimport ScanKind
 from graftwood.growth.scoring.node cimport NodeLoader
 from graftwood.growth.search.binary cimport BinarySearch
 from graftwood.growth.search.categorical cimport CategoricalSearch, Level
@@ -15,15 +16,10 @@ from graftwood.growth.simd.splitter cimport SimdSplitter
 from graftwood.memory cimport Buffer
 from graftwood.splitters.base cimport Proposal
 
-cdef enum Missing:
-    # Where a split sends the node's rows that lack its feature.
-    NOT_LEARNED, GO_LEFT, GO_RIGHT
-
 
 cdef struct Scan:
-    # What one ordering of the rows stands for.
+    # What the orderings of the rows by one candidate feature stand for.
     int32_t feature
-    Missing missing
     uint32_t lowest_code
     double threshold            # that was drawn at random, or NaN; `lowest_code` is then its code
     const Proposal* given       # a user's thresholds, between which the scan's codes lie; or NULL
@@ -36,7 +32,7 @@ cdef struct Split:
     int32_t feature         # -1 if there is no split
     uint32_t code           # rows with codes up to this one go left
     double threshold        # NaN unless it was drawn or given
-    Missing missing
+    ScanKind missing
     const Level* levels     # in place of the code, for a categorical feature
     Py_ssize_t n_levels
     double gain
@@ -57,11 +53,10 @@ cdef class NodeSplitter:
     cdef SimdSplitter simd
     cdef BinarySearch binary
     cdef bint is_random, draws_ranks, uses_surrogates
-    cdef const int8_t[::1] monotonic_cst
     cdef const Proposal* given  # a user's thresholds for the feature that is being tried
     cdef Py_ssize_t n_given
-    cdef Scan* scans
-    cdef int32_t n_scans
+    cdef Scan* scans            # by place
+    cdef Py_ssize_t place       # among the candidates, of the feature that is being tried
     cdef Split split
     cdef uint64_t random
     cdef Buffer scan_buffer, split_levels, present, reordered

@@ -12,7 +12,9 @@ from graftwood.growth.data.column_reader cimport mark_rows, room_to_recode
 from graftwood.growth.data.ranked_matrix cimport Codes, Column
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport Range, code_of, range_of
-from graftwood.growth.scoring.best_split cimport BestSplit, Cut, update
+from graftwood.growth.scoring.best_split cimport (
+    GO_LEFT, GO_RIGHT, IN_A_BATCH, N_SCAN_KINDS, NOT_LEARNED, BestSplit, scan_number,
+)
 from graftwood.growth.scoring.node cimport BLOCKS, Node
 from graftwood.growth.search.features cimport (
     draw_another, draw_first, is_allowed, note_constant, put_back,
@@ -20,15 +22,13 @@ from graftwood.growth.search.features cimport (
 from graftwood.growth.search.missing cimport recode_missing_first, reorder_missing_first
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, choose_bits, count, draws_in_lanes, is_packed,
-    keeps_list, sorts_in_lanes,
+    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, choose_bits, count, draws_in_lanes, keeps_list,
+    sorts_in_lanes,
 )
 from graftwood.growth.search.thresholds cimport Draw, bin_by_thresholds, draw_split, last_code_below
 from graftwood.growth.search.workspace cimport begin_scan, start_search
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-
-import numpy as np
 
 
 @cython.final
@@ -41,10 +41,8 @@ cdef class NodeSplitter:
         self.reader = ColumnReader(table, self.scanner)
         self.categorical = CategoricalSearch(self.scanner)
         self.is_random, self.draws_ranks = settings.random_splits, settings.random_ranks
-        self.uses_surrogates, self.monotonic_cst = settings.surrogates, settings.monotonic_cst
-        if settings.monotonic_cst is None:
-            self.monotonic_cst = np.zeros(table.n_features, np.int8)
-        self.lanes = RandomSplitter(table, self.pool, work, self.monotonic_cst, self.draws_ranks)
+        self.uses_surrogates = settings.surrogates
+        self.lanes = RandomSplitter(table, self.pool, work, self.draws_ranks)
         self.scan_buffer, self.split_levels = Buffer(), Buffer()
         self.present, self.reordered = Buffer(), Buffer()
 
@@ -53,7 +51,7 @@ cdef class NodeSplitter:
 
         `lists` are the node's sorted lists, or NULL.
         """
-        self.random, self.n_scans, self.reader.n_codes = seed, 0, 0
+        self.random, self.reader.n_codes = seed, 0
         self.split.feature, self.split.score, self.split.tolerance = -1, -INFINITY, 0
         start_search(self.work)
         mark_rows(self.reader, True)
@@ -86,7 +84,7 @@ cdef int try_proposals(NodeSplitter self, SampleRange here) except -1 nogil:
     cdef int32_t column
     cdef Codes codes
     while start < self.pool.n_proposals:
-        self.given = self.pool.proposals + start
+        self.given, self.place = self.pool.proposals + start, start
         start += self.pool.next_proposal(start, &self.n_given)
         column = self.given.feature
         if is_allowed(self.pool, column):
@@ -101,47 +99,48 @@ cdef int try_proposals(NodeSplitter self, SampleRange here) except -1 nogil:
 
 cdef inline int try_candidates(NodeSplitter self, SampleRange here, Key* lists) except -1 nogil:
     """Return whether any of them varies."""
-    cdef const Node* node = &self.loader.node
-    cdef Py_ssize_t i, feature
     cdef const int32_t* candidates = self.pool.candidates
-    if draws_in_lanes(self.work.strategy, self.table.columns, candidates, self.pool.n_candidates):
+    cdef Py_ssize_t place, n_candidates = self.pool.n_candidates
+    if draws_in_lanes(self.work.strategy, self.table.columns, candidates, n_candidates):
         return try_in_lanes(self, here)
-    choose_bits(self.work.strategy, self.table.columns, candidates, self.pool.n_candidates)
+    choose_bits(self.work.strategy, self.table.columns, candidates, n_candidates)
+    for place in range(n_candidates):
+        self.pool.untried[place] = place
+    self.pool.n_untried = n_candidates
+    cdef bint any_varies = self.simd.search(lists, here)
+    if self.pool.n_untried and self.work.strategy.uses_bits:
+        any_varies |= self.binary.search(here)
+    return try_each(self, here, lists) | any_varies if self.pool.n_untried else any_varies
+
+
+cdef int try_each(NodeSplitter self, SampleRange here, Key* lists) except -1 nogil:
+    """Try the untried candidates one by one."""
+    cdef const BestSplit* best = &self.work.best
     cdef double unbeatable = unbeatable_gain(self)
-    self.simd.shortlist(lists, here)
-    if self.work.strategy.uses_bits and self.pool.n_candidates > (self.simd.winner.feature >= 0):
-        self.binary.sum_candidates(here)
-    self.reader.n_ahead = 0
-    cdef bint any_varies = self.simd.any_varies
-    # Categories lose ties.
-    cdef bint is_decided = self.simd.winner.feature >= 0 and self.simd.winner.gain >= unbeatable
+    cdef Py_ssize_t i, feature
+    cdef bint any_varies = False
+    cdef int32_t features[4]
     cdef const Key* keys
     cdef Codes codes
-    for i in range(self.pool.n_candidates):
-        feature = candidates[i]
-        if feature == self.simd.winner.feature:
-            add_scan(self, feature, NOT_LEARNED)
-            if self.simd.winner.gain >= self.work.best.min_score:
-                update(
-                    &self.work.best, self.simd.winner.gain,
-                    Cut(self.work.best.scan, self.simd.winner.code),
-                )
-        elif is_packed(self.work.strategy, &self.table.columns[feature]):
-            add_scan(self, feature, NOT_LEARNED)
-            self.binary.evaluate_feature(feature)
-            any_varies = True
-        elif not (is_decided and self.table.columns[feature].is_categorical):
-            keys = sorted_rows(self, feature, lists)
-            if keys != NULL:
-                any_varies |= try_sorted(self, feature, here, keys)
-            else:
-                self.reader.read_next(candidates + i, n_to_read(self, i, lists), &codes)
-                any_varies |= try_feature(self, feature, here, &codes)
+    self.reader.n_ahead = 0
+    for i in range(self.pool.n_untried):
+        self.place = self.pool.untried[i]
+        feature = self.pool.candidates[self.place]
         if unbeatable == -INFINITY and self.work.blocks.size:
             self.work.blocks.finish()
-        if self.work.best.cut.scan >= 0 and self.work.best.gain >= unbeatable:
-            break
-        poll(&self.work.watch, node.n_rows * node.width)
+        if best.cut.scan >= 0 and best.gain >= unbeatable and (
+            best.cut.scan < scan_number(self.place, NOT_LEARNED)
+            or self.table.columns[feature].is_categorical   # which loses ties
+        ):
+            self.reader.n_ahead = 0
+            continue
+        keys = sorted_rows(self, feature, lists)
+        if keys != NULL:
+            any_varies |= try_sorted(self, feature, here, keys)
+        else:
+            self.reader.read_next(features, features_to_read(self, i, lists, features), &codes)
+            any_varies |= try_feature(self, feature, here, &codes)
+        poll(&self.work.watch, self.loader.node.n_rows * self.loader.node.width)
     return any_varies
 
 
@@ -172,17 +171,16 @@ cdef inline bint has_order(NodeSplitter self, int32_t feature, Key* lists) noexc
     return keeps_list(self.work.strategy, column)
 
 
-cdef inline Py_ssize_t n_to_read(NodeSplitter self, Py_ssize_t first, Key* lists) noexcept nogil:
-    """How many candidates in a row will be read by their codes, up to what the reader takes."""
-    cdef Py_ssize_t i, feature, stop = min(self.pool.n_candidates, first + 4)
-    cdef const Column* columns = self.table.columns
-    if self.reader.n_ahead or self.simd.winner.feature >= 0 or self.loader.node.n_rows <= 4:
-        return 1
-    for i in range(first + 1, stop):
-        feature = self.pool.candidates[i]
-        if has_order(self, feature, lists) or is_packed(self.work.strategy, &columns[feature]):
-            return i - first
-    return stop - first
+cdef inline Py_ssize_t features_to_read(
+    NodeSplitter self, Py_ssize_t first, Key* lists, int32_t* out
+) noexcept nogil:
+    """List the next untried features that are read by their codes, up to what the reader takes."""
+    cdef Py_ssize_t i, n = min(self.pool.n_untried - first, 4)
+    for i in range(1 if self.reader.n_ahead or self.loader.node.n_rows <= 4 else n):
+        out[i] = self.pool.candidates[self.pool.untried[first + i]]
+        if has_order(self, out[i], lists):
+            return i
+    return i + 1
 
 
 cdef inline int try_sorted(
@@ -239,7 +237,7 @@ cdef inline int scan_both_ways(
     if not has_missing:
         return 0
     cdef Py_ssize_t n_rows = self.loader.node.n_rows
-    scan = add_scan(self, feature, GO_LEFT)
+    begin_scan(self.work, scan_number(self.place, GO_LEFT), self.work.blocks.direction)
     if codes != NULL:
         scan.lowest_code = codes.span.low
         recode_missing_first(codes, room_to_recode(self.reader, codes))
@@ -249,17 +247,16 @@ cdef inline int scan_both_ways(
     return self.scanner.search(codes, keys)
 
 
-cdef inline Scan* add_scan(NodeSplitter self, int32_t feature, Missing missing) except NULL nogil:
-    self.scans = <Scan*>reserve(self.scan_buffer, (self.n_scans + 1) * sizeof(Scan))
-    self.scans[self.n_scans] = Scan(feature, missing, 0, NAN, self.given, self.n_given, NULL, 0)
-    begin_scan(self.work, self.n_scans, self.monotonic_cst[feature])
-    self.n_scans += 1
-    return &self.scans[self.n_scans - 1]
+cdef inline Scan* add_scan(NodeSplitter self, int32_t feature, ScanKind kind) except NULL nogil:
+    self.scans = <Scan*>reserve(self.scan_buffer, (self.place + 1) * sizeof(Scan))
+    self.scans[self.place] = Scan(feature, 0, NAN, self.given, self.n_given, NULL, 0)
+    begin_scan(self.work, scan_number(self.place, kind), self.work.monotonic_cst[feature])
+    return &self.scans[self.place]
 
 
 cdef inline int add_drawn_scan(NodeSplitter self, int32_t feature, Draw draw) except -1 nogil:
-    cdef Missing missing = GO_LEFT if draw.missing_left else GO_RIGHT
-    cdef Scan* scan = add_scan(self, feature, missing if draw.has_missing else NOT_LEARNED)
+    cdef ScanKind kind = GO_LEFT if draw.missing_left else GO_RIGHT
+    cdef Scan* scan = add_scan(self, feature, kind if draw.has_missing else NOT_LEARNED)
     scan.threshold, scan.lowest_code = draw.threshold, draw.code
     return 0
 
@@ -267,10 +264,10 @@ cdef inline int add_drawn_scan(NodeSplitter self, int32_t feature, Draw draw) ex
 cdef int try_in_lanes(NodeSplitter self, SampleRange here) except -1 nogil:
     """`try_candidates`, for random thresholds. Only the winner's scan is kept."""
     cdef bint any_varies = self.lanes.search(here, &self.random)
-    cdef Py_ssize_t place = self.work.best.cut.scan
-    if place >= 0:
-        self.work.best.cut.scan = self.n_scans
-        add_drawn_scan(self, self.pool.candidates[place], self.lanes.draws[place])
+    self.place = self.work.best.cut.scan
+    if self.place >= 0:
+        add_drawn_scan(self, self.pool.candidates[self.place], self.lanes.draws[self.place])
+        self.work.best.cut.scan = self.work.best.scan
     return any_varies
 
 
@@ -294,7 +291,7 @@ cdef int try_alone(NodeSplitter self, Py_ssize_t feature, Codes* codes) except -
     if self.loader.method == BLOCKS:
         self.work.blocks.finish()
     cdef BestSplit held = self.work.best
-    cdef double to_beat = max(held.gain, self.split.score, self.simd.winner.gain)
+    cdef double to_beat = max(held.gain, self.split.score)
     if self.table.columns[feature].is_categorical:
         self.categorical.search(codes, to_beat, &self.random if self.is_random else NULL)
         keep_if_better(self, best_subset_split(self, feature), False)
@@ -343,9 +340,14 @@ cdef inline Split best_threshold_split(NodeSplitter self) noexcept nogil:
     cdef Split split = scored_split(self, 0)
     if split.feature < 0:
         return split
-    cdef const Scan* scan = &self.scans[self.work.best.cut.scan]
+    cdef Py_ssize_t place = self.work.best.cut.scan // <int>N_SCAN_KINDS
+    cdef ScanKind kind = <ScanKind>(self.work.best.cut.scan % <int>N_SCAN_KINDS)
+    if kind == IN_A_BATCH:
+        split.feature = self.pool.candidates[place]
+        return split
+    cdef const Scan* scan = &self.scans[place]
     cdef const Column* column = &self.table.columns[scan.feature]
-    split.feature, split.missing = scan.feature, scan.missing
+    split.feature, split.missing = scan.feature, kind
     # Sparse codes may not cover every row, and the search for surrogates reuses their room.
     if scan.lap == self.reader.lap and not (self.table.is_sparse or self.uses_surrogates):
         split.codes = scan.codes

@@ -10,7 +10,7 @@ from graftwood.growth.data.ranked_matrix cimport Codes, Column
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.bins cimport N_COPIES
 from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, Squares, TwoClasses, stats_width
-from graftwood.growth.scoring.node cimport BLOCKS, GINI, Node
+from graftwood.growth.scoring.node cimport BLOCKS, GINI, Node, NodeLoader
 from graftwood.simd cimport bit_length, count_ones, equal_bits
 
 
@@ -25,8 +25,9 @@ cpdef enum Path:
     # Rows that are in order already.
     PRESORTED           # lists that were handed down from an ancestor
     SIMD_SORTED         # sorted by eight features at once
-    # Several features at once, for Gini and squared error.
-    SIMD_SCAN
+    # Several features at once, for Gini, squared error and criteria on a few sums.
+    SIMD_SCAN           # of sorted rows
+    SIMD_BINS           # a bin for each code
     PAIR                # two rows split on whatever tells them apart
     # Several features at once, for any criterion on sums.
     PACKED_BITS         # two-valued ones, by the rows that have their rarer values
@@ -59,6 +60,8 @@ cdef enum:
     MAX_BOUNDED_SIMD_ROWS = 256     # above this, a criterion's bound does better
     MAX_UNLISTED_ROWS = 16          # the SIMD sort is quicker than handing lists down
     MIN_PRESORTED_LEVELS = 4        # or the sort would serve too few
+    MAX_EXACT_WEIGHT = 8192         # its fourth power is a whole number that a double can hold
+    MAX_LANE_VECTORS = 2048
     MAX_COARSE_VALUES = 16          # for blocks, a feature with so few is never presorted
 
 
@@ -66,12 +69,15 @@ cdef enum:
 cdef class Strategy:
     cdef const Node* node
     cdef const Traits* traits
+    cdef NodeLoader loader
     cdef Py_ssize_t max_sorted_rows     # that are sorted outright, with no histogram
     cdef Py_ssize_t max_simd_rows       # 0 if there is no SIMD
     cdef Py_ssize_t max_random_rows     # whose thresholds are drawn in lanes
     cdef Py_ssize_t min_listed_rows, max_listed_rows    # of a node that has presorted lists
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
-    cdef bint scans_lanes, uses_surrogates
+    cdef bint may_scan_lanes, scans_lanes, uses_surrogates
+    cdef Py_ssize_t max_coarse_values   # a feature with so few is never presorted
+    cdef Py_ssize_t tune[8]
     cdef Py_ssize_t n_packed            # two-valued features that are packed as bits, or 0
     cdef bint has_bits, has_only_bits
     cdef bint uses_bits                 # for the candidates at hand
@@ -176,24 +182,35 @@ cdef inline bint can_be_sorted(Strategy self, const Column* column) noexcept nog
 
 
 cdef inline bint keeps_list(Strategy self, const Column* column) noexcept nogil:
-    cdef bint is_coarse = self.node.method == BLOCKS and column.missing_code <= MAX_COARSE_VALUES
-    return can_be_sorted(self, column) and (self.traits.reads_rows or not is_coarse)
+    return can_be_sorted(self, column) & (
+        (column.missing_code > self.max_coarse_values) | column.has_missing
+    )
 
 
-cdef inline bint pays_to_scan_lanes(
-    Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features
-) noexcept nogil:
-    """For a node with no lists. Histograms are quicker for many rows, the more so if classes or
-    values are few."""
+cdef inline bint can_scan_rows(Strategy self) noexcept nogil:
+    """In lanes, Gini's running sums of squares are good only if they are exact."""
+    return self.node.method != GINI or (
+        self.loader.has_whole_weights and self.node.weight <= MAX_EXACT_WEIGHT
+    )
+
+
+cdef inline bint can_sort_lanes(Strategy self) noexcept nogil:
+    return self.node.n_rows <= self.max_simd_rows and can_scan_rows(self)
+
+
+cdef inline Py_ssize_t most_lane_bins(Strategy self) noexcept nogil:
+    """A feature with more values is quicker to search in some other way."""
+    cdef uint32_t n_rows = self.node.n_rows, width = self.node.width
+    return min(<uint32_t>min(self.tune[0] * n_rows // 4, MAX_LANE_VECTORS) // <uint32_t>(width + self.tune[1]), 256)
+
+
+cdef inline bint pays_to_sort_lanes(Strategy self, Py_ssize_t n_features) noexcept nogil:
+    """Whether to sort features with many values in lanes. Bounds are quicker for many rows."""
     cdef const Node* node = self.node
-    if node.n_rows <= ALWAYS_SIMD_ROWS or node.n_rows > self.max_simd_rows:
-        return node.n_rows <= self.max_simd_rows
-    if node.n_rows > SIMD_ROWS_PER_CLASS * (node.width if node.method == GINI else 2):
-        return False
-    cdef Py_ssize_t feature, n_fine = 0
-    for feature in features[:n_features]:
-        n_fine += columns[feature].missing_code * node.width > node.n_rows
-    return 2 * n_fine > n_features
+    cdef Py_ssize_t most = self.tune[4] * n_features
+    if self.traits.has_bound:
+        most = min(most, self.tune[5] * (node.width if node.method == GINI else 2))
+    return can_sort_lanes(self) and node.n_rows <= max(most, self.tune[3])
 
 
 cdef inline bint draws_in_lanes(
@@ -218,12 +235,12 @@ cdef inline Py_ssize_t choose_sorted_in_lanes(
     Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features,
     int32_t* out,
 ) noexcept nogil:
-    """For blocks, in a node with no lists: pick the features to sort side by side."""
-    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.node.n_rows
+    """For blocks, in a node with no lists: pick the places of features to sort side by side."""
+    cdef Py_ssize_t place, n_chosen = 0, n_rows = self.node.n_rows
     cdef bint bound_does_better = self.traits.has_bound and n_rows > MAX_BOUNDED_SIMD_ROWS
     if not 2 < n_rows <= self.max_simd_rows or bound_does_better:
         return 0
-    for feature in features[:n_features]:
-        out[n_chosen] = feature
-        n_chosen += sorts_in_lanes(self, &columns[feature])
+    for place in range(n_features):
+        out[n_chosen] = place
+        n_chosen += sorts_in_lanes(self, &columns[features[place]])
     return n_chosen * (n_rows <= SIMD_ROWS_PER_FEATURE * (n_chosen - 1) + MAX_UNLISTED_ROWS)

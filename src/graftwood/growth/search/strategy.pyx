@@ -3,8 +3,9 @@
 cimport cython
 
 from graftwood.growth.data.ranked_matrix cimport RankedMatrix
-from graftwood.growth.scoring.node cimport SQUARES, NodeLoader
-from graftwood.growth.simd.sort cimport POSITION_BITS
+from graftwood.growth.scoring.node cimport ENTROPY
+from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
+from graftwood.growth.simd.lanes cimport POSITION_BITS
 
 from collections import Counter
 from contextlib import contextmanager
@@ -47,12 +48,17 @@ def forced(**thresholds):
 cdef class Strategy:
     def __init__(self, RankedMatrix table, NodeLoader loader, settings):
         self.node, self.traits, self.thresholds = &loader.node, loader.traits, THRESHOLDS.copy()
+        import os
+        self.tune = eval(os.environ.get("TUNE", "[16, 4, 8, 64, 128, 128, 32, 0]"))
+        self.loader = loader
         self.max_sorted_rows, self.uses_surrogates = THRESHOLDS["sorted"], settings.surrogates
         is_exhaustive = not (table.is_sparse or settings.random_splits or settings.splitter)
         if avx2 and is_exhaustive:
             # Best-first growth compares gains between nodes, so their last bits would show.
-            self.scans_lanes = loader.method in (GINI, SQUARES) and not settings.max_leaves
-            if self.scans_lanes or loader.method == BLOCKS:
+            self.may_scan_lanes = loader.method != ENTROPY and not (
+                settings.max_leaves or loader.is_monotonic
+            )
+            if self.may_scan_lanes or loader.method == BLOCKS:
                 fits_a_key = table.n_rows < 1 << (32 - POSITION_BITS)
                 self.max_simd_rows = THRESHOLDS["simd"] if fits_a_key else 1
         if settings.random_splits and not (table.is_sparse or settings.max_leaves):
@@ -87,6 +93,15 @@ cdef class Strategy:
             kind = "presorted_with_kernel" if self.node.method != BLOCKS else "presorted_with_bound"
         self.max_listed_rows = min(self.list_room, self.thresholds[kind])
         self.uses_bits = self.has_bits = self.n_packed and not self.traits.reads_rows
+        self.scans_lanes = self.may_scan_lanes and self.max_simd_rows and (
+            self.node.method != BLOCKS
+            or self.loader.width <= MAX_NARROW_WIDTH and not self.traits.reads_rows
+        )
+        self.max_coarse_values = 0
+        if self.scans_lanes:
+            self.max_coarse_values = self.tune[6]
+        elif self.node.method == BLOCKS and not self.traits.reads_rows:
+            self.max_coarse_values = MAX_COARSE_VALUES
         self.min_packed = self.thresholds["packed_in_node"]
         return 0
 

@@ -73,7 +73,7 @@ cdef Py_ssize_t rank_features(
     self.candidates.end = RuleIndex(0, 0)
     for feature in range(self.splitter.table.n_features):
         # A constrained feature would steer rows against its own constraint.
-        if feature == primary or self.splitter.monotonic_cst[feature]:
+        if feature == primary or self.splitter.work.monotonic_cst[feature]:
             continue
         if not self.splitter.pool.may_stand_in(feature, primary):
             continue

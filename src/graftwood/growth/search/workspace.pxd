@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint32_t
 
 from graftwood.growth.scoring.best_split cimport BestSplit, Cut, no_split, start_scan, update
 from graftwood.growth.scoring.block_scorer cimport BlockScorer, add_candidate
@@ -17,6 +17,7 @@ cdef class Workspace:
     cdef const Node* node
     cdef Strategy strategy
     cdef Limits limits
+    cdef const int8_t[::1] monotonic_cst
     cdef BestSplit best
     cdef BlockScorer blocks
     cdef Watch watch
@@ -50,7 +51,7 @@ cdef inline void update_if_allowed(
 ) noexcept nogil:
     if score >= self.best.min_score:
         if is_large_enough(&self.limits, self.node, left_weight, n_left):
-            update(&self.best, score, Cut(self.best.scan, code))
+            update(&self.best, score, Cut(code, self.best.scan))
         else:
             self.best.refused_a_better = True
 

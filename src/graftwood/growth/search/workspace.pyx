@@ -8,8 +8,9 @@ from graftwood.memory cimport reserve
 
 @cython.final
 cdef class Workspace:
-    def __init__(self, NodeLoader loader, Strategy strategy):
+    def __init__(self, NodeLoader loader, Strategy strategy, monotonic_cst):
         self.loader, self.node, self.strategy = loader, &loader.node, strategy
+        self.monotonic_cst = monotonic_cst
         self.blocks, self.sides = BlockScorer(loader), Buffer()
         self.blocks.best, self.blocks.limits = &self.best, &self.limits
 

@@ -1,52 +1,22 @@
 # Sort a node's rows by eight features at once, one in each lane of an AVX2 vector.
 
-from libc.stdint cimport UINT32_MAX, int32_t, uint32_t
+from libc.stdint cimport UINT32_MAX, uint32_t
 
-from graftwood.growth.data.ranked_matrix cimport Column
-from graftwood.growth.data.samples cimport Sample
-from graftwood.simd cimport (
-    Words, all_words, avx2_void, greater, lesser, mix_1, mix_2, mix_4, word_at,
-)
-
-cdef enum:
-    # A packed key is a code, with the position that it came from in these lowest bits.
-    POSITION_BITS = 10
+from graftwood.growth.simd.lanes cimport POSITION_BITS, Lanes
+from graftwood.simd cimport Words, all_words, avx2_void, greater, lesser
 
 
-cdef inline avx2_void pack(
-    const Column* columns, const int32_t* features, Py_ssize_t n_lanes, const Sample* samples,
-    Py_ssize_t n_rows, Words* keys,
-) noexcept nogil:
-    """Write a vector of keys for each sample, from four or eight columns of a dense table."""
-    cdef const char* codes[8]
-    cdef size_t offset, stride = columns[0].code_stride
-    cdef Words words[8]
-    cdef Words masks, positions = all_words(0)
-    cdef Py_ssize_t i, lane
-    for lane in range(n_lanes):
-        codes[lane] = columns[features[lane]].codes
-        words[lane] = all_words(columns[features[lane]].code_mask)
-    mix(words, n_lanes, &masks)
-    for i in range(n_rows):
-        offset = samples[i].row * stride
-        for lane in range(n_lanes):
-            words[lane] = word_at(codes[lane] + offset)
-        mix(words, n_lanes, keys + i)
-        keys[i] = (keys[i] & masks) << <uint32_t>POSITION_BITS | positions
-        positions += all_words(1)
+cdef inline avx2_void sort_lanes(const Lanes* lanes, Py_ssize_t n_keys) noexcept nogil:
+    """Turn the codes into packed keys, in order. They need room for seven more.
 
-
-cdef inline avx2_void mix(const Words* words, Py_ssize_t n_lanes, Words* out) noexcept nogil:
-    """Take each lane from its own vector."""
-    cdef Words mixed = mix_2(mix_1(words[0], words[1]), mix_1(words[2], words[3]))
-    if n_lanes > 4:
-        mixed = mix_4(mixed, mix_2(mix_1(words[4], words[5]), mix_1(words[6], words[7])))
-    out[0] = mixed
-
-
-cdef inline avx2_void sort_lanes(Words* keys, Py_ssize_t n_keys) noexcept nogil:
-    """A bitonic network, in which absent keys count as infinite. It needs room for seven more."""
+    It is a bitonic network, in which absent keys count as infinite.
+    """
+    cdef Words* keys = lanes.codes
+    cdef Words high = (<Words*>lanes.high)[0], positions = all_words(0)
     cdef Py_ssize_t i, j, stride, size = 16, n = (n_keys + 7) & ~7
+    for i in range(n_keys):
+        keys[i] = lesser(keys[i], high) << <uint32_t>POSITION_BITS | positions
+        positions += all_words(1)
     for i in range(7):
         keys[n_keys + i] = all_words(UINT32_MAX)
     for i in range(0, n, 8):

@@ -1,82 +1,70 @@
 """Search several features of a node at once, each in one lane of an AVX2 vector.
 
-For Gini and squared error, this strikes out the candidates that lose, and saves a scan of the one
-that wins. For other criteria it only sorts. Categories, missing values and packed bits are
-*irregular*, and are left to the node's splitter.
+A lane holds a presorted list, or else codes that are summed into bins if they are few, and sorted
+if not. Categories and missing values are left untried. For a criterion that cannot be scanned in
+lanes, this only sorts.
 """
 
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from graftwood.growth.data.ranked_matrix cimport Column, code_at
+from graftwood.growth.data.ranked_matrix cimport Column, code_at, is_far
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport code_of
-from graftwood.growth.scoring.node cimport BLOCKS, GINI, SQUARES, Node
-from graftwood.growth.search.features cimport note_constant
+from graftwood.growth.scoring.best_split cimport IN_A_BATCH, Cut, offer, scan_number, start_scan
+from graftwood.growth.scoring.block_scorer cimport add_candidate
+from graftwood.growth.scoring.kernels cimport Blocks, Entropy, Gini, Kernel, Squares, TwoClasses
+from graftwood.growth.scoring.node cimport BLOCKS, GINI, SQUARES, TWO_CLASSES, Node
+from graftwood.growth.search.features cimport leave_untried, note_constant
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    PAIR, SIMD_SCAN, can_be_sorted, choose_sorted_in_lanes, count, pays_to_scan_lanes,
+    PAIR, SIMD_BINS, SIMD_SCAN, Strategy, can_be_sorted, can_scan_rows, choose_sorted_in_lanes,
+    count, most_lane_bins, pays_to_sort_lanes,
 )
-from graftwood.growth.simd.scan cimport LaneBests, Listed, Packed, SortedLanes, scan_lanes
-from graftwood.growth.simd.sort cimport POSITION_BITS, pack, sort_lanes
+from graftwood.growth.search.workspace cimport needs_counts
+from graftwood.growth.simd.bins cimport Cells, fill_bins, vectors_per_bin
+from graftwood.growth.simd.candidates cimport add_lanes
+from graftwood.growth.simd.lanes cimport (
+    POSITION_BITS, Binned, Lanes, Listed, Packed, SortedLanes, read_lanes,
+)
+from graftwood.growth.simd.scan cimport (
+    LaneBests, offer_best_lane, scan_bins, scan_rows, start_lanes,
+)
+from graftwood.growth.simd.sort cimport sort_lanes
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.simd cimport (
-    Longs, Reals, Words, above, all_longs, all_reals, avx2_void, equal, longs, top_bits, widen,
+    Longs, Reals, Words, above, all_reals, avx2_int, avx2_void, longs, top_bits,
 )
-
-cdef enum:
-    MAX_EXACT_WEIGHT = 8192     # its fourth power is a whole number that a double can hold
-
-
-cdef struct SimdState:
-    const double* stats   # as `scan_lanes` takes them
-    SampleRange here
-    int32_t* features       # the candidates that get a lane
-    bint any_irregular
-    LaneBests bests
 
 
 @cython.final
 cdef class SimdSplitter:
     def __init__(self, RankedMatrix table, FeaturePool pool, Workspace work):
         self.table, self.pool, self.work = table, pool, work
-        self.keys, self.one_list, self.stats, self.counts = Buffer(), Buffer(), Buffer(), Buffer()
-        self.features, self.irregular = Buffer(), Buffer()
-        self.winner = Winner(-1, 0, -INFINITY)
-        reserve(self.keys, (work.strategy.max_simd_rows + 9) * sizeof(Words))
+        self.codes, self.bins, self.one_list = Buffer(), Buffer(), Buffer()
+        self.class_stats, self.counts, self.place_buffer = Buffer(), Buffer(), Buffer()
+        reserve(self.codes, (work.strategy.max_simd_rows + 8) * sizeof(Words))
         reserve(self.one_list, work.strategy.max_simd_rows * sizeof(Key))
-        reserve(self.features, (table.n_features + 8) * sizeof(int32_t))
-        reserve(self.irregular, table.n_features)
+        self.places = <int32_t*>reserve(self.place_buffer, 3 * (table.n_features + 8) * 4)
 
-    cdef int shortlist(self, Key* lists, SampleRange here) except -1 nogil:
-        """Cut the pool's candidates down to `winner` and the irregular ones, where that pays."""
+    cdef int search(self, Key* lists, SampleRange here) except -1 nogil:
+        """Try those candidates for which lanes pay, and return whether any of them varies."""
         cdef const Node* node = self.work.node
-        self.winner, self.any_varies = Winner(-1, 0, -INFINITY), False
+        self.here, self.stats, self.any_varies = here, NULL, False
         self.n_to_sort = self.n_taken = 0
-        if node.method == BLOCKS and lists == NULL:
-            self.n_to_sort = choose_sorted_in_lanes(
-                self.work.strategy, self.table.columns, self.pool.candidates,
-                self.pool.n_candidates, <int32_t*>self.features.data,
-            )
         if not self.work.strategy.scans_lanes or self.work.limits.min_weight > 0:
-            return 0
-        if node.n_rows == 2 and part_pair(self, node):
-            count(self.work.strategy, PAIR)
-            return 0
-        if lists == NULL and not pays_to_scan_lanes(
-            self.work.strategy, self.table.columns, self.pool.candidates, self.pool.n_candidates
-        ):
-            return 0
-        cdef SimdState state
-        state.stats, state.here, state.any_irregular = node.stats, here, False
-        if node.method != SQUARES and not class_stats(self, node, &state):
-            return 0
-        count(self.work.strategy, SIMD_SCAN)
-        run(self, lists, &state)
-        return poll(&self.work.watch, node.n_rows * self.table.n_features)
+            if node.method == BLOCKS and lists == NULL:
+                self.n_to_sort = choose_sorted_in_lanes(
+                    self.work.strategy, self.table.columns, self.pool.candidates,
+                    self.pool.n_candidates, self.places,
+                )
+        elif node.n_rows == 2:
+            part_pair(self, node)
+        else:
+            dispatch(self, lists)
+        return self.any_varies
 
     cdef const Key* next_sorted(self) noexcept nogil:
         """The node's rows in order of the next candidate that `sorts_in_lanes`."""
@@ -85,212 +73,253 @@ cdef class SimdSplitter:
 
 
 cdef avx2_void take_lane(SimdSplitter self, Key* out) noexcept nogil:
-    cdef int32_t* features = <int32_t*>self.features.data
     cdef Py_ssize_t i, lane = self.n_taken % 8
+    cdef Lanes lanes
     if lane == 0:
-        for i in range(self.n_to_sort, self.n_to_sort + 8):
-            features[i] = features[0]
-        sort_features(self, features + self.n_taken, self.n_to_sort - self.n_taken)
-    cdef const uint32_t* keys = packed_keys(self) + lane
+        read(self, self.places + self.n_taken, self.n_to_sort - self.n_taken, &lanes)
+        sort_lanes(&lanes, self.work.node.n_rows)
+    cdef const uint32_t* keys = <uint32_t*>self.codes.data + lane
     for i in range(self.work.node.n_rows):
         out[i] = <Key>(keys[8 * i] >> POSITION_BITS) << 32 | keys[8 * i] & (1 << POSITION_BITS) - 1
     self.n_taken += 1
 
 
-cdef inline uint32_t* packed_keys(SimdSplitter self) noexcept nogil:
-    return <uint32_t*>((<size_t>self.keys.data + 31) & ~<size_t>31)
-
-
-cdef inline avx2_void sort_features(
-    SimdSplitter self, const int32_t* features, Py_ssize_t n_lanes
+cdef inline avx2_void read(
+    SimdSplitter self, const int32_t* places, Py_ssize_t n_places, Lanes* lanes
 ) noexcept nogil:
-    cdef const Node* node = self.work.node
-    if n_lanes <= 4:
-        pack(self.table.columns, features, 4, node.samples, node.n_rows, <Words*>packed_keys(self))
+    cdef Py_ssize_t lane
+    lanes.count, lanes.codes = min(n_places, 8), <Words*>self.codes.data
+    for lane in range(8):
+        lanes.features[lane] = self.pool.candidates[places[min(lane, n_places - 1)]]
+    if n_places <= 4:
+        read_lanes(self.table.columns, self.work.node, lanes, 4)
     else:
-        pack(self.table.columns, features, 8, node.samples, node.n_rows, <Words*>packed_keys(self))
-    sort_lanes(<Words*>packed_keys(self), node.n_rows)
+        read_lanes(self.table.columns, self.work.node, lanes, 8)
 
 
-cdef inline bint part_pair(SimdSplitter self, const Node* node) noexcept nogil:
-    """Two rows split on the first feature that tells them apart. Return whether one was found."""
+cdef inline int part_pair(SimdSplitter self, const Node* node) except -1 nogil:
+    """Two rows split on the first feature that tells them apart, if all such splits must tie."""
     cdef const Column* column
     cdef uint32_t a, b
-    cdef int32_t feature
-    if 64 * min(node.samples[0].weight, node.samples[1].weight) < node.weight:
-        return False    # rounding could set two equal gains apart, as it would on other paths
-    for feature in self.pool.candidates[:self.pool.n_candidates]:
-        column = &self.table.columns[feature]
+    cdef Py_ssize_t place
+    if node.method == BLOCKS:
+        if self.work.loader.traits.has_proxy and not self.work.loader.traits.has_bound:
+            return 0    # a proxy could tell a split from its mirror image
+    elif 64 * min(node.samples[0].weight, node.samples[1].weight) < node.weight:
+        return 0        # rounding could set two equal gains apart, as it would on other paths
+    for place in range(self.pool.n_candidates):
+        column = &self.table.columns[self.pool.candidates[place]]
         a, b = code_at(column, node.samples[0].row), code_at(column, node.samples[1].row)
         if column.is_categorical:  # which would lose the tie
             continue
         if max(a, b) == column.missing_code:
-            return False
+            return 0
         if a != b:
-            self.winner, self.any_varies = Winner(feature, min(a, b), node.cost), True
-            self.pool.candidates[0], self.pool.n_candidates = feature, 1
-            return True
-    return False
+            count(self.work.strategy, PAIR)
+            self.any_varies, self.pool.n_untried = True, 0
+            start_scan(&self.work.best, scan_number(place, IN_A_BATCH))
+            if node.method == BLOCKS:
+                return add_candidate(self.work.blocks, node.stats + (b < a) * node.width, min(a, b))
+            offer(&self.work.best, node.cost, Cut(min(a, b), self.work.best.scan))
+            break
+    return 0
 
 
-cdef inline int class_stats(SimdSplitter self, const Node* node, SimdState* state) except -1 nogil:
-    """Return False if rounding would spoil the running sums."""
-    cdef double* stats = <double*>reserve(self.stats, 2 * node.n_rows * sizeof(double))
-    cdef const Sample* samples = node.samples
-    cdef const double* factors = node.total
-    cdef Py_ssize_t i
-    if node.method == GINI:
-        if node.weight > MAX_EXACT_WEIGHT or not self.work.loader.has_whole_weights:
-            return False
-        reserve(self.counts, 4 * node.width * sizeof(double))
+cdef avx2_int dispatch(SimdSplitter self, Key* lists) except -1 nogil:
+    cdef int method = self.work.node.method
+    if method == SQUARES:
+        return search(<const Squares*>NULL, self, lists)
+    if method == TWO_CLASSES:
+        return search(<const TwoClasses*>NULL, self, lists)
+    if method == GINI:
+        return search(<const Gini*>NULL, self, lists)
+    return search(<const Blocks*>NULL, self, lists)
+
+
+cdef inline avx2_int search(const Kernel* kernel, SimdSplitter self, Key* lists) except -1 nogil:
+    """Share the candidates out: those with few values, and those that are sorted."""
+    cdef const Node* node = self.work.node
+    cdef const Column* column
+    cdef Py_ssize_t place, n_candidates = self.pool.n_candidates
+    cdef int32_t* regular = self.places
+    cdef int32_t* coarse = regular + n_candidates
+    cdef int32_t* fine = coarse + n_candidates
+    cdef Py_ssize_t n_regular = 0, n_coarse = 0, n_fine = 0
+    cdef uint32_t most_bins = most_lane_bins(self.work.strategy)
+    self.pool.n_untried = 0
+    if lists != NULL:
+        most_bins = self.work.strategy.max_coarse_values
+    for place in range(n_candidates):
+        column = &self.table.columns[self.pool.candidates[place]]
+        if not can_be_sorted(self.work.strategy, column):
+            leave_untried(self.pool, place)
+            continue
+        regular[n_regular] = coarse[n_coarse] = fine[n_fine] = place
+        n_regular += 1
+        n_fine += (column.missing_code > most_bins) | column.has_missing
+        n_coarse = n_regular - n_fine
+    if lists != NULL and can_scan_rows(self.work.strategy):
+        search_listed(kernel, self, lists, fine, n_fine)
+    elif n_fine and not pays_to_sort_lanes(self.work.strategy, n_fine):
+        for place in fine[:n_fine]:
+            leave_untried(self.pool, place)
+    elif n_fine:
+        if (n_regular + 3) // 4 == (n_fine + 3) // 4:  # the lanes have room for all
+            fine, n_fine, n_coarse = regular, n_regular, 0
+        search_packed(kernel, self, fine, n_fine)
+    if n_coarse:
+        search_bins(kernel, self, coarse, n_coarse)
+    return poll(&self.work.watch, node.n_rows * n_regular)
+
+
+cdef inline bint admit(
+    SimdSplitter self, int32_t place, uint32_t low, uint32_t high
+) noexcept nogil:
+    """Take note of a candidate's range of codes, and return whether its lane is to be searched."""
+    cdef int32_t feature = self.pool.candidates[place]
+    note_constant(self.pool, feature, self.here, low == high)
+    if self.table.n_incomplete and low < high == self.table.columns[feature].missing_code:
+        leave_untried(self.pool, place)
+        return False
+    self.any_varies |= low != high
+    return low != high
+
+
+cdef inline avx2_int search_listed(
+    const Kernel* kernel, SimdSplitter self, Key* lists, int32_t* places, Py_ssize_t n_places
+) except -1 nogil:
+    cdef Py_ssize_t place, first, lane, n_admitted = 0, n_rows = self.work.node.n_rows
+    cdef const Key* keys
+    cdef Listed four
+    cdef LaneBests bests
+    for place in places[:n_places]:
+        keys, places[n_admitted] = list_of(lists, n_rows, self.pool.candidates[place]), place
+        n_admitted += admit(self, place, code_of(keys[0]), code_of(keys[n_rows - 1]))
+    start_lanes(&bests, self.work.node)
+    for first in range(0, n_admitted, 4):
+        for lane in range(4):
+            place = places[min(first + lane, n_admitted - 1)]
+            four.keys[lane] = list_of(lists, n_rows, self.pool.candidates[place])
+        scan_sorted(kernel, self, &four, places + first, n_admitted - first, &bests)
+    if Kernel is not Blocks:
+        offer_best_lane(&bests, &self.work.best)
+    return 0
+
+
+cdef inline avx2_int search_packed(
+    const Kernel* kernel, SimdSplitter self, const int32_t* places, Py_ssize_t n_places
+) except -1 nogil:
+    cdef const Node* node = self.work.node
+    cdef Py_ssize_t first, lane
+    cdef unsigned are_searched
+    cdef Lanes lanes
+    cdef Packed four
+    cdef LaneBests bests
+    start_lanes(&bests, node)
+    for first in range(0, n_places, 8):
+        read(self, places + first, n_places - first, &lanes)
+        are_searched = 0
+        for lane in range(lanes.count):
+            are_searched |= admit(self, places[first + lane], lanes.low[lane], lanes.high[lane]) << lane
+        for lane in range(8 if self.table.n_incomplete else 0):
+            lanes.high[lane] *= are_searched >> lane & 1
+        if are_searched:
+            sort_lanes(&lanes, node.n_rows)
+        for lane in range(0, 8, 4):
+            if are_searched >> lane & 15:
+                four.keys = <uint32_t*>lanes.codes + lane
+                scan_sorted(kernel, self, &four, places + first + lane, lanes.count - lane, &bests)
+        # Ties go to the earlier candidate, so a split with pure sides ends the search.
+        if Kernel is not Blocks and top_bits(above(bests.min_gains, all_reals(node.cost))):
+            break
+    if Kernel is not Blocks:
+        offer_best_lane(&bests, &self.work.best)
+    return 0
+
+
+cdef inline avx2_int search_bins(
+    const Kernel* kernel, SimdSplitter self, const int32_t* places, Py_ssize_t n_places
+) except -1 nogil:
+    cdef Node node = self.work.node[0]
+    cdef bint counts_rows = needs_counts(kernel, self.work)
+    cdef const Column* column
+    cdef Py_ssize_t first, lane, n_lanes
+    cdef int32_t scans[4]
+    cdef unsigned vary
+    cdef Cells cells
+    cdef Binned four
+    cdef LaneBests bests
+    count(self.work.strategy, SIMD_BINS)
+    start_lanes(&bests, &node)
+    cells.stride, cells.is_far = self.table.columns[0].code_stride, is_far(self.table, node.n_rows)
+    four.n_vectors = vectors_per_bin(kernel, &node, counts_rows)
+    for first in range(0, n_places, 4):
+        n_lanes, four.n_bins = min(n_places - first, 4), 0
+        for lane in range(4):
+            column = &self.table.columns[self.pool.candidates[places[first + min(lane, n_lanes - 1)]]]
+            cells.lanes[lane] = <const uint8_t*>column.codes
+            four.n_bins = max(four.n_bins, column.missing_code)
+        four.bins = <Reals*>reserve(self.bins, 2 * four.n_bins * four.n_vectors * sizeof(Reals))
+        if Kernel is Blocks and node.width == 4:
+            node.width = 4  # this tells the compiler
+            fill_bins(kernel, node, cells, n_lanes, four.bins, four.n_bins, counts_rows)
+        else:
+            fill_bins(kernel, node, cells, n_lanes, four.bins, four.n_bins, counts_rows)
+        number_scans(places + first, n_lanes, scans)
+        if Kernel is Blocks:
+            vary = add_lanes(self.work.blocks, four, scans, n_lanes)
+        else:
+            vary = scan_bins(
+                kernel, &node, four, longs(scans[0], scans[1], scans[2], scans[3]) << 32,
+                self.work.limits.min_rows, &bests,
+            )
+        self.any_varies |= vary != 0
+        for lane in range(n_lanes):
+            note_constant(
+                self.pool, self.pool.candidates[places[first + lane]], self.here, ~vary >> lane & 1
+            )
+    if Kernel is not Blocks:
+        offer_best_lane(&bests, &self.work.best)
+    return 0
+
+
+cdef inline void number_scans(const int32_t* places, Py_ssize_t n, int32_t* out) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(4):
+        out[lane] = scan_number(places[min(lane, n - 1)], IN_A_BATCH)
+
+
+cdef inline avx2_int scan_sorted(
+    const Kernel* kernel, SimdSplitter self, const SortedLanes* four, const int32_t* places,
+    Py_ssize_t n_lanes, LaneBests* bests,
+) except -1 nogil:
+    cdef const Node* node = self.work.node
+    cdef int32_t scans[4]
+    cdef double* counts = NULL
+    count(self.work.strategy, SIMD_SCAN)
+    number_scans(places, n_lanes, scans)
+    if Kernel is Blocks:
+        return add_lanes(self.work.blocks, four[0], scans, n_lanes)
     else:
-        factors = &node.residuals[0]
+        if self.stats == NULL:
+            self.stats = node.stats if Kernel is Squares else class_stats(self, node)
+        if Kernel is Gini:
+            counts = <double*>reserve(self.counts, node.width * sizeof(Reals))
+            memset(counts, 0, node.width * sizeof(Reals))
+        scan_rows(
+            kernel, node, four[0], longs(scans[0], scans[1], scans[2], scans[3]) << 32,
+            self.work.limits.min_rows, self.stats, counts, bests,
+        )
+        return 0
+
+
+cdef inline const double* class_stats(SimdSplitter self, const Node* node) except NULL nogil:
+    cdef double* stats = <double*>reserve(self.class_stats, 2 * node.n_rows * sizeof(double))
+    cdef const Sample* samples = node.samples
+    cdef const double* factors = node.total if node.method == GINI else &node.residuals[0]
+    cdef Py_ssize_t i
     for i in range(node.n_rows):
         stats[2 * i], stats[2 * i + 1] = (
             samples[i].weight, samples[i].weight * factors[samples[i].label]
         )
-    state.stats = stats
-    return True
-
-
-cdef avx2_void run(SimdSplitter self, Key* lists, SimdState* state) noexcept nogil:
-    cdef const Node* node = self.work.node
-    cdef Py_ssize_t i, n_features = self.pool.n_candidates
-    state.features = self.pool.candidates
-    cdef bint has_irregular = self.table.has_categories or self.table.n_incomplete
-    if lists != NULL or has_irregular or self.work.strategy.uses_bits:
-        state.features = <int32_t*>self.features.data
-        n_features = choose_regular(self, lists, state)
-    for i in range(3):  # spare lanes repeat the last feature, and lose the tie
-        state.features[n_features + i] = state.features[max(n_features - 1, 0)]
-    (<Reals*>state.bests.min_gains)[0] = all_reals(-INFINITY)
-    (<Longs*>state.bests.cuts)[0] = all_longs(UINT64_MAX)
-    # Ties go to the earlier candidate, so a split with pure sides ends the search.
-    cdef Reals unbeatable = all_reals(node.cost)
-    i = 0
-    while i < n_features and not top_bits(above((<Reals*>state.bests.min_gains)[0], unbeatable)):
-        if lists != NULL:
-            search_listed(self, lists, i, state)
-            i += 4
-        else:
-            search_packed(self, i, min(n_features - i, 8), state)
-            i += 8
-    keep_winner(self, state)
-
-
-cdef inline Py_ssize_t choose_regular(
-    SimdSplitter self, Key* lists, SimdState* state
-) noexcept nogil:
-    cdef Py_ssize_t feature, n_chosen = 0, n_rows = self.work.node.n_rows
-    cdef const Key* keys
-    cdef bint is_chosen
-    for feature in self.pool.candidates[:self.pool.n_candidates]:
-        is_chosen = can_be_sorted(self.work.strategy, &self.table.columns[feature])
-        note_irregular(self, state, feature, not is_chosen)
-        if lists != NULL and is_chosen:
-            keys = list_of(lists, n_rows, feature)
-            is_chosen = admit(self, state, feature, code_of(keys[0]), code_of(keys[n_rows - 1]))
-        state.features[n_chosen] = feature
-        n_chosen += is_chosen
-    return n_chosen
-
-
-cdef inline void note_irregular(
-    SimdSplitter self, SimdState* state, Py_ssize_t feature, bint is_so
-) noexcept nogil:
-    (<uint8_t*>self.irregular.data)[feature] = is_so
-    state.any_irregular |= is_so
-
-
-cdef inline bint admit(
-    SimdSplitter self, SimdState* state, Py_ssize_t feature, uint32_t low, uint32_t high
-) noexcept nogil:
-    """Take note of a feature's range of codes, and return whether its lane is to be searched."""
-    cdef bint is_searched = low != high
-    note_constant(self.pool, feature, state.here, not is_searched)
-    if self.table.n_incomplete and high == self.table.columns[feature].missing_code:
-        note_irregular(self, state, feature, True)
-        return False
-    self.any_varies |= is_searched
-    return is_searched
-
-
-cdef inline avx2_void search_listed(
-    SimdSplitter self, Key* lists, Py_ssize_t first, SimdState* state
-) noexcept nogil:
-    cdef Listed four
-    cdef Py_ssize_t lane
-    for lane in range(4):
-        four.keys[lane] = list_of(lists, self.work.node.n_rows, state.features[first + lane])
-    search(self, &four, first, all_longs(32), state)
-
-
-cdef inline avx2_void search_packed(
-    SimdSplitter self, Py_ssize_t start, Py_ssize_t n_lanes, SimdState* state
-) noexcept nogil:
-    cdef uint32_t* keys = packed_keys(self)
-    cdef Py_ssize_t lane, first, n_rows = self.work.node.n_rows
-    cdef const uint32_t* last
-    cdef uint64_t n_bits[4]
-    cdef Longs shifts
-    cdef unsigned are_constant
-    cdef Packed four
-    sort_features(self, state.features + start, n_lanes)
-    for first in range(start, start + n_lanes, 4):
-        four.keys = keys + first - start
-        last = four.keys + 8 * (n_rows - 1)
-        shifts = all_longs(POSITION_BITS)
-        are_constant = top_bits(equal(widen(four.keys) >> shifts, widen(last) >> shifts))
-        if self.table.n_incomplete:
-            for lane in range(4):
-                # With its codes shifted away, a lane has only ties.
-                n_bits[lane] = POSITION_BITS + 32 * (not admit(
-                    self, state, state.features[first + lane], four.keys[lane] >> POSITION_BITS,
-                    last[lane] >> POSITION_BITS,
-                ))
-            shifts = longs(n_bits[0], n_bits[1], n_bits[2], n_bits[3])
-        else:  # the same in fewer steps
-            self.any_varies |= are_constant != 15
-            for lane in range(4):
-                note_constant(
-                    self.pool, state.features[first + lane], state.here, are_constant >> lane & 1
-                )
-        if are_constant != 15:
-            search(self, &four, first, shifts, state)
-
-
-cdef inline avx2_void search(
-    SimdSplitter self, const SortedLanes* four, Py_ssize_t first, Longs shifts, SimdState* state
-) noexcept nogil:
-    cdef Longs places = (all_longs(first) + longs(0, 1, 2, 3)) << 32
-    cdef double* counts = <double*>self.counts.data
-    cdef int method = self.work.node.method
-    if method == GINI:
-        memset(counts, 0, 4 * self.work.node.width * sizeof(double))
-        scan_lanes(self.work, four[0], places, shifts, state.stats, 2, counts, &state.bests)
-    elif method == SQUARES:
-        scan_lanes(self.work, four[0], places, shifts, state.stats, 3, NULL, &state.bests)
-    else:
-        scan_lanes(self.work, four[0], places, shifts, state.stats, 2, NULL, &state.bests)
-
-
-cdef inline avx2_void keep_winner(SimdSplitter self, const SimdState* state) noexcept nogil:
-    """Of the lanes that tie for the best gain, the earliest feature wins."""
-    cdef double tolerance = self.work.node.tolerance
-    cdef const double* min_gains = &state.bests.min_gains[0]
-    cdef double best = max(max(min_gains[0], min_gains[1]), max(min_gains[2], min_gains[3]))
-    cdef Longs loses = above(all_reals(best - tolerance), (<Reals*>min_gains)[0])
-    cdef uint64_t cuts[4]
-    (<Longs*>cuts)[0] = (<Longs*>state.bests.cuts)[0] | loses
-    cdef uint64_t cut = min(min(cuts[0], cuts[1]), min(cuts[2], cuts[3]))
-    cdef int32_t* candidates = self.pool.candidates
-    cdef Py_ssize_t feature, n_kept = 0
-    if cut != UINT64_MAX:
-        self.winner = Winner(state.features[cut >> 32], <uint32_t>cut, best - tolerance)
-    if state.any_irregular:
-        for feature in candidates[:self.pool.n_candidates]:
-            candidates[n_kept] = feature
-            n_kept += (<uint8_t*>self.irregular.data)[feature] | (feature == self.winner.feature)
-    else:
-        candidates[0], n_kept = self.winner.feature, cut != UINT64_MAX
-    self.pool.n_candidates = n_kept
+    return stats
