@@ -3,6 +3,7 @@
 #ifndef GRAFTWOOD_SIMD_H
 #define GRAFTWOOD_SIMD_H
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -32,8 +33,10 @@
 #endif
 #ifdef __GNUC__
 #define GW_INLINED __attribute__((always_inline))
+#define GW_APART __attribute__((noinline))
 #else
 #define GW_INLINED
+#define GW_APART
 #endif
 
 /* Keeps the compiler from moving loads under a condition, where they could not be vectors. */
@@ -135,6 +138,35 @@ static inline uint64_t gw_equal_bits(int avx2, const uint32_t *codes, ptrdiff_t 
     uint64_t bits = 0;
     for (ptrdiff_t i = 0; i < n; i++) bits |= (uint64_t)(codes[i] == code) << i;
     return bits;
+}
+
+/* The greatest of n scores, or NaN if any is. Compilers make no vectors of this by themselves. */
+static inline double gw_greatest_portable(const double *scores, ptrdiff_t n, double top) {
+    int is_nan = 0;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        top = scores[i] > top ? scores[i] : top;
+        is_nan |= scores[i] != scores[i];
+    }
+    return is_nan ? NAN : top;
+}
+#ifdef GW_HAS_INTRINSICS
+GW_AVX2 static inline double gw_greatest_avx2(const double *scores, ptrdiff_t n) {
+    __m256d top = _mm256_set1_pd(-INFINITY), are_nan = _mm256_setzero_pd();
+    for (; n >= 4; n -= 4, scores += 4) {
+        __m256d four = _mm256_loadu_pd(scores);
+        top = _mm256_max_pd(four, top);
+        are_nan = _mm256_or_pd(are_nan, _mm256_cmp_pd(four, four, _CMP_UNORD_Q));
+    }
+    top = _mm256_max_pd(top, _mm256_permute2f128_pd(top, top, 1));
+    top = _mm256_max_pd(top, _mm256_permute_pd(top, 1));
+    return _mm256_movemask_pd(are_nan) ? NAN : gw_greatest_portable(scores, n, top[0]);
+}
+#endif
+static inline double gw_greatest(int avx2, const double *scores, ptrdiff_t n) {
+#ifdef GW_HAS_INTRINSICS
+    if (avx2) return gw_greatest_avx2(scores, n);
+#endif
+    return gw_greatest_portable(scores, n, -INFINITY);
 }
 
 /* Four doubles at a time, in vectors as wide as the processor has. n is a multiple of four. */

@@ -33,6 +33,7 @@ cdef extern from "graftwood/simd.h" nogil:
     uint64_t equal_bits "gw_equal_bits"(
         bint avx2, const uint32_t* codes, Py_ssize_t n, uint32_t code
     )
+    double greatest "gw_greatest"(bint avx2, const double* scores, Py_ssize_t n)
     void add_fours "gw_add_fours"(
         const double* a, const double* b, double* out, double* copy, Py_ssize_t n
     )
@@ -49,6 +50,8 @@ cdef extern from "graftwood/simd.h" nogil:
 
     # The return types of a function that uses what follows. Call it only if `avx2` is set.
     ctypedef void avx2_void "GW_AVX2 void"
+    ctypedef void avx2_inlined "GW_AVX2 GW_INLINED void"
+    ctypedef void avx2_apart "GW_AVX2 GW_APART void"    # never inlined
     ctypedef int avx2_int "GW_AVX2 int"
 
     # Vectors, on which operators act lane by lane. A mask has all the bits of a lane set, or none.

@@ -77,43 +77,47 @@ cdef inline inlined_void score_block(
     void* proxy, void* thread,
 ) noexcept nogil:
     if proxy != NULL and block.by_proxy:
-        score_each(self, block[0], block.left, n_statistics, is_narrow, True, proxy, thread)
+        score_each(self, block[0], True, n_statistics, is_narrow, True, proxy, thread)
     elif is_narrow and block.not_right == block.left:  # so that each candidate is loaded once
-        score_each(self, block[0], block.left, n_statistics, True, False, impurity, thread)
+        score_each(self, block[0], True, n_statistics, True, False, impurity, thread)
     else:
-        score_each(
-            self, block[0], block.not_right, n_statistics, is_narrow, False, impurity, thread
-        )
+        score_each(self, block[0], False, n_statistics, is_narrow, False, impurity, thread)
 
 
 cdef inline inlined_void score_each(
-    void* self, Block block, const double* not_right, Py_ssize_t n_statistics, bint is_narrow,
+    void* self, Block block, bint is_candidate, Py_ssize_t n_statistics, bint is_narrow,
     bint by_proxy, void* method, void* thread,
 ) noexcept nogil:
-    """With `thread`, stop at the first error."""
+    """A candidate, unlike a bound, has no rows between its sides.
+
+    With `thread`, stop at the first error.
+    """
     cdef Py_ssize_t i, k, stride = stride_for(n_statistics) if is_narrow else block.stride
     cdef double total[SUMS + MAX_IN_REGISTERS]
     cdef double left_copy[MAX_IN_REGISTERS]
     cdef double right_copy[MAX_IN_REGISTERS]
     cdef double* right_sums = &right_copy[0] if is_narrow else block.scratch
+    cdef const double* kept
     cdef Summary left, right
-    cdef double score
+    cdef double score, value
     if is_narrow:
         for k in range(SUMS + n_statistics):
             total[k] = block.total[k]
         block.total = total
     for i in range(block.size):
         left = summary_of(block.left + i * stride, block.rows)
+        kept = (block.left if is_candidate else block.not_right) + i * stride
         right = Summary(
-            block.total[WEIGHT] - not_right[i * stride + WEIGHT],
-            <int32_t>(block.total[N_ROWS] - not_right[i * stride + N_ROWS]),
-            right_sums, block.rows + <int32_t>not_right[i * stride + N_ROWS],
+            block.total[WEIGHT] - kept[WEIGHT], <int32_t>(block.total[N_ROWS] - kept[N_ROWS]),
+            right_sums, block.rows + <int32_t>kept[N_ROWS],
         )
-        # The sums have a loop to themselves, so that they are stored as they will be loaded.
+        # The sums have a loop to themselves, so that they are stored as they will be loaded. Each
+        # is read once, or the compiler would shuffle it into a vector twice.
         for k in range(n_statistics):
-            right_sums[k] = block.total[SUMS + k] - not_right[i * stride + SUMS + k]
+            value = kept[SUMS + k]
             if is_narrow:
-                left_copy[k] = left.sums[k]
+                left_copy[k] = value if is_candidate else left.sums[k]
+            right_sums[k] = block.total[SUMS + k] - value
         if is_narrow:
             left.sums = left_copy
         # Rounding can cancel a light side. This also rules out Cython's tests for a division by 0.

@@ -6,7 +6,7 @@ from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from graftwood.growth.data.column_reader cimport mark_rows
-from graftwood.growth.data.ranked_matrix cimport Column, gather_each
+from graftwood.growth.data.ranked_matrix cimport Column, code_at, gather_each, is_far
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.best_split cimport GO_LEFT, NOT_LEARNED
 from graftwood.growth.search.splitter cimport Split
@@ -33,14 +33,19 @@ cdef class Partitioner:
         mark_rows(self.splitter.reader, True)
         cdef Py_ssize_t n_rows = self.splitter.loader.node.n_rows
         self.codes = split.codes if split.codes != NULL else <uint32_t*>self.code_buffer.data
-        if self.splitter.table.is_sparse:
-            self.splitter.reader.read(split.feature, self.codes, True)
-        elif split.codes == NULL:
-            gather_each(self.splitter.table, &split.feature, 1, samples, n_rows, self.codes, 0)
         cdef Sides sides = Sides(
             self.codes, split.code, column.missing_code, split.code, column.missing_code - 1
         )
-        cdef Py_ssize_t i
+        cdef bint cut_decides = not (
+            split.n_levels or self.splitter.uses_surrogates or split.missing == GO_LEFT
+        )
+        cdef Py_ssize_t i, n_left = -1
+        if self.splitter.table.is_sparse:
+            self.splitter.reader.read(split.feature, self.codes, True)
+        elif split.codes == NULL and cut_decides and not is_far(self.splitter.table, n_rows):
+            n_left = move(samples, n_rows, sides, column[0], True, out)
+        elif split.codes == NULL:
+            gather_each(self.splitter.table, &split.feature, 1, samples, n_rows, self.codes, 0)
         if split.n_levels:
             splits.add_subset(split.feature, column, split.levels, split.n_levels)
             sides = sides_by_level(self, split, column, n_rows)
@@ -55,7 +60,7 @@ cdef class Partitioner:
                 self.codes[i] = sides.left if self.codes[i] == sides.undecided else self.codes[i]
         mark_rows(self.splitter.reader, False)
         self.cut = sides.cut
-        return move(samples, n_rows, sides, out)
+        return n_left if n_left >= 0 else move(samples, n_rows, sides, column[0], False, out)
 
 
 cdef inline uint8_t missing_flag(const Split* split) noexcept nogil:
@@ -104,17 +109,24 @@ cdef inline Range gap_at_cut(
 
 
 cdef inline Py_ssize_t move(
-    const Sample* samples, Py_ssize_t n_rows, Sides sides, Sample* out
+    const Sample* samples, Py_ssize_t n_rows, Sides sides, Column column, bint reads, Sample* out
 ) noexcept nogil:
-    """Fill `out` from both ends. Writing each sample to both, and keeping one, needs no branch."""
+    """Fill `out` from both ends. Writing each sample to both, and keeping one, needs no branch.
+
+    With `reads`, the column's codes are read on the way.
+    """
     cdef Py_ssize_t i
+    cdef uint32_t code
     cdef char* left = <char*>out
     cdef Py_ssize_t apart = n_rows * sizeof(Sample)
     cdef char sample[16]    # as bytes, or the compiler would move it a field at a time
     for i in range(n_rows):
         apart -= sizeof(Sample)
         memcpy(sample, samples + i, sizeof(Sample))
+        code = code_at(&column, samples[i].row) if reads else sides.codes[i]
+        if reads:
+            sides.codes[i] = code
         memcpy(left, sample, sizeof(Sample))
         memcpy(left + apart, sample, sizeof(Sample))
-        left += sizeof(Sample) * (sides.codes[i] <= sides.cut)
+        left += sizeof(Sample) * (code <= sides.cut)
     return <Sample*>left - out

@@ -74,7 +74,7 @@ cdef inline uint32_t code_at(const Column* column, Py_ssize_t cell) noexcept nog
 
 cdef inline bint is_far(RankedMatrix table, Py_ssize_t n_rows) noexcept nogil:
     """Whether the codes of so many rows are unlikely to be in the cache."""
-    return n_rows > 1024 and table.n_rows > 2 * MAX_SHORT_COLUMN
+    return n_rows > 1024 and table.n_rows > MAX_SHORT_COLUMN
 
 
 cdef inline void gather_each(

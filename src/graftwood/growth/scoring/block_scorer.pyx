@@ -3,12 +3,12 @@
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
 from graftwood.criteria.base cimport Block, Summary, Traits, summary_of
 from graftwood.criteria.blocks cimport has_raised, this_thread
-from graftwood.growth.data.sorting cimport code_of, position_of
+from graftwood.growth.data.sorting cimport avx2, code_of, position_of
 from graftwood.growth.scoring.best_split cimport offer
 from graftwood.growth.scoring.bins cimport sum_bins, sum_equal
 from graftwood.growth.scoring.constraints cimport is_monotonic
@@ -17,7 +17,7 @@ from graftwood.growth.scoring.node cimport ROUNDING, checked
 from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.simd cimport add_fours, cloned_int, cloned_void, inlined_int, inlined_void
+from graftwood.simd cimport add_fours, cloned_int, cloned_void, greatest, inlined_int, inlined_void
 
 cdef enum:
     # A block should stay in the nearest cache; with NumPy, calls cost more than misses.
@@ -99,9 +99,9 @@ cdef class BlockScorer:
                 copy_fours(self.lefts, self.lefts + size * self.node.width, self.node.width)
                 self.cuts[size], size = self.cuts[0], size + 1
         score(self, self.lefts, self.lefts, size, self.loader.traits.has_proxy, self.scores)
-        if any_reaches(self.scores, size, self.best.score - self.best.tolerance):
-            keep_best(self, size)
-        checked(self.loader.criterion, 0)
+        cdef double top = checked(self.loader.criterion, greatest(avx2, self.scores, size))
+        if top >= self.best.score - self.best.tolerance and top > -INFINITY:
+            keep_best(self, size, top)
         # With no statistics, the criterion may read every row.
         return poll(&self.watch, size * (self.loader.n_statistics or self.node.n_rows))
 
@@ -244,21 +244,9 @@ cdef inline int score(
     return -has_raised(self.thread)
 
 
-cdef cloned_int any_reaches(const double* scores, Py_ssize_t n, double needed) noexcept nogil:
-    """NaN does too."""
-    cdef int64_t found = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        found |= not scores[i] < needed
-    return found != 0
-
-
-cdef cloned_int keep_best(BlockScorer self, Py_ssize_t size) except -1 nogil:
+cdef cloned_int keep_best(BlockScorer self, Py_ssize_t size, double top) except -1 nogil:
     cdef BestSplit* best = self.best
     cdef const Traits* traits = self.loader.traits
-    cdef double top = greatest(self.scores, size)
-    if checked(self.loader.criterion, top) == -INFINITY:
-        return 0
     # A proxy's units are unknown, so its own size has to stand in for the node's cost.
     cdef double tolerance = ROUNDING * min(fabs(top), DBL_MAX)
     best.tolerance = tolerance if traits.has_proxy else max(tolerance, self.node.tolerance)
@@ -285,19 +273,6 @@ cdef inline Py_ssize_t earliest(BlockScorer self, Py_ssize_t size, double needed
         memcpy(&cut, self.cuts + i, 8)
         found = max(found, size - i if cut == least else 0)
     return size - found
-
-
-cdef inline double greatest(const double* scores, Py_ssize_t n) noexcept nogil:
-    """NaN if any is. Compilers make vectors of the maximum of integers, but not of doubles."""
-    cdef int64_t bits, most = INT64_MIN
-    cdef Py_ssize_t i
-    cdef double top
-    for i in range(n):
-        memcpy(&bits, scores + i, 8)
-        most = max(most, INT64_MAX if scores[i] != scores[i] else bits ^ (bits >> 63 & INT64_MAX))
-    most ^= most >> 63 & INT64_MAX
-    memcpy(&top, &most, 8)
-    return top
 
 
 cdef inline Summary right_side(BlockScorer self, const double* not_right) noexcept nogil:

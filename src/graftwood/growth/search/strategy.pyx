@@ -18,10 +18,10 @@ THRESHOLDS = {
     "presorted": 1 << 16,
     # Lists try every threshold. The dearer that is, the sooner a bound does better.
     "presorted_with_kernel": 4096,
-    "presorted_with_bound": 2048,
+    "presorted_with_bound": 512,
     # Not rows: the fewest two-valued features, among those tried in a node, for each word of bits.
     "packed": 2,
-    "packed_in_node": 6,  # the fewest, once those that are known to be constant are left out
+    "packed_in_node": 4,  # the fewest, once those that are known to be constant are left out
 }
 MIN_PRESORTED_SHARE = 0.55  # of the features that a node tries
 MAX_PRESORTED_CELLS = 1 << 21
@@ -51,6 +51,8 @@ cdef class Strategy:
         import os
         self.tune = eval(os.environ.get("TUNE", "[16, 4, 8, 64, 128, 128, 32, 0]"))
         self.loader = loader
+        THRESHOLDS.update(eval(os.environ.get("TH", "{}")))
+        self.thresholds = THRESHOLDS.copy()
         self.max_sorted_rows, self.uses_surrogates = THRESHOLDS["sorted"], settings.surrogates
         is_exhaustive = not (table.is_sparse or settings.random_splits or settings.splitter)
         if avx2 and is_exhaustive:

@@ -7,21 +7,26 @@
 # If rows need counting, they follow as one more class, or one more set of pairs.
 
 from libc.stdint cimport uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from graftwood.growth.data.ranked_matrix cimport LOOK_AHEAD_ROWS
 from graftwood.growth.scoring.kernels cimport Blocks, Kernel, Squares, stats_width
 from graftwood.growth.scoring.node cimport Node
-from graftwood.simd cimport Reals, add_fours, add_pair, avx2_void, prefetch
+from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
+from graftwood.growth.simd.lanes cimport Binned
+from graftwood.simd cimport (
+    Reals, add_fours, add_pair, avx2_apart, avx2_inlined, avx2_void, copy_fours, prefetch,
+)
 
 cdef enum:
-    # An addition to a bin waits for the one before it, so odd rows may get bins of their own.
+    # An addition to a bin waits for the one before it, so odd rows may get a copy of the bins.
     ROWS_PER_COPIED_VECTOR = 4
 
 
 cdef struct Cells:
     # The lowest bytes of four columns' codes.
     const uint8_t* lanes[4]
+    Py_ssize_t n_lanes
     size_t stride
     bint is_far
 
@@ -33,57 +38,83 @@ cdef inline Py_ssize_t vectors_per_bin(
 
 
 cdef inline avx2_void fill_bins(
-    const Kernel* kernel, Node node, Cells cells, Py_ssize_t n_lanes, Reals* bins,
-    Py_ssize_t n_bins, bint counts_rows,
+    const Kernel* kernel, const Node* node, const Cells* cells, Binned four, bint counts_rows
 ) noexcept nogil:
-    """`bins` needs room for twice as many."""
-    cdef Py_ssize_t i, size = n_bins * vectors_per_bin(kernel, &node, counts_rows)
-    cdef Py_ssize_t copy = size if node.n_rows > ROWS_PER_COPIED_VECTOR * size else 0
-    memset(bins, 0, (size + copy) * sizeof(Reals))
-    # This tells the compiler the common cases.
-    if counts_rows:
-        add_rows(kernel, &node, &cells, n_lanes, bins, copy, True)
-    elif n_lanes >= 4:
-        add_rows(kernel, &node, &cells, 4, bins, copy, False)
-    elif n_lanes == 3:
-        add_rows(kernel, &node, &cells, 3, bins, copy, False)
+    """The bins need room for twice as many."""
+    cdef Py_ssize_t i, size = four.n_bins * four.n_vectors
+    cdef Reals* copy = four.bins + size * (node.n_rows > ROWS_PER_COPIED_VECTOR * size)
+    memset(four.bins, 0, (copy + size - four.bins) * sizeof(Reals))
+    if counts_rows or cells.is_far:
+        add_any_rows(kernel, node, cells, four.bins, copy, counts_rows)
     else:
-        add_rows(kernel, &node, &cells, n_lanes, bins, copy, False)
-    for i in range(copy):
-        bins[i] += bins[copy + i]
+        add_near_rows(kernel, node, cells, four.bins, copy)
+    for i in range(copy - four.bins):
+        four.bins[i] += copy[i]
 
 
-cdef inline avx2_void add_rows(
-    const Kernel* kernel, const Node* node, const Cells* cells, Py_ssize_t n_lanes, Reals* bins,
-    Py_ssize_t copy, bint counts_rows,
+# The loop is built for each common case, and apart from its callers, so that it has the registers.
+
+cdef inline avx2_apart add_any_rows(
+    const Kernel* kernel, const Node* node, const Cells* cells, Reals* bins, Reals* copy,
+    bint counts_rows,
 ) noexcept nogil:
-    cdef Py_ssize_t i, lane, label, width = stats_width(kernel, node)
-    cdef size_t offset, n_doubles = 4 * vectors_per_bin(kernel, node, counts_rows)
-    cdef double* own = <double*>bins
-    cdef double* bin
+    add_rows(
+        kernel, node[0], cells[0], cells.n_lanes, stats_width(kernel, node), bins, copy, counts_rows,
+        cells.is_far,
+    )
+
+
+cdef inline avx2_apart add_near_rows(
+    const Kernel* kernel, const Node* node, const Cells* cells, Reals* bins, Reals* copy
+) noexcept nogil:
+    cdef Py_ssize_t width = stats_width(kernel, node)
+    if Kernel is Blocks and width == 4:
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, 4, bins, copy, False, False)
+    elif Kernel is Blocks and width == 8:
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, 8, bins, copy, False, False)
+    elif cells.n_lanes == 4:
+        add_rows(kernel, node[0], cells[0], 4, width, bins, copy, False, False)
+    else:
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, width, bins, copy, False, False)
+
+
+cdef inline avx2_inlined add_rows(
+    const Kernel* kernel, Node node, Cells cells, Py_ssize_t n_lanes, Py_ssize_t width, Reals* bins,
+    Reals* copy, bint counts_rows, bint looks_ahead,
+) noexcept nogil:
+    node.width = width
+    cdef Py_ssize_t i, lane, at
+    cdef size_t offset, n_doubles = 4 * vectors_per_bin(kernel, &node, counts_rows)
+    cdef size_t own = <size_t>bins, other = <size_t>bins ^ <size_t>copy
+    cdef double* sums
     cdef double weight
-    cdef size_t other = <size_t>bins ^ <size_t>(bins + copy)
+    cdef double stats[MAX_NARROW_WIDTH]
     for i in range(node.n_rows):
-        if cells.is_far:
+        if looks_ahead:
             offset = node.samples[min(i + LOOK_AHEAD_ROWS, node.n_rows - 1)].row * cells.stride
             for lane in range(4):
                 prefetch(cells.lanes[lane] + offset)
         offset, weight = node.samples[i].row * cells.stride, node.samples[i].weight
-        label = node.samples[i].label
+        own ^= other
+        sums = <double*>own
+        if Kernel is Blocks:
+            copy_fours(node.stats + i * width, stats, min(width, MAX_NARROW_WIDTH))
+        elif Kernel is Squares:
+            memcpy(stats, node.stats + 3 * i, 2 * sizeof(double))
+        else:
+            sums += 4 * <size_t>node.samples[i].label
         for lane in range(4):
-            if lane >= n_lanes:
+            if lane and lane >= n_lanes:
                 break
-            bin = own + cells.lanes[lane][offset] * n_doubles
+            at = cells.lanes[lane][offset] * n_doubles
             if Kernel is Blocks:
-                bin += lane * width
-                add_fours(node.stats + i * width, bin, bin, bin, width)
+                at += lane * width
+                add_fours(stats, sums + at, sums + at, sums + at, width)
+            elif Kernel is Squares:
+                at += 4 * (lane & 1) + (lane & 2)
+                add_pair(stats, sums + at)
             else:
-                if Kernel is Squares:
-                    bin += 4 * (lane & 1) + (lane & 2)
-                    add_pair(node.stats + 3 * i, bin)
-                else:
-                    bin += lane
-                    bin[4 * label] += weight
-                if counts_rows:
-                    bin[4 * vectors_per_bin(kernel, node, False)] += 1
-        own = <double*>(<size_t>own ^ other)
+                at += lane
+                sums[at] += weight
+            if Kernel is not Blocks and counts_rows:
+                (<double*>own)[at + 4 * vectors_per_bin(kernel, &node, False)] += 1

@@ -1,9 +1,8 @@
 # Put forward the thresholds of four features in one pass, for a criterion that scores blocks.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from graftwood.criteria.base cimport N_ROWS
-from graftwood.growth.scoring.best_split cimport Cut
 from graftwood.growth.scoring.block_scorer cimport BlockScorer
 from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
 from graftwood.growth.simd.lanes cimport Binned, Listed, Packed, code_in, position_in
@@ -52,7 +51,8 @@ cdef inline avx2_int add_steps(
     cdef const double* step
     cdef double* lefts = blocks.lefts
     cdef double* left
-    cdef Cut* cuts = blocks.cuts
+    cdef uint64_t* cuts = <uint64_t*>blocks.cuts
+    cdef uint64_t origins[4]
     cdef Py_ssize_t i, lane, is_kept, size = blocks.size
     cdef double n_left, most = blocks.node.n_rows - fewest
     cdef uint32_t code
@@ -60,6 +60,7 @@ cdef inline avx2_int add_steps(
     cdef double[12] zeros = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
     for lane in range(4):
         copy_fours(so_far + lane * width if start else &zeros[0], running[lane], width)
+        origins[lane] = <uint64_t>scans[lane] << 32
     for i in range(start, stop):
         for lane in range(4):
             if lane >= n_lanes:
@@ -78,7 +79,7 @@ cdef inline avx2_int add_steps(
                 add_fours(step, running[lane], running[lane], left, width)
             if fewest:
                 is_kept &= (fewest <= n_left) & (n_left <= most)
-            cuts[size] = Cut(code, scans[lane])
+            cuts[size] = origins[lane] | code
             size += is_kept
     for lane in range(4):
         copy_fours(running[lane], so_far + lane * width, width)

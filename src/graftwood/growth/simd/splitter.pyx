@@ -240,37 +240,35 @@ cdef inline avx2_int search_packed(
 cdef inline avx2_int search_bins(
     const Kernel* kernel, SimdSplitter self, const int32_t* places, Py_ssize_t n_places
 ) except -1 nogil:
-    cdef Node node = self.work.node[0]
+    cdef const Node* node = self.work.node
     cdef bint counts_rows = needs_counts(kernel, self.work)
     cdef const Column* column
-    cdef Py_ssize_t first, lane, n_lanes
+    cdef Py_ssize_t first, lane, n_lanes, size
     cdef int32_t scans[4]
     cdef unsigned vary
     cdef Cells cells
     cdef Binned four
     cdef LaneBests bests
     count(self.work.strategy, SIMD_BINS)
-    start_lanes(&bests, &node)
+    start_lanes(&bests, node)
     cells.stride, cells.is_far = self.table.columns[0].code_stride, is_far(self.table, node.n_rows)
-    four.n_vectors = vectors_per_bin(kernel, &node, counts_rows)
+    four.n_vectors = vectors_per_bin(kernel, node, counts_rows)
     for first in range(0, n_places, 4):
         n_lanes, four.n_bins = min(n_places - first, 4), 0
         for lane in range(4):
             column = &self.table.columns[self.pool.candidates[places[first + min(lane, n_lanes - 1)]]]
             cells.lanes[lane] = <const uint8_t*>column.codes
             four.n_bins = max(four.n_bins, column.missing_code)
-        four.bins = <Reals*>reserve(self.bins, 2 * four.n_bins * four.n_vectors * sizeof(Reals))
-        if Kernel is Blocks and node.width == 4:
-            node.width = 4  # this tells the compiler
-            fill_bins(kernel, node, cells, n_lanes, four.bins, four.n_bins, counts_rows)
-        else:
-            fill_bins(kernel, node, cells, n_lanes, four.bins, four.n_bins, counts_rows)
+        size = four.n_bins * four.n_vectors * sizeof(Reals)
+        four.bins = <Reals*>reserve(self.bins, 2 * size)
+        cells.n_lanes = n_lanes
+        fill_bins(kernel, node, &cells, four, counts_rows)
         number_scans(places + first, n_lanes, scans)
         if Kernel is Blocks:
             vary = add_lanes(self.work.blocks, four, scans, n_lanes)
         else:
             vary = scan_bins(
-                kernel, &node, four, longs(scans[0], scans[1], scans[2], scans[3]) << 32,
+                kernel, node, four, longs(scans[0], scans[1], scans[2], scans[3]) << 32,
                 self.work.limits.min_rows, &bests,
             )
         self.any_varies |= vary != 0
