@@ -293,6 +293,15 @@ static inline int gw_count_ones(uint64_t bits) {
     return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
 }
 
+/* The place of the lowest bit that is set, in a value that is not 0. */
+static inline int gw_lowest_bit(uint64_t value) {
+#ifdef __GNUC__
+    return __builtin_ctzll(value);
+#else
+    return gw_count_ones(~value & (value - 1));
+#endif
+}
+
 static inline int gw_bit_length(uint64_t value) {
 #ifdef __GNUC__
     return value ? 64 - __builtin_clzll(value) : 0;

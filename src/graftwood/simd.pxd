@@ -12,6 +12,7 @@ cdef extern from "graftwood/simd.h" nogil:
         int32_t a, int32_t b, uint32_t less, uint32_t same, uint32_t more
     )
     int count_ones "gw_count_ones"(uint64_t bits)
+    int lowest_bit "gw_lowest_bit"(uint64_t value)
     int bit_length "gw_bit_length"(uint64_t value)
 
     void widen_spans "gw_widen_spans"(

@@ -38,8 +38,8 @@ cdef inline inlined_void score_inlined(
 ) noexcept nogil:
     """`proxy` may be NULL, if the class has none."""
     cdef bint has_one_output = (<Criteria>self).n_outputs == 1
-    if not (has_one_output and score_if_narrow(self, block, n_statistics, impurity, proxy)):
-        score_block(self, block, (<Counter>n_statistics)(self), False, impurity, proxy, NULL)
+    if not (has_one_output and score_if_narrow(self, block, n_statistics, impurity, proxy, 0)):
+        score_block(self, block, (<Counter>n_statistics)(self), False, impurity, proxy, 0, NULL)
 
 
 cdef inline inlined_void score_classes(
@@ -47,20 +47,27 @@ cdef inline inlined_void score_classes(
     Py_ssize_t n_classes,
 ) noexcept nogil:
     """For one output with this constant number of classes, so that loops over them are unrolled."""
-    (<Criteria>self).n_classes = n_classes
-    if not score_if_narrow(self, block, n_statistics, impurity, proxy):
+    restate_classes(self, n_classes)
+    if not score_if_narrow(self, block, n_statistics, impurity, proxy, n_classes):
         score_by_methods(self, block)
 
 
+cdef inline inlined_void restate_classes(void* self, Py_ssize_t n_classes) noexcept nogil:
+    """As it is anyway. The compiler forgets a test, but carries a store to the criterion's loads,
+    as far as the next call that might raise an error."""
+    if n_classes:
+        (<Criteria>self).n_classes = n_classes
+
+
 cdef inline inlined_int score_if_narrow(
-    void* self, const Block* block, void* n_statistics, void* impurity, void* proxy
+    void* self, const Block* block, void* n_statistics, void* impurity, void* proxy,
+    Py_ssize_t n_classes,
 ) noexcept nogil:
-    # As it is anyway. The compiler forgets a test, but carries a store to the criterion's loads.
-    (<Criteria>self).n_outputs = 1
+    (<Criteria>self).n_outputs = 1  # for the same reason
     cdef Py_ssize_t width = (<Counter>n_statistics)(self)
     if width > MAX_IN_REGISTERS or block.stride != stride_for(width):
         return False
-    score_block(self, block, width, True, impurity, proxy, NULL)
+    score_block(self, block, width, True, impurity, proxy, n_classes, NULL)
     return True
 
 
@@ -68,25 +75,27 @@ cdef inline void score_by_methods(void* self, const Block* block) noexcept nogil
     """For a class that has no scorer of its own."""
     score_block(
         self, block, block.stride - SUMS, False, <void*>(<Criteria>self).impurity,
-        <void*>(<Criteria>self).proxy_improvement, this_thread(),
+        <void*>(<Criteria>self).proxy_improvement, 0, this_thread(),
     )
 
 
 cdef inline inlined_void score_block(
     void* self, const Block* block, Py_ssize_t n_statistics, bint is_narrow, void* impurity,
-    void* proxy, void* thread,
+    void* proxy, Py_ssize_t n_classes, void* thread,
 ) noexcept nogil:
     if proxy != NULL and block.by_proxy:
-        score_each(self, block[0], True, n_statistics, is_narrow, True, proxy, thread)
+        score_each(self, block[0], True, n_statistics, is_narrow, True, proxy, n_classes, thread)
     elif is_narrow and block.not_right == block.left:  # so that each candidate is loaded once
-        score_each(self, block[0], True, n_statistics, True, False, impurity, thread)
+        score_each(self, block[0], True, n_statistics, True, False, impurity, n_classes, thread)
     else:
-        score_each(self, block[0], False, n_statistics, is_narrow, False, impurity, thread)
+        score_each(
+            self, block[0], False, n_statistics, is_narrow, False, impurity, n_classes, thread
+        )
 
 
 cdef inline inlined_void score_each(
     void* self, Block block, bint is_candidate, Py_ssize_t n_statistics, bint is_narrow,
-    bint by_proxy, void* method, void* thread,
+    bint by_proxy, void* method, Py_ssize_t n_classes, void* thread,
 ) noexcept nogil:
     """A candidate, unlike a bound, has no rows between its sides.
 
@@ -122,11 +131,13 @@ cdef inline inlined_void score_each(
             left.sums = left_copy
         # Rounding can cancel a light side. This also rules out Cython's tests for a division by 0.
         score = -INFINITY
+        restate_classes(self, n_classes)
         if surely(left.weight != 0) and surely(right.weight != 0):
             if by_proxy:
                 score = (<Proxy>method)(self, &left, &right)
             else:
                 score = -left.weight * (<Impurity>method)(self, &left)
+                restate_classes(self, n_classes)
                 score -= right.weight * (<Impurity>method)(self, &right)
         block.scores[i] = score if right.weight > 0 else -INFINITY
         if thread != NULL and (has_raised(thread) or (<Criteria>self)._failed):

@@ -119,7 +119,9 @@ cdef cloned_void score_poisson(void* self, const Block* block) noexcept nogil:
     cdef double node[2]
     node[0], node[1] = (<Poisson>self).centre[0], (<Poisson>self)._noise
     if (<Poisson>self).n_outputs == 1 and block.stride == stride_for(2):
-        score_block(node, block, 2, True, <void*>one_output_impurity, <void*>one_output_proxy, NULL)
+        score_block(
+            node, block, 2, True, <void*>one_output_impurity, <void*>one_output_proxy, 0, NULL
+        )
     else:
         score_by_methods(self, block)
 

@@ -269,7 +269,13 @@ cdef inline void copy_codes(
     cdef Py_ssize_t i
     if stride == source_stride:
         memcpy(target, source, n * stride)
-    elif stride == 1 and source_stride == 4:    # vectorises
+    elif stride == 2 and source_stride == 4:    # this and the next two vectorise
+        for i in range(n):
+            target[2 * i], target[2 * i + 1] = source[4 * i], source[4 * i + 1]
+    elif stride == 1 and source_stride == 2:
+        for i in range(n):
+            target[i] = source[2 * i]
+    elif stride == 1 and source_stride == 4:
         for i in range(n):
             target[i] = source[4 * i]
     else:

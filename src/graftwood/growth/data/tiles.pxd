@@ -47,6 +47,8 @@ cdef inline void transpose(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n = X.n_rows, row_stride = X.row_stride, stride = X.stride
     for i in range(n):
+        prefetch(cells + min(i + LOOK_AHEAD, n - 1) * row_stride)
+        prefetch(cells + min(i + LOOK_AHEAD, n - 1) * row_stride + (width - 1) * stride)
         for k in range(width):
             tile[k * n + i] = (<const Bits*>(cells + i * row_stride + k * stride))[0]
 

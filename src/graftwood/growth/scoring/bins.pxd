@@ -6,7 +6,7 @@ from libc.string cimport memset
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.kernels cimport Blocks, Kernel, add_row, stats_width
 from graftwood.growth.scoring.node cimport Node
-from graftwood.simd cimport add_fours, bit_length, equal_bits, inlined_int, inlined_void
+from graftwood.simd cimport add_fours, equal_bits, inlined_int, inlined_void, lowest_bit
 
 cdef enum:
     N_COPIES = 8
@@ -72,7 +72,7 @@ cdef inline inlined_int sum_equal(
     for start in range(0, node.n_rows, 64):
         found = equal_bits(avx2, codes + start, min(node.n_rows - start, 64), code)
         while found:
-            add_row(kernel, node, start + bit_length(found & -found) - 1, out)
+            add_row(kernel, node, start + lowest_bit(found), out)
             found, n_found = found & (found - 1), n_found + 1
     return n_found
 

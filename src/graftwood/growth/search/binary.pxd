@@ -6,13 +6,13 @@ from graftwood.growth.search.workspace cimport Workspace
 from graftwood.memory cimport Buffer
 
 cdef enum:
-    MAX_HITS = 1024
+    ROWS_AT_A_TIME = 512
 
 
 cdef struct Hits:
     # A row's rarer values among 64 features.
     uint64_t bits
-    int32_t position, first_slot
+    uint64_t origin     # the first of their slots in the top half, and its position in the bottom
 
 
 @cython.final
@@ -21,7 +21,7 @@ cdef class BinarySearch:
     cdef FeaturePool pool
     cdef int32_t[::1] slots         # for each feature, its bit in a row; -1 if it has none
     cdef uint8_t[::1] rarer_codes   # for each slot
-    cdef uint64_t[:, ::1] rows
+    cdef uint64_t[:, ::1] rows       # for each 64 slots, a word of bits for each row
     cdef uint64_t[::1] wanted       # the candidates' bits
     cdef int32_t[::1] words, counts, varying
     cdef double* stats              # for each slot, of the node's rows that have its rarer value

@@ -5,9 +5,10 @@ then serves all the candidates, and the work is in proportion to the bits that a
 """
 
 cimport cython
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from graftwood.growth.data.ranked_matrix cimport Column, RankedMatrix, code_at
+from graftwood.growth.data.ranked_matrix cimport Column, RankedMatrix
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.scoring.best_split cimport IN_A_BATCH, scan_number
 from graftwood.growth.scoring.kernels cimport (
@@ -17,9 +18,9 @@ from graftwood.growth.scoring.kernels cimport (
 from graftwood.growth.scoring.node cimport ENTROPY, GINI, SQUARES, TWO_CLASSES, Node
 from graftwood.growth.search.features cimport leave_untried, note_constant
 from graftwood.growth.search.strategy cimport PACKED_BITS, count, is_binary
-from graftwood.growth.search.workspace cimport begin_scan, evaluate
+from graftwood.growth.search.workspace cimport begin_scan, evaluate, needs_counts
 from graftwood.memory cimport reserve
-from graftwood.simd cimport bit_length, cloned_void
+from graftwood.simd cimport cloned_void, inlined_int, lowest_bit
 
 import numpy as np
 
@@ -35,18 +36,14 @@ cdef class BinarySearch:
         self.slots = np.full(table.n_features, -1, np.int32)
         self.rarer_codes, self.counts = np.empty(n_slots, np.uint8), np.empty(n_slots, np.int32)
         self.varying = np.empty(n_slots, np.int32)
-        self.rows = np.zeros((table.n_rows, n_words), np.uint64)
+        self.rows = np.zeros((n_words, table.n_rows), np.uint64)
         self.wanted, self.words = np.zeros(n_words, np.uint64), np.empty(n_words + 1, np.int32)
-        reserve(self.hits, (MAX_HITS + n_words) * sizeof(Hits))
-        cdef uint64_t[::1] word = np.zeros(table.n_rows, np.uint64)
+        reserve(self.hits, 2 * ROWS_AT_A_TIME * sizeof(Hits))
         for feature in range(table.n_features):
             if is_binary(&table.columns[feature]):
                 self.slots[feature] = slot
-                n_set += pack_column(self, table.columns[feature], slot, &word[0])
+                n_set += pack_column(self, table.columns[feature], slot)
                 slot += 1
-                if slot % 64 == 0 or slot == n_slots:
-                    self.rows[:, (slot - 1) // 64] = word
-                    word[:] = 0
         work.strategy.note_packed_share(n_set / <double>(n_slots * table.n_rows))
 
     cdef int search(self, SampleRange here) except -1 nogil:
@@ -67,26 +64,34 @@ cdef class BinarySearch:
         cdef const Sample* samples = self.work.node.samples
         cdef Py_ssize_t i, word
         for i in range(1, self.work.node.n_rows):
-            for word in range(self.rows.shape[1]):
-                if self.rows[samples[i].row, word] != self.rows[samples[0].row, word]:
+            for word in range(self.rows.shape[0]):
+                if self.rows[word, samples[i].row] != self.rows[word, samples[0].row]:
                     return True
         return False
 
 
-cdef Py_ssize_t pack_column(
-    BinarySearch self, Column column, Py_ssize_t slot, uint64_t* word
-) noexcept nogil:
+cdef Py_ssize_t pack_column(BinarySearch self, Column column, Py_ssize_t slot) noexcept nogil:
     """Return how many rows have the rarer value."""
-    cdef Py_ssize_t row, n_high = 0, n_rows = self.rows.shape[0]
-    cdef uint64_t code
-    for row in range(n_rows):
-        code = code_at(&column, row)
-        word[row] |= code << (slot & 63)
-        n_high += code
+    cdef Py_ssize_t row, n_high, n_rows = self.rows.shape[1]
+    cdef uint64_t* word = &self.rows[slot >> 6, 0]
+    if column.code_stride == 1:  # this tells the compiler
+        n_high = set_bits(<const uint8_t*>column.codes, 1, n_rows, slot & 63, word)
+    else:
+        n_high = set_bits(<const uint8_t*>column.codes, column.code_stride, n_rows, slot & 63, word)
     self.rarer_codes[slot] = 2 * n_high < n_rows
     for row in range(0 if self.rarer_codes[slot] else n_rows):
         word[row] ^= 1ULL << (slot & 63)
     return min(n_high, n_rows - n_high)
+
+
+cdef inline Py_ssize_t set_bits(
+    const uint8_t* codes, Py_ssize_t stride, Py_ssize_t n_rows, int bit, uint64_t* words
+) noexcept nogil:
+    cdef Py_ssize_t row, n_set = 0
+    for row in range(n_rows):
+        words[row] |= <uint64_t>codes[row * stride] << bit
+        n_set += codes[row * stride]
+    return n_set
 
 
 cdef inline void clear(double* stats, Py_ssize_t width) noexcept nogil:
@@ -98,47 +103,61 @@ cdef inline void clear(double* stats, Py_ssize_t width) noexcept nogil:
 
 
 cdef cloned_void sum_block_rows(BinarySearch self, Node node, Py_ssize_t n_words) noexcept nogil:
+    # This tells the compiler the common widths.
     if node.width == 4:
-        node.width = 4  # this tells the compiler
-        sum_rows(<const Blocks*>NULL, self, node, n_words)
+        node.width = 4
+        sum_rows(<const Blocks*>NULL, self, node, n_words, False)
+    elif node.width == 8:
+        node.width = 8
+        sum_rows(<const Blocks*>NULL, self, node, n_words, False)
     else:
-        sum_rows(<const Blocks*>NULL, self, node, n_words)
+        sum_rows(<const Blocks*>NULL, self, node, n_words, False)
 
 
 cdef inline void sum_rows(
-    const Kernel* kernel, BinarySearch self, Node node, Py_ssize_t n_words
+    const Kernel* kernel, BinarySearch self, Node node, Py_ssize_t n_words, bint counts_rows
 ) noexcept nogil:
     """List the words that have a wanted bit. Then take one bit of each in a round, so that no
-    branch depends on how many a word has."""
+    branch depends on how many a word has. `wanted` is left with the features that vary."""
     cdef Hits* hits = <Hits*>self.hits.data
-    cdef const uint64_t* wanted = &self.wanted[0]
     cdef const int32_t* words = &self.words[0]
+    cdef const uint64_t* rows
+    cdef Py_ssize_t i, word, start, stop, n_hits = 0
+    cdef uint64_t bits, wanted, in_any, in_all
+    for word in words[:n_words]:
+        rows, wanted, in_any, in_all = &self.rows[word, 0], self.wanted[word], 0, ~0ULL
+        stop = 0
+        while stop < node.n_rows:
+            start, stop = stop, min(stop + ROWS_AT_A_TIME, node.n_rows)
+            for i in range(start, stop):
+                bits = rows[node.samples[i].row] & wanted
+                hits[n_hits], n_hits = Hits(bits, 64 * word << 32 | i), n_hits + (bits != 0)
+                in_any, in_all = in_any | bits, in_all & bits
+            if n_hits >= ROWS_AT_A_TIME:
+                n_hits = add_hits(kernel, self, &node, n_hits, counts_rows)
+        self.wanted[word] = in_any & ~in_all
+    add_hits(kernel, self, &node, n_hits, counts_rows)
+
+
+cdef inline inlined_int add_hits(
+    const Kernel* kernel, BinarySearch self, const Node* node, Py_ssize_t n_hits, bint counts_rows
+) noexcept nogil:
+    cdef Hits* hits = <Hits*>self.hits.data
     cdef int32_t* counts = &self.counts[0]
     cdef double* stats = self.stats
-    cdef const uint64_t* row
-    cdef Py_ssize_t i, slot, n_hits, n_left, position = 0
-    cdef uint64_t bits
-    cdef Hits found
-    while position < node.n_rows:
-        n_hits = 0
-        while position < node.n_rows and n_hits < MAX_HITS:
-            row = &self.rows[node.samples[position].row, 0]
-            for i in range(n_words):
-                bits = row[words[i]] & wanted[words[i]]
-                hits[n_hits] = Hits(bits, position, 64 * words[i])
-                n_hits += bits != 0
-            position += 1
-        while n_hits:
-            n_left = 0
-            for i in range(n_hits):
-                found = hits[i]
-                bits = found.bits & (found.bits - 1)
-                slot = found.first_slot + bit_length(found.bits ^ bits) - 1
-                add_row(kernel, &node, found.position, stats + slot * stats_width(kernel, &node))
+    cdef Py_ssize_t i, slot, n_left
+    cdef uint64_t bits, origin
+    while n_hits:
+        n_left = 0
+        for i in range(n_hits):
+            bits, origin = hits[i].bits, hits[i].origin
+            slot, bits = (origin >> 32) + lowest_bit(bits), bits & (bits - 1)
+            add_row(kernel, node, <uint32_t>origin, stats + slot * stats_width(kernel, node))
+            if counts_rows:
                 counts[slot] += 1
-                hits[n_left] = Hits(bits, found.position, found.first_slot)
-                n_left += bits != 0
-            n_hits = n_left
+            hits[n_left], n_left = Hits(bits, origin), n_left + (bits != 0)
+        n_hits = n_left
+    return 0
 
 
 cdef inline int search(const Kernel* kernel, BinarySearch self, SampleRange here) except -1 nogil:
@@ -163,9 +182,7 @@ cdef inline int search(const Kernel* kernel, BinarySearch self, SampleRange here
     if Kernel is Blocks:
         sum_block_rows(self, node[0], n_words)
     else:
-        sum_rows(kernel, self, node[0], n_words)
-    for word in range(n_words):
-        self.wanted[self.words[word]] = 0
+        sum_rows(kernel, self, node[0], n_words, needs_counts(kernel, self.work))
     cdef bint is_flat
     self.pool.n_untried = 0
     for place in untried[:n_untried]:
@@ -173,9 +190,11 @@ cdef inline int search(const Kernel* kernel, BinarySearch self, SampleRange here
         if slot < 0:
             leave_untried(self.pool, place)
         else:
-            is_flat = (self.counts[slot] == 0) | (self.counts[slot] == node.n_rows)
+            is_flat = ~self.wanted[slot >> 6] >> (slot & 63) & 1
             note_constant(self.pool, candidates[place], here, is_flat)
             varying[n_varying], n_varying = place, n_varying + 1 - is_flat
+    for word in range(n_words):
+        self.wanted[self.words[word]] = 0
     for place in varying[:n_varying]:
         begin_scan(
             self.work, scan_number(place, IN_A_BATCH), self.work.monotonic_cst[candidates[place]]
