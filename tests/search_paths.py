@@ -8,7 +8,7 @@ from graftwood.growth.data.sorting import use_avx2
 from graftwood.growth.search.strategy import Path, forced
 
 HAS_AVX2 = __cpu_features__.get("AVX2", False)
-SIMD_PATHS = {Path.TWO_CODES, Path.SIMD_SORTED, Path.SIMD_SCAN, Path.PAIR}
+SIMD_PATHS = {Path.SIMD_SORTED, Path.SIMD_SCAN, Path.SIMD_BINS, Path.PAIR}
 
 
 @contextmanager

@@ -23,7 +23,7 @@ METHODS = {
 }
 ALL = set(METHODS)
 BLOCKS = {"sums", "bounded sums", "rows"}
-LANES = {"two classes", "gini", "squares"}
+LANES = ALL - {"entropy", "rows"}
 FINE = 10**6
 
 
@@ -44,13 +44,12 @@ class Case(NamedTuple):
 
 SHALLOW = {"max_depth": 2}  # which is too few levels to presort for
 BEST_FIRST = {"max_leaf_nodes": 999}  # which neither presorts nor scans in lanes
-NO_LANES = {"min_weight_fraction_leaf": 1e-9}  # or they would scan the lists, and be counted
+NO_LANES = {"min_weight_fraction_leaf": 1e-9}  # or they would take the features first
 CATEGORY = {"categorical_features": [0], "max_depth": 1}
 CASES = [
-    Case(Path.TWO_CODES, {"two classes", "squares"}, 300, (2, 2, 2), SHALLOW),
-    Case(Path.RARER_CODE, ALL - {"rows"}, 300, (2, 2, 2), SHALLOW),
+    Case(Path.RARER_CODE, ALL - {"rows"}, 300, (2, 2, 2), SHALLOW | NO_LANES),
     Case(Path.PACKED_BITS, ALL - {"rows"}, 300, (2,) * 20, {"max_depth": 4}),
-    Case(Path.EXACT_HISTOGRAM, ALL - {"rows"}, 300, (5, 9, 20), SHALLOW),
+    Case(Path.EXACT_HISTOGRAM, ALL - {"rows"}, 300, (5, 9, 20), SHALLOW | NO_LANES),
     Case(Path.BOUNDED_HISTOGRAM, ALL - {"sums", "rows"}, 1200, (FINE,), {"max_depth": 1}),
     Case(Path.SORTED, ALL - BLOCKS, 60, (FINE, FINE), BEST_FIRST),
     Case(Path.SORTED, {"rows"}, 150, (FINE,), SHALLOW),
@@ -58,8 +57,11 @@ CASES = [
     Case(Path.SORTED, {"sums"}, 900, (FINE, FINE), {"max_depth": 3}),
     Case(Path.SPARSE, ALL - {"rows"}, 200, (FINE, FINE, 3), {"max_depth": 3}),
     Case(Path.PRESORTED, ALL, 80, (FINE, FINE, 30), NO_LANES),
-    Case(Path.SIMD_SORTED, BLOCKS, 60, (FINE,) * 9, SHALLOW),
+    Case(Path.SIMD_SORTED, BLOCKS, 60, (FINE,) * 9, SHALLOW | NO_LANES),
     Case(Path.SIMD_SCAN, LANES, 60, (FINE,) * 9, SHALLOW),
+    Case(Path.SIMD_SCAN, LANES, 200, (FINE,) * 5 + (3,), {"min_samples_leaf": 7}),
+    Case(Path.SIMD_BINS, LANES, 400, (2, 5, 9, 20, 3, 30), {}),
+    Case(Path.SIMD_BINS, LANES, 400, (2, 5, 9), {"min_samples_leaf": 30}),
     Case(Path.PAIR, LANES, 120, (FINE, FINE), {}),
     Case(Path.CHOSEN_THRESHOLDS, ALL, 60, (FINE, 5), {"splitter": EveryValue()}),
     Case(Path.ORDERED_LEVELS, {"two classes", "squares"}, 100, (7,), CATEGORY),

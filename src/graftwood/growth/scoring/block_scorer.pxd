@@ -30,9 +30,10 @@ cdef class BlockScorer:
     cdef double* best_left
     cdef bint scores_in_vectors
     cdef bint gain_is_due       # the best candidate has only a proxy so far
+    cdef double sure_gain       # that a candidate of this search is known to reach
     cdef void* thread
     cdef Watch watch
-    cdef Buffer numbers, cut_buffer, row_buffer
+    cdef Buffer numbers, cut_buffer, row_buffer, ceilings
 
     cdef int prepare(self) except -1
     cdef int order_rows(self, const Key* keys) except -1 nogil

@@ -15,6 +15,7 @@ from graftwood.growth.scoring.constraints cimport is_monotonic
 from graftwood.growth.scoring.kernels cimport Blocks, add_row, take_from_total
 from graftwood.growth.scoring.node cimport ROUNDING, checked
 from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
+from graftwood.growth.scoring.sparse_gini cimport estimate_gains
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
 from graftwood.simd cimport add_fours, cloned_int, cloned_void, greatest, inlined_int, inlined_void
@@ -40,6 +41,7 @@ cdef class BlockScorer:
     def __init__(self, NodeLoader loader):
         self.loader, self.node = loader, &loader.node
         self.numbers, self.cut_buffer, self.row_buffer = Buffer(), Buffer(), Buffer()
+        self.ceilings = Buffer()
 
     cdef int prepare(self) except -1:
         """Make room for the statistics of the loader's criterion."""
@@ -73,6 +75,8 @@ cdef class BlockScorer:
 
     cdef int add_sorted(self, const Key* keys, Py_ssize_t n, const double* before) except -1 nogil:
         """Add the thresholds between sorted rows. `before` sums the rows below them, or is NULL."""
+        if self.node.stats == NULL:
+            return add_sparse_rows(self, keys, n, before)
         return add_thresholds(self, keys, 0, self.node.stats, n - 1, before)
 
     cdef int add_bins(self, Bins bins, double* memory) except -1 nogil:
@@ -168,19 +172,23 @@ cdef cloned_int add_thresholds(
     return add_steps(self, steps, before, self.node.width)
 
 
-cdef inline inlined_int add_steps(
-    BlockScorer self, Steps steps, const double* before, Py_ssize_t width
-) except -1 nogil:
-    cdef Py_ssize_t start = 0, stop
+cdef inline inlined_void start_running(
+    BlockScorer self, const double* before, Py_ssize_t width
+) noexcept nogil:
     if before == NULL:
         memset(self.running, 0, width * sizeof(double))
     else:
         copy_fours(before, self.running, width)
+
+
+cdef inline inlined_int add_steps(
+    BlockScorer self, Steps steps, const double* before, Py_ssize_t width
+) except -1 nogil:
+    cdef Py_ssize_t start = 0, stop
+    start_running(self, before, width)
     while start < steps.count:
         stop = min(steps.count, start + self.capacity - self.size)
-        if width > MAX_NARROW_WIDTH and steps.stats == NULL:
-            add_sparse_rows(self, steps.keys, start, stop)
-        elif steps.keys == NULL:
+        if steps.keys == NULL:
             add_some(self, steps, start, stop, width, False, True)
         elif self.limits.min_rows:
             add_some(self, steps, start, stop, width, True, True)
@@ -192,13 +200,28 @@ cdef inline inlined_int add_steps(
     return 0
 
 
-cdef inline inlined_int add_sparse_rows(
-    BlockScorer self, const Key* keys, Py_ssize_t start, Py_ssize_t stop
+cdef cloned_int add_sparse_rows(
+    BlockScorer self, const Key* keys, Py_ssize_t n, const double* before
 ) except -1 nogil:
+    """A candidate costs far more than a row, so Gini puts forward only those that could win."""
     cdef Py_ssize_t i
-    for i in range(start, stop):
+    cdef double* ceilings = NULL
+    cdef double needed = 0
+    if self.loader.is_gini and 1e-100 < self.node.weight < 1e100:  # so that squares fit
+        ceilings = <double*>reserve(self.ceilings, n * sizeof(double))
+        start_running(self, before, self.node.width)
+        estimate_gains(
+            self.node, self.limits, self.loader.y.shape[1], keys, n, self.running, ceilings,
+            &self.sure_gain,
+        )
+        needed = self.sure_gain
+        while n > 1 and ceilings[n - 2] < needed:
+            n -= 1
+    if n > 1:
+        start_running(self, before, self.node.width)
+    for i in range(n - 1):
         add_row(<const Blocks*>NULL, self.node, position_of(keys[i]), self.running)
-        if code_of(keys[i]) != code_of(keys[i + 1]):
+        if code_of(keys[i]) != code_of(keys[i + 1]) and (ceilings == NULL or ceilings[i] >= needed):
             add_candidate(self, self.running, code_of(keys[i]))
     return 0
 

@@ -53,6 +53,7 @@ cdef class NodeLoader:
     cdef const Traits* traits       # the criterion's, or a kernel's
     cdef Traits kept_traits
     cdef bint is_monotonic, sums_y
+    cdef bint is_gini               # and scored in blocks, as it has several outputs
     cdef bint has_whole_weights     # small enough that their sums are exact
     cdef RowTable row_table
     cdef uint64_t seed              # for the criterion, in the next node that is loaded

@@ -7,8 +7,10 @@ from libc.string cimport memset
 
 from graftwood.criteria.base cimport SUMS, WEIGHT, stride_for
 from graftwood.growth.data.sorting cimport avx2
-from graftwood.growth.simd.sums cimport simd_sum
+from graftwood.growth.simd.sums cimport total_two_classes
 from graftwood.memory cimport reserve
+
+from graftwood.criteria import GiniIndex
 
 ROUNDING = 1e-12
 
@@ -48,6 +50,7 @@ cdef class NodeLoader:
         self.criterion = criterion
         if self.method == BLOCKS:
             self.n_statistics, self.kept_traits = criterion.n_statistics(), criterion._traits
+            self.is_gini = type(criterion) is GiniIndex and not self.is_monotonic
             self.sums_y = self.is_monotonic and not self.traits.has_monotonic_value
             self.width = stride_for(self.n_statistics + self.sums_y)
             self.row_table.use(criterion, self.width, (SUMS + self.n_statistics) * self.sums_y)
@@ -111,7 +114,7 @@ cdef inline int load_classes(NodeLoader self, Node* node, Py_ssize_t n_labels) e
     cdef double share, weight = 0, impurity = 0
     if n_labels == 2:
         if avx2 and self.has_whole_weights:  # so the order of additions cannot show
-            simd_sum(<double*>node.samples, 2, True, NULL, 0, node.n_rows, total)
+            total_two_classes(node.samples, node.n_rows, total)
         else:
             total_classes(node.samples, node.n_rows, 2, total)
         n_labels = 2 - (total[0] == 0 or total[1] == 0)

@@ -50,14 +50,14 @@ cdef class BinarySearch:
         """Try the pool's untried binary candidates, and return whether any of them varies."""
         cdef int method = self.work.node.method
         if method == TWO_CLASSES:
-            return search(<const TwoClasses*>NULL, self, here)
+            return try_bits(<const TwoClasses*>NULL, self, here)
         if method == SQUARES:
-            return search(<const Squares*>NULL, self, here)
+            return try_bits(<const Squares*>NULL, self, here)
         if method == GINI:
-            return search(<const Gini*>NULL, self, here)
+            return try_bits(<const Gini*>NULL, self, here)
         if method == ENTROPY:
-            return search(<const Entropy*>NULL, self, here)
-        return search(<const Blocks*>NULL, self, here)
+            return try_bits(<const Entropy*>NULL, self, here)
+        return try_bits(<const Blocks*>NULL, self, here)
 
     cdef bint rows_differ(self) noexcept nogil:
         """Whether any binary feature varies in the node."""
@@ -160,7 +160,7 @@ cdef inline inlined_int add_hits(
     return 0
 
 
-cdef inline int search(const Kernel* kernel, BinarySearch self, SampleRange here) except -1 nogil:
+cdef inline int try_bits(const Kernel* kernel, BinarySearch self, SampleRange here) except -1 nogil:
     cdef const Node* node = self.work.node
     cdef const int32_t* candidates = self.pool.candidates
     cdef int32_t* untried = self.pool.untried

@@ -19,10 +19,9 @@ from graftwood.growth.search.histogram cimport (
 from graftwood.growth.search.sorted_scan cimport scan_node
 from graftwood.growth.search.sparse cimport scan_sparse
 from graftwood.growth.search.strategy cimport (
-    HISTOGRAM_DOUBLES, RARER_CODE, SORTED, SPARSE, TWO_CODES, Plan, count, plan_scan, rarer_code,
+    HISTOGRAM_DOUBLES, RARER_CODE, SORTED, SPARSE, Plan, count, plan_scan, rarer_code,
 )
-from graftwood.growth.search.workspace cimport evaluate, needs_counts
-from graftwood.growth.simd.sums cimport simd_sum
+from graftwood.growth.search.workspace cimport evaluate
 from graftwood.memory cimport reserve
 
 
@@ -66,11 +65,8 @@ cdef inline int run(
 cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -1 nogil:
     cdef Py_ssize_t n_rows = self.work.node.n_rows
     cdef const Key* keys
-    cdef Plan plan = plan_scan(kernel, self.work.strategy, codes, needs_counts(kernel, self.work))
+    cdef Plan plan = plan_scan(kernel, self.work.strategy, codes)
     count(self.work.strategy, plan.path)
-    if Kernel is TwoClasses or Kernel is Squares:
-        if plan.path == TWO_CODES:
-            return evaluate_two_codes(kernel, self.work, codes)
     if plan.path == RARER_CODE:
         return evaluate_rarer(kernel, self.work, codes)
     if plan.path == SORTED:
@@ -83,18 +79,6 @@ cdef int search(const Kernel* kernel, Scanner self, const Codes* codes) except -
             <double*>reserve(self.scratch, self.work.node.width * sizeof(double)),
         )
     return search_histogram(kernel, self, codes, plan.shift)
-
-
-cdef inline int evaluate_two_codes(
-    const Kernel* kernel, Workspace work, const Codes* codes
-) except -1 nogil:
-    cdef const Node* node = work.node
-    cdef double left[2]
-    if Kernel is TwoClasses:
-        simd_sum(<double*>node.samples, 2, True, codes.codes, codes.span.low, node.n_rows, left)
-    else:
-        simd_sum(node.stats, 3, False, codes.codes, codes.span.low, node.n_rows, left)
-    return evaluate(kernel, work, node, left, 0, codes.span.low)
 
 
 cdef inline int evaluate_rarer(

@@ -22,8 +22,8 @@ from graftwood.growth.search.features cimport (
 from graftwood.growth.search.missing cimport recode_missing_first, reorder_missing_first
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, choose_bits, count, draws_in_lanes, keeps_list,
-    sorts_in_lanes,
+    CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, choose_bits, count, draws_in_lanes, has_bits,
+    keeps_list, sorts_in_lanes,
 )
 from graftwood.growth.search.thresholds cimport Draw, bin_by_thresholds, draw_split, last_code_below
 from graftwood.growth.search.workspace cimport begin_scan, start_search
@@ -68,7 +68,7 @@ cdef class NodeSplitter:
 cdef inline int try_features(NodeSplitter self, SampleRange here, Key* lists) except -1 nogil:
     """Draw `max_features` features, and then more until one of them varies."""
     draw_first(self.pool, here, &self.random)
-    cdef bint may_be_alike = self.work.strategy.has_bits and self.work.strategy.has_only_bits
+    cdef bint may_be_alike = has_bits(self.work.strategy) and self.work.strategy.has_only_bits
     while not (self.pool.n_candidates and try_candidates(self, here, lists)):
         if may_be_alike and not self.binary.rows_differ():
             break

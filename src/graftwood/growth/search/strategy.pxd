@@ -9,14 +9,13 @@ from graftwood.criteria.base cimport Traits
 from graftwood.growth.data.ranked_matrix cimport Codes, Column
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.bins cimport N_COPIES
-from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, Squares, TwoClasses, stats_width
+from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, stats_width
 from graftwood.growth.scoring.node cimport BLOCKS, GINI, Node, NodeLoader
 from graftwood.simd cimport bit_length, count_ones, equal_bits
 
 
 cpdef enum Path:
     # One numeric feature, by its codes in the node.
-    TWO_CODES           # one masked sum over all the rows
     RARER_CODE          # one sum over the rows that have the rarer of two codes
     EXACT_HISTOGRAM     # a bin for each code
     BOUNDED_HISTOGRAM   # coarse bins, of which only those that could win are sorted
@@ -49,20 +48,20 @@ cdef enum:
     # A bin costs about as much as this many rows, divided by the width of its statistics.
     KERNEL_ROWS_PER_BIN = 3
     BLOCK_ROWS_PER_BIN = 10
-    MIN_BALANCED = 12               # of 64 rows have each of two codes, or the rarer are picked out
     BINS_PER_TWO_ROOTS = 5          # of the number of rows; twice as many for wide statistics
     ROWS_PER_SLOT = 4               # or a category's levels are sorted, to skip the absent ones
     ROWS_PER_STORED_CELL = 4        # or a sparse column is read as a dense one
 
-    ALWAYS_SIMD_ROWS = 64           # above this, histograms are quicker if values are few
-    SIMD_ROWS_PER_CLASS = 128
+    LANE_VECTORS_PER_ROW = 4        # of bins, are scanned in the time that sorting takes
+    BIN_OVERHEAD = 4                # in vectors
+    MAX_LANE_VECTORS = 1536         # stay in the nearest caches; so a bin's number fits a byte
+    SIMD_ROWS_PER_CLASS = 128       # above this, a criterion's bound does better
     SIMD_ROWS_PER_FEATURE = 128     # a sorting network pays for more rows when its lanes are full
-    MAX_BOUNDED_SIMD_ROWS = 256     # above this, a criterion's bound does better
     MAX_UNLISTED_ROWS = 16          # the SIMD sort is quicker than handing lists down
     MIN_PRESORTED_LEVELS = 4        # or the sort would serve too few
     MAX_EXACT_WEIGHT = 8192         # its fourth power is a whole number that a double can hold
-    MAX_LANE_VECTORS = 2048
-    MAX_COARSE_VALUES = 16          # for blocks, a feature with so few is never presorted
+    MAX_COARSE_VALUES = 16          # for blocks, a feature with so few is never presorted,
+    MAX_COARSE_LANE_VALUES = 32     # nor is one with so few if it can have bins in lanes
 
 
 @cython.final
@@ -76,10 +75,11 @@ cdef class Strategy:
     cdef Py_ssize_t min_listed_rows, max_listed_rows    # of a node that has presorted lists
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
     cdef bint may_scan_lanes, scans_lanes, uses_surrogates
-    cdef Py_ssize_t max_coarse_values   # a feature with so few is never presorted
-    cdef Py_ssize_t tune[8]
+    cdef Py_ssize_t max_unlisted_values   # a feature with so few is never presorted
+    # In a feature that varies. A category or a missing value counts as both none and very many.
+    cdef Py_ssize_t fewest_values, most_values
     cdef Py_ssize_t n_packed            # two-valued features that are packed as bits, or 0
-    cdef bint has_bits, has_only_bits
+    cdef bint has_only_bits
     cdef bint uses_bits                 # for the candidates at hand
     cdef Py_ssize_t min_packed          # among them
     cdef object thresholds
@@ -99,18 +99,14 @@ cdef inline void count(Strategy self, Path path) noexcept nogil:
     self.counts[<int>path] += 1
 
 
-cdef inline int n_high_of_64(const Codes* codes) noexcept nogil:
-    """How many of the first rows have the higher code, as a guess at how common it is."""
-    return count_ones(equal_bits(avx2, codes.codes, min(codes.n_codes, 64), codes.span.high))
-
-
 cdef inline uint32_t rarer_code(const Codes* codes) noexcept nogil:
-    return codes.span.high if 2 * n_high_of_64(codes) < min(codes.n_codes, 64) else codes.span.low
+    """Of two, as a guess from the first rows."""
+    cdef Py_ssize_t n_rows = min(codes.n_codes, 64)
+    cdef int n_high = count_ones(equal_bits(avx2, codes.codes, n_rows, codes.span.high))
+    return codes.span.high if 2 * n_high < n_rows else codes.span.low
 
 
-cdef inline Plan plan_scan(
-    const Kernel* kernel, Strategy self, const Codes* codes, bint needs_counts
-) noexcept nogil:
+cdef inline Plan plan_scan(const Kernel* kernel, Strategy self, const Codes* codes) noexcept nogil:
     """How to search one numeric feature whose rows are not in order."""
     cdef Py_ssize_t n_rows = self.node.n_rows, width = stats_width(kernel, self.node)
     cdef Py_ssize_t spread = codes.span.high - codes.span.low
@@ -118,23 +114,20 @@ cdef inline Plan plan_scan(
         return Plan(SPARSE, 0)
     if self.traits.reads_rows:
         return Plan(SORTED, 0)
-    if Kernel is TwoClasses or Kernel is Squares:
-        if spread == 1 and avx2 and not needs_counts:
-            if n_rows < 64 or MIN_BALANCED <= n_high_of_64(codes) <= 64 - MIN_BALANCED:
-                return Plan(TWO_CODES, 0)
     if spread == 1:
         return Plan(RARER_CODE, 0)
     if Kernel is Blocks:
-        if not self.traits.has_bound and (spread + 1) * width <= HISTOGRAM_DOUBLES:
-            if spread * width <= BLOCK_ROWS_PER_BIN * n_rows:
-                return Plan(EXACT_HISTOGRAM, 0)
+        if not self.traits.has_bound or self.node.stats == NULL and self.loader.is_gini:
+            if spread * width > BLOCK_ROWS_PER_BIN * n_rows:
+                return Plan(SORTED, 0)
+            return Plan(SORTED if (spread + 1) * width > HISTOGRAM_DOUBLES else EXACT_HISTOGRAM, 0)
     cdef Py_ssize_t n_bins = max(2, min(MAX_BINS, HISTOGRAM_DOUBLES // (N_COPIES * width)))
     if spread < n_bins and (spread - 1) * width <= KERNEL_ROWS_PER_BIN * n_rows:
         return Plan(EXACT_HISTOGRAM, 0)
     cdef Py_ssize_t max_sorted_rows = self.max_sorted_rows
     if Kernel is Gini:  # a bin costs as much as `width` rows, but its sorted scan is no slower
         max_sorted_rows *= 2 * width
-    if n_rows <= max_sorted_rows or not self.traits.has_bound:
+    if n_rows <= max_sorted_rows:
         return Plan(SORTED, 0)
     # The square root balances the cost of bounding bins with that of opening them.
     n_bins = min(n_bins, <Py_ssize_t>(BINS_PER_TWO_ROOTS * sqrt(n_rows) / 2) << (width > 2))
@@ -158,12 +151,16 @@ cdef inline bint is_binary(const Column* column) noexcept nogil:
     return (column.missing_code == 2) & (not (column.has_missing | column.is_categorical))
 
 
+cdef inline bint has_bits(Strategy self) noexcept nogil:
+    return self.n_packed and not self.traits.reads_rows
+
+
 cdef inline void choose_bits(
     Strategy self, const Column* columns, const int32_t* features, Py_ssize_t n_features
 ) noexcept nogil:
     """A few two-valued features are quicker to read one by one. Lists depend on the choice."""
     cdef Py_ssize_t feature, n_binary = 0
-    if self.has_bits and not self.list_room:
+    if has_bits(self) and not self.list_room:
         for feature in features[:n_features]:
             n_binary += is_binary(&columns[feature])
         self.uses_bits = n_binary >= self.min_packed
@@ -183,7 +180,7 @@ cdef inline bint can_be_sorted(Strategy self, const Column* column) noexcept nog
 
 cdef inline bint keeps_list(Strategy self, const Column* column) noexcept nogil:
     return can_be_sorted(self, column) & (
-        (column.missing_code > self.max_coarse_values) | column.has_missing
+        (column.missing_code > self.max_unlisted_values) | column.has_missing
     )
 
 
@@ -194,23 +191,27 @@ cdef inline bint can_scan_rows(Strategy self) noexcept nogil:
     )
 
 
-cdef inline bint can_sort_lanes(Strategy self) noexcept nogil:
-    return self.node.n_rows <= self.max_simd_rows and can_scan_rows(self)
+cdef inline bint bound_does_better(Strategy self) noexcept nogil:
+    cdef Py_ssize_t n_classes = self.node.width if self.node.method == GINI else 2
+    return self.traits.has_bound and self.node.n_rows > SIMD_ROWS_PER_CLASS * n_classes
 
 
-cdef inline Py_ssize_t most_lane_bins(Strategy self) noexcept nogil:
-    """A feature with more values is quicker to search in some other way."""
-    cdef uint32_t n_rows = self.node.n_rows, width = self.node.width
-    return min(<uint32_t>min(self.tune[0] * n_rows // 4, MAX_LANE_VECTORS) // <uint32_t>(width + self.tune[1]), 256)
+cdef inline Py_ssize_t most_lane_values(Strategy self, bint has_lists) noexcept nogil:
+    """A feature with more values is quicker to search by its rows than by bins in lanes."""
+    if has_lists:
+        return self.max_unlisted_values
+    cdef Py_ssize_t budget = min(LANE_VECTORS_PER_ROW * self.node.n_rows, MAX_LANE_VECTORS)
+    return <Py_ssize_t>(<float>budget / <float>(self.node.width + BIN_OVERHEAD))
+
+
+cdef inline bint has_only_finer(Strategy self, Py_ssize_t n_values) noexcept nogil:
+    """Whether every candidate is sure to get a lane, and has more values than this."""
+    return n_values < self.fewest_values and not self.uses_bits
 
 
 cdef inline bint pays_to_sort_lanes(Strategy self, Py_ssize_t n_features) noexcept nogil:
-    """Whether to sort features with many values in lanes. Bounds are quicker for many rows."""
-    cdef const Node* node = self.node
-    cdef Py_ssize_t most = self.tune[4] * n_features
-    if self.traits.has_bound:
-        most = min(most, self.tune[5] * (node.width if node.method == GINI else 2))
-    return can_sort_lanes(self) and node.n_rows <= max(most, self.tune[3])
+    cdef Py_ssize_t most = min(SIMD_ROWS_PER_FEATURE * n_features, self.max_simd_rows)
+    return self.node.n_rows <= most and can_scan_rows(self) and not bound_does_better(self)
 
 
 cdef inline bint draws_in_lanes(
@@ -237,8 +238,7 @@ cdef inline Py_ssize_t choose_sorted_in_lanes(
 ) noexcept nogil:
     """For blocks, in a node with no lists: pick the places of features to sort side by side."""
     cdef Py_ssize_t place, n_chosen = 0, n_rows = self.node.n_rows
-    cdef bint bound_does_better = self.traits.has_bound and n_rows > MAX_BOUNDED_SIMD_ROWS
-    if not 2 < n_rows <= self.max_simd_rows or bound_does_better:
+    if not 2 < n_rows <= self.max_simd_rows or bound_does_better(self):
         return 0
     for place in range(n_features):
         out[n_chosen] = place

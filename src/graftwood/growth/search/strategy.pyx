@@ -48,11 +48,7 @@ def forced(**thresholds):
 cdef class Strategy:
     def __init__(self, RankedMatrix table, NodeLoader loader, settings):
         self.node, self.traits, self.thresholds = &loader.node, loader.traits, THRESHOLDS.copy()
-        import os
-        self.tune = eval(os.environ.get("TUNE", "[16, 4, 8, 64, 128, 128, 32, 0]"))
         self.loader = loader
-        THRESHOLDS.update(eval(os.environ.get("TH", "{}")))
-        self.thresholds = THRESHOLDS.copy()
         self.max_sorted_rows, self.uses_surrogates = THRESHOLDS["sorted"], settings.surrogates
         is_exhaustive = not (table.is_sparse or settings.random_splits or settings.splitter)
         if avx2 and is_exhaustive:
@@ -77,9 +73,17 @@ cdef class Strategy:
                 THRESHOLDS["presorted"], MAX_PRESORTED_CELLS // table.n_features, table.n_rows
             )
         cdef Py_ssize_t j, n_binary = 0, n_constant = 0
+        cdef const Column* column
+        self.fewest_values = table.n_rows
         for j in range(table.n_features if is_exhaustive else 0):
-            n_binary += is_binary(&table.columns[j])
-            n_constant += table.columns[j].missing_code + table.columns[j].has_missing == 1
+            column = &table.columns[j]
+            n_binary += is_binary(column)
+            n_constant += column.missing_code + column.has_missing == 1
+            self.most_values = max(self.most_values, column.missing_code)
+            if column.has_missing or column.is_categorical:
+                self.fewest_values, self.most_values = 0, table.n_rows
+            elif column.missing_code > 1:
+                self.fewest_values = min(self.fewest_values, column.missing_code)
         n_tried = <double>n_binary * settings.max_features / table.n_features
         is_deep = settings.max_depth >= MIN_PACKED_DEPTH
         if is_deep and n_tried >= THRESHOLDS["packed"] * ((n_binary + 63) // 64 + 1):
@@ -93,18 +97,19 @@ cdef class Strategy:
         kind = "presorted"
         if self.traits.has_bound:
             kind = "presorted_with_kernel" if self.node.method != BLOCKS else "presorted_with_bound"
-        self.max_listed_rows = min(self.list_room, self.thresholds[kind])
-        self.uses_bits = self.has_bits = self.n_packed and not self.traits.reads_rows
         self.scans_lanes = self.may_scan_lanes and self.max_simd_rows and (
             self.node.method != BLOCKS
             or self.loader.width <= MAX_NARROW_WIDTH and not self.traits.reads_rows
         )
-        self.max_coarse_values = 0
+        self.max_unlisted_values = 0
         if self.scans_lanes:
-            self.max_coarse_values = self.tune[6]
+            self.max_unlisted_values = MAX_COARSE_LANE_VALUES
         elif self.node.method == BLOCKS and not self.traits.reads_rows:
-            self.max_coarse_values = MAX_COARSE_VALUES
-        self.min_packed = self.thresholds["packed_in_node"]
+            self.max_unlisted_values = MAX_COARSE_VALUES
+        self.max_listed_rows = min(self.list_room, self.thresholds[kind])
+        if self.most_values <= self.max_unlisted_values:
+            self.max_listed_rows = 0
+        self.uses_bits, self.min_packed = has_bits(self), self.thresholds["packed_in_node"]
         return 0
 
     cdef int report(self) except -1:

@@ -30,6 +30,7 @@ cdef class Workspace:
 
 cdef inline void start_search(Workspace self) noexcept nogil:
     self.best, self.blocks.rows = no_split(self.node), self.node.rows
+    self.blocks.sure_gain = 0
 
 
 cdef inline int begin_scan(Workspace self, int32_t scan, int direction) except -1 nogil:

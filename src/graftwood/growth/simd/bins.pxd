@@ -59,8 +59,8 @@ cdef inline avx2_apart add_any_rows(
     bint counts_rows,
 ) noexcept nogil:
     add_rows(
-        kernel, node[0], cells[0], cells.n_lanes, stats_width(kernel, node), bins, copy, counts_rows,
-        cells.is_far,
+        kernel, node[0], cells[0], cells.n_lanes, stats_width(kernel, node), bins, copy,
+        counts_rows, cells.is_far,
     )
 
 

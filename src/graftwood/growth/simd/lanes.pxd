@@ -18,7 +18,7 @@ cdef struct Lanes:
     Py_ssize_t count        # the lanes beyond it repeat the last
     int32_t features[8]
     uint32_t low[8]
-    uint32_t high[8]        # the same as `low` in a lane that is not to be searched
+    uint32_t high[8]        # 0 in a lane that is not to be searched
     Words* codes            # a vector for each row
 
 

@@ -1,7 +1,7 @@
 """Search several features of a node at once, each in one lane of an AVX2 vector.
 
-A lane holds a presorted list, or else codes that are summed into bins if they are few, and sorted
-if not. Categories and missing values are left untried. For a criterion that cannot be scanned in
+A feature with few values is summed into bins. Any other has a presorted list, or is sorted
+here. Categories and missing values are left untried. For a criterion that cannot be scanned in
 lanes, this only sorts.
 """
 
@@ -14,13 +14,13 @@ from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport code_of
 from graftwood.growth.scoring.best_split cimport IN_A_BATCH, Cut, offer, scan_number, start_scan
 from graftwood.growth.scoring.block_scorer cimport add_candidate
-from graftwood.growth.scoring.kernels cimport Blocks, Entropy, Gini, Kernel, Squares, TwoClasses
+from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, Squares, TwoClasses
 from graftwood.growth.scoring.node cimport BLOCKS, GINI, SQUARES, TWO_CLASSES, Node
 from graftwood.growth.search.features cimport leave_untried, note_constant
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
-    PAIR, SIMD_BINS, SIMD_SCAN, Strategy, can_be_sorted, can_scan_rows, choose_sorted_in_lanes,
-    count, most_lane_bins, pays_to_sort_lanes,
+    PAIR, SIMD_BINS, SIMD_SCAN, can_be_sorted, can_scan_rows, choose_sorted_in_lanes,
+    count, has_only_finer, most_lane_values, pays_to_sort_lanes,
 )
 from graftwood.growth.search.workspace cimport needs_counts
 from graftwood.growth.simd.bins cimport Cells, fill_bins, vectors_per_bin
@@ -34,9 +34,7 @@ from graftwood.growth.simd.scan cimport (
 from graftwood.growth.simd.sort cimport sort_lanes
 from graftwood.interrupts cimport poll
 from graftwood.memory cimport reserve
-from graftwood.simd cimport (
-    Longs, Reals, Words, above, all_reals, avx2_int, avx2_void, longs, top_bits,
-)
+from graftwood.simd cimport Reals, Words, above, all_reals, avx2_int, avx2_void, longs, top_bits
 
 
 @cython.final
@@ -47,7 +45,7 @@ cdef class SimdSplitter:
         self.class_stats, self.counts, self.place_buffer = Buffer(), Buffer(), Buffer()
         reserve(self.codes, (work.strategy.max_simd_rows + 8) * sizeof(Words))
         reserve(self.one_list, work.strategy.max_simd_rows * sizeof(Key))
-        self.places = <int32_t*>reserve(self.place_buffer, 3 * (table.n_features + 8) * 4)
+        self.places = <int32_t*>reserve(self.place_buffer, 3 * table.n_features * sizeof(int32_t))
 
     cdef int search(self, Key* lists, SampleRange here) except -1 nogil:
         """Try those candidates for which lanes pay, and return whether any of them varies."""
@@ -128,16 +126,16 @@ cdef inline int part_pair(SimdSplitter self, const Node* node) except -1 nogil:
 cdef avx2_int dispatch(SimdSplitter self, Key* lists) except -1 nogil:
     cdef int method = self.work.node.method
     if method == SQUARES:
-        return search(<const Squares*>NULL, self, lists)
+        return share_out(<const Squares*>NULL, self, lists)
     if method == TWO_CLASSES:
-        return search(<const TwoClasses*>NULL, self, lists)
+        return share_out(<const TwoClasses*>NULL, self, lists)
     if method == GINI:
-        return search(<const Gini*>NULL, self, lists)
-    return search(<const Blocks*>NULL, self, lists)
+        return share_out(<const Gini*>NULL, self, lists)
+    return share_out(<const Blocks*>NULL, self, lists)
 
 
-cdef inline avx2_int search(const Kernel* kernel, SimdSplitter self, Key* lists) except -1 nogil:
-    """Share the candidates out: those with few values, and those that are sorted."""
+cdef inline avx2_int share_out(const Kernel* kernel, SimdSplitter self, Key* lists) except -1 nogil:
+    """Sum the candidates that have few values into bins, and scan the others in order."""
     cdef const Node* node = self.work.node
     cdef const Column* column
     cdef Py_ssize_t place, n_candidates = self.pool.n_candidates
@@ -145,18 +143,20 @@ cdef inline avx2_int search(const Kernel* kernel, SimdSplitter self, Key* lists)
     cdef int32_t* coarse = regular + n_candidates
     cdef int32_t* fine = coarse + n_candidates
     cdef Py_ssize_t n_regular = 0, n_coarse = 0, n_fine = 0
-    cdef uint32_t most_bins = most_lane_bins(self.work.strategy)
+    cdef uint32_t most_values = most_lane_values(self.work.strategy, lists != NULL)
+    cdef bint are_all_fine = has_only_finer(self.work.strategy, most_values)
     self.pool.n_untried = 0
-    if lists != NULL:
-        most_bins = self.work.strategy.max_coarse_values
-    for place in range(n_candidates):
+    if are_all_fine:  # so none will be left untried, and that list can serve
+        fine = regular = self.pool.untried
+        n_fine = n_regular = n_candidates
+    for place in range(0 if are_all_fine else n_candidates):
         column = &self.table.columns[self.pool.candidates[place]]
         if not can_be_sorted(self.work.strategy, column):
             leave_untried(self.pool, place)
             continue
         regular[n_regular] = coarse[n_coarse] = fine[n_fine] = place
         n_regular += 1
-        n_fine += (column.missing_code > most_bins) | column.has_missing
+        n_fine += (column.missing_code > most_values) | column.has_missing
         n_coarse = n_regular - n_fine
     if lists != NULL and can_scan_rows(self.work.strategy):
         search_listed(kernel, self, lists, fine, n_fine)
@@ -211,7 +211,7 @@ cdef inline avx2_int search_packed(
 ) except -1 nogil:
     cdef const Node* node = self.work.node
     cdef Py_ssize_t first, lane
-    cdef unsigned are_searched
+    cdef unsigned is_searched, are_searched
     cdef Lanes lanes
     cdef Packed four
     cdef LaneBests bests
@@ -220,7 +220,8 @@ cdef inline avx2_int search_packed(
         read(self, places + first, n_places - first, &lanes)
         are_searched = 0
         for lane in range(lanes.count):
-            are_searched |= admit(self, places[first + lane], lanes.low[lane], lanes.high[lane]) << lane
+            is_searched = admit(self, places[first + lane], lanes.low[lane], lanes.high[lane])
+            are_searched |= is_searched << lane
         for lane in range(8 if self.table.n_incomplete else 0):
             lanes.high[lane] *= are_searched >> lane & 1
         if are_searched:
@@ -245,6 +246,7 @@ cdef inline avx2_int search_bins(
     cdef const Column* column
     cdef Py_ssize_t first, lane, n_lanes, size
     cdef int32_t scans[4]
+    cdef int32_t features[4]
     cdef unsigned vary
     cdef Cells cells
     cdef Binned four
@@ -256,7 +258,8 @@ cdef inline avx2_int search_bins(
     for first in range(0, n_places, 4):
         n_lanes, four.n_bins = min(n_places - first, 4), 0
         for lane in range(4):
-            column = &self.table.columns[self.pool.candidates[places[first + min(lane, n_lanes - 1)]]]
+            features[lane] = self.pool.candidates[places[first + min(lane, n_lanes - 1)]]
+            column = &self.table.columns[features[lane]]
             cells.lanes[lane] = <const uint8_t*>column.codes
             four.n_bins = max(four.n_bins, column.missing_code)
         size = four.n_bins * four.n_vectors * sizeof(Reals)
@@ -273,9 +276,7 @@ cdef inline avx2_int search_bins(
             )
         self.any_varies |= vary != 0
         for lane in range(n_lanes):
-            note_constant(
-                self.pool, self.pool.candidates[places[first + lane]], self.here, ~vary >> lane & 1
-            )
+            note_constant(self.pool, features[lane], self.here, ~vary >> lane & 1)
     if Kernel is not Blocks:
         offer_best_lane(&bests, &self.work.best)
     return 0
