@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from graftwood import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
-from graftwood.tree import Router
+from graftwood.tree import Router, Skimmer
 
 
 def walk(tree, row):
@@ -139,3 +139,80 @@ def test_trees_that_are_long_runs_of_zeros(container):
     X = np.where(rng.random(X.shape) < 0.002, np.nan, X / 2)  # some are on the thresholds
     expected = [[walk(each.tree_, row) for each in forest] for row in X]
     assert_array_equal(forest.apply(container(X)), expected)
+
+
+def with_sieve(trees, X):
+    """A router that has been given X until it built its sieve."""
+    router = Router(trees)
+    for _ in range(100):
+        router.leaves(X, None, 0, len(X))
+        if router.has_sieve:
+            break
+    return router
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2", "u1"])
+@pytest.mark.parametrize("n_classes", [0, 2, 5, 40])
+def test_sifted_rows_reach_the_right_leaves(dtype, n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.integers([2, 1, 9, 100], size=(500, 4)) * 2.0
+    X[:, 2:][rng.random((500, 2)) < 0.1] = np.nan
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    forest = kind(3, random_state=0).fit(X, np.arange(500) % (n_classes or 500))
+    trees = [each.tree_ for each in forest]
+    trees.insert(
+        1, kind(1, min_samples_split=999).fit(X, np.arange(500) % (n_classes or 9))[0].tree_
+    )
+    rows = rng.integers([3, 3, 18, 200], size=(1000, 4)).astype(dtype)  # many are on thresholds
+    if rows.dtype.kind == "f":  # only the second block has missing values
+        odd = rng.choice([np.nan, np.inf, -np.inf], (100, 4))
+        rows[900:] = np.where(rng.random((100, 4)) < 0.3, odd, rows[900:])
+        rows[::3] = np.nextafter(rows[::3], np.inf)
+    router = with_sieve(trees, rows)
+    assert router.has_sieve
+    ends = [[walk(tree, row) for row in rows[3:].astype(float)] for tree in trees]
+    leaves = router.leaves(np.asfortranarray(rows), None, 3, 1000).T
+    assert_array_equal([tree.leaf_nodes[x] for tree, x in zip(trees, leaves, strict=True)], ends)
+    total = sum(tree.value[x] for tree, x in zip(trees, ends, strict=True))
+    assert_array_equal(router.means(rows, None, 3, 1000, 4), total / 4)
+
+
+@pytest.mark.parametrize("depth", [254, 255])
+def test_the_deepest_tree_that_can_be_sifted(depth):
+    X, y = np.arange(depth + 1.0)[:, None], np.arange(depth + 1) % 2
+    tree = DecisionTreeRegressor().fit(X, y).tree_
+    assert tree.max_depth == depth
+    rows = np.tile(X, (2, 1))
+    router = with_sieve([tree], rows)
+    assert router.has_sieve == (depth == 254)
+    assert_array_equal(router.means(rows, None, 0, len(rows), 1).ravel(), np.tile(y, 2))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 5}, {"categorical_features": [0]}])
+def test_rows_that_leave_early_get_the_likeliest_class(n_outputs, settings):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(20, size=5000), rng.normal(size=(5000, 2))]
+    y = np.digitize(X[:, 1:] + rng.normal(size=(5000, 2)) / 2, [-1, 1])[:300, :n_outputs].squeeze()
+    forest = RandomForestClassifier(22, random_state=0, **settings).fit(X[:300], y)
+    for rows in X[:200], X, X, sparse.csr_array(X) if not settings else X[:40]:
+        labels = forest.predict(rows)
+        assert_array_equal(labels, np.argmax(forest.predict_proba(rows), axis=-1).T)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"categorical_features": [0, 1]}, {"missing": "surrogate"}]
+)
+def test_skimming_agrees_with_packed_trees(settings):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers([6, 40], size=(300, 2)), rng.normal(size=(300, 2))]
+    y = (X[:, :2] % 3).sum(axis=1) + (X[:, 2] > 0)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    forest = RandomForestClassifier(4, random_state=0, **settings).fit(X, y)
+    trees, X = [each.tree_ for each in forest], forest._state.schema.read(X)
+    skimmer, router = Skimmer(trees), Router(trees)
+    for skipped in None, rng.integers(256, size=(4, 38), dtype=np.uint8):
+        task = X, skipped, 5, 300
+        assert_array_equal(skimmer.leaves(*task), router.leaves(*task))
+        assert_array_equal(skimmer.means(*task, 3), router.means(*task, 3))
+        assert_array_equal(skimmer.likeliest(*task), router.likeliest(*task))

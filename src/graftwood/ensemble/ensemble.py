@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.ensemble.sampling import NO_ROWS, Sampler
 from graftwood.parallel import count_threads
-from graftwood.tree import Router, Routes, Tree
+from graftwood.tree import Router, Routes, Skimmer, Tree
 from graftwood.tree.ranks import could_have_filled
 
 # Fewer pairs of a row and a tree than this are routed in less time than threads take to start.
 MIN_THREADED_WORK = 50_000
+# A model skims its first rows, until that has cost about as much as packing its trees will.
+MAX_SKIMMED_ROWS, LEAVES_PER_SKIMMED_ROW = 16, 64
 
 
 class FittedTree(NamedTuple):
@@ -36,6 +38,7 @@ class Ensemble:
     def __init__(self, fitted_trees: Sequence[FittedTree]) -> None:
         self.fitted_trees = tuple(fitted_trees)
         self.trees = tuple(fitted_tree.tree for fitted_tree in fitted_trees)
+        self._n_routed = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ensemble, (self.fitted_trees,)
@@ -54,7 +57,15 @@ class Ensemble:
         is_small = X.shape[0] * len(self.trees) < MIN_THREADED_WORK
         skipped = self._in_bag(X) if oob else None
         n_threads = 1 if is_small else count_threads(n_jobs)
-        return Routes(self.trees, self._router, X, skipped, n_threads)
+        return Routes(self.trees, self._router_for(X.shape[0]), X, skipped, n_threads)
+
+    def _router_for(self, n_rows: int) -> Router | Skimmer:
+        self._n_routed += n_rows
+        is_early = (
+            self._n_routed <= MAX_SKIMMED_ROWS
+            and self._n_routed * LEAVES_PER_SKIMMED_ROW <= self.trees[0].n_leaves
+        )
+        return Skimmer(self.trees) if is_early else self._router
 
     def is_training_table(self, X: Any) -> bool:
         """Whether the rows of X reach the leaves that the training rows filled.

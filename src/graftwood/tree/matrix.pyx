@@ -4,10 +4,14 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport isnan
 
+from graftwood.simd cimport prefetch
 from graftwood.tree.packed cimport UNKNOWN, rounded
 from graftwood.tree.rules cimport MISSING_LEFT, sends_left
 
 from numpy import dtype, ndarray
+
+cdef enum:
+    CELLS_AHEAD = 64    # with millions of features, their slots are far apart in memory
 
 cdef dict CELL_TYPES = {
     dtype("f8"): FLOAT64, dtype("f4"): FLOAT32, dtype("i4"): INT32, dtype("i2"): INT16,
@@ -104,10 +108,11 @@ cdef class Matrix:
 cdef bint round_sparse(
     Matrix X, PackedTrees packed, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t row, i, last = X.indices.shape[0] - 1
     cdef int32_t value, any_missing = 0
     for row in rows[:n]:
         for i in range(X.indptr[row], X.indptr[row + 1]):
+            prefetch(packed.value_slots + X.indices[min(i + CELLS_AHEAD, last)])
             value = rounded(read(X.cells + i * X.stride, X.cell_type))
             out[packed.value_slots[X.indices[i]]] = value
             any_missing |= value == UNKNOWN

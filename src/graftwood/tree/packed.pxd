@@ -46,6 +46,7 @@ cdef struct PackedTree:
     const uint16_t* levels
     Source* sources         # NULL if each split is one rule with no levels
     const double* values
+    uint8_t* votes          # for each leaf: the index of its only value, which is 1; or NO_VOTE
     Py_ssize_t first_table, n_tables
 
 
@@ -54,9 +55,8 @@ cdef class PackedTrees:
     cdef list arrays
     cdef PackedNode* nodes
     cdef int8_t* missing_offsets    # for each node: where a missing value lies from the threshold
-    # An exit is a node's handle plus a side that has a leaf. For each exit:
-    cdef int32_t* leaves    # the leaf's number
-    cdef uint8_t* votes     # the index of its only value, which is 1; or NO_VOTE
+    cdef int32_t* leaves    # for each exit, which is a node's handle plus a side that has a leaf
+    cdef uint8_t* votes     # those of all the trees
     cdef PackedTree* trees
     cdef Buffer rank_tables
     cdef Py_ssize_t n_trees, n_nodes, n_features, n_tables, width
@@ -69,6 +69,7 @@ cdef class PackedTrees:
     cdef bint leans_left
     cdef Py_ssize_t first_steps, later_steps    # to take before looking for rows that have arrived
     cdef bint all_vote
+    cdef bint has_thresholds_only   # no rule has levels or surrogates
     cdef tuple value_shape
 
     cdef void* keep(self, array) except? NULL

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graftwood.parallel import spans, thread_map
 from graftwood.tree.routing import Router
+from graftwood.tree.skimming import Skimmer
 from graftwood.tree.tree import Tree
 
 BLOCK_VALUES = 1 << 18
@@ -27,7 +28,7 @@ class Routes:
     """
 
     trees: Sequence[Tree]
-    router: Router
+    router: Router | Skimmer
     X: Any
     skipped: NDArray[np.uint8] | None = None
     n_threads: int = 1
@@ -55,8 +56,7 @@ class Routes:
         """The position of each output's greatest mean, without holding all the rows' means."""
 
         def block(rows: slice) -> NDArray[np.intp]:
-            means = self.router.means(self.X, self.skipped, rows.start, rows.stop, len(self.trees))
-            return means.argmax(axis=2)
+            return self.router.likeliest(self.X, self.skipped, rows.start, rows.stop)
 
         n_rows, max_rows = self.X.shape[0], BLOCK_VALUES // self.trees[0].leaf_values[0].size
         if self.n_threads == 1 and n_rows <= max_rows:
