@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -29,6 +30,12 @@ def frame(cells):
         (["01", "02"], [2, 1, 3], [1, 0, -1]),
         (np.float32([0.1, 0.2]), [0.2, 0.1, 0.3], [1, 0, -1]),
         ([0.1, 0.3], np.float32([0.3, 0.1]), [1, 0]),
+        (np.float16([0.1, 1 / 3, 100.01]), [1 / 3, 100.01, 0.1, 0.2], [1, 2, 0, -1]),
+        (np.float16([0.1, 0.2]), ["0.2", "0.1"], [1, 0]),
+        ([0.1, 100.01, 3001], np.float16([3001, 100.01, 0.1, 0.2, NAN]), [2, 1, 0, -1, NAN]),
+        ([0.1, 0.2, 1e6], np.float16([0.2, 0.1]).astype(float), [1, 0]),
+        ([0.5, 0.1, 3000], [0.5001, 0.09999, 3001], [-1] * 3),
+        ([0.5001, 3001], [0.5, 3000], [-1] * 2),
         ([2**24, 2**24 + 2], [2**24 + 1], [-1]),
         ([False, True], ["TRUE", "false"], [1, 0]),
         (["False", "True"], [True, False], [1, 0]),
@@ -44,6 +51,28 @@ def test_levels_match_in_any_form(fitted, given, codes):
     assert_array_equal(schema.read(frame(given))[:, 0], codes)
     for row, code in enumerate(codes):
         assert_array_equal(schema.read(frame(given)[row : row + 1]), [[code]])
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("types", [("f2", "f8"), ("f8", "f2")], ids=str)
+@pytest.mark.parametrize("n_rows", [4, 100])
+def test_a_table_in_float16_predicts_as_one_in_float64(make, types, n_rows):
+    doses = np.resize([0.1, 1 / 3, 2.7, 100.01], n_rows)
+    fitted, given = (make({"c": doses.astype(each), "town": ["a"] * n_rows}) for each in types)
+    tree = DecisionTreeRegressor(categorical_features=["c"]).fit(fitted, doses)
+    assert tree.predict(given) == pytest.approx(doses)
+
+
+@pytest.mark.parametrize("levels", [[0.09999, 0.1], [3000, 3001]], ids=str)
+def test_levels_that_float16_merges_are_refused(levels):
+    schema, _ = read_training(frame(levels), ["c"])
+    with pytest.raises(ValueError, match=rf"'c'.* float16.* {levels[0]} or {levels[1]}"):
+        schema.read(frame(np.float16(levels)))
+
+
+def test_large_codes_in_float16_are_refused_in_training():
+    with pytest.raises(ValueError, match=r"'c'.* float16.* wider type"):
+        read_training(frame(np.float16([3001, 5001])), ["c"])
 
 
 def test_dates_that_were_kept_as_words_do_not_match_parsed_ones():

@@ -12,6 +12,8 @@ from graftwood.tables.limits import MAX_LEVELS, TooManyLevels
 from graftwood.tables.text import MISSING_MARKS, NULL_MARKS, Unreadable, is_missing_mark, parse
 
 UNSEEN = -1
+#: From here on, float16 skips whole numbers.
+_FLOAT16_INTEGERS = 2048
 
 _CONTENTS = {
     "number": "numbers",
@@ -69,8 +71,8 @@ class Encoding:
             return np.full(len(column.values), np.nan)
         if self.is_categorical:
             self._check_times(column)
-            codes, cells = distinct_cells(column)
-            return self.look_up([as_level(cell) for cell in cells])[codes]
+            codes, levels = self._distinct_levels(column)
+            return self.look_up(levels)[codes]
         return as_floats(self.convert(column))
 
     def convert(self, column: Column) -> Column:
@@ -97,7 +99,7 @@ class Encoding:
 
     def extended(self, column: Column) -> Encoding:
         """The encoding with the column's new levels after the old, whose codes stay the same."""
-        levels = [as_level(cell) for cell in distinct_cells(column)[1]]
+        _, levels = self._distinct_levels(column)
         pairs = zip(levels, self._match(levels), strict=True)
         new = _sorted_levels([level for level, code in pairs if code is None])
         if new and self.kind == "ordered":
@@ -115,6 +117,14 @@ class Encoding:
     @cached_property
     def _matcher(self) -> LevelMatcher:
         return LevelMatcher(self.levels)
+
+    def _distinct_levels(self, column: Column) -> tuple[NDArray, list[Level | None]]:
+        codes, cells = distinct_cells(column)
+        levels = [as_level(cell) for cell in cells]
+        if column.values.dtype == np.float16:
+            restore = self._matcher.same_in_float16
+            levels = [None if level is None else restore(level) for level in levels]
+        return codes, levels
 
     def _match(self, levels: list[Level | None]) -> list[float | None]:
         """The code of each level, allowing for its form; None if it is unseen."""
@@ -159,6 +169,12 @@ def learn_levels(column: Column) -> tuple[Encoding, NDArray]:
     if len(cells) > MAX_LEVELS + len(MISSING_MARKS):  # early, before any work on each
         raise TooManyLevels
     occurring = [as_level(cell) for cell in cells]
+    # Unlike a fraction, a rounded whole number leaves no sign by which to match it later.
+    if column.values.dtype == np.float16 and (np.abs(column.values) > _FLOAT16_INTEGERS).any():
+        raise ValueError(
+            f"it is float16, which rounds levels beyond {_FLOAT16_INTEGERS:,} and may have merged "
+            "some. Read the column in a wider type."
+        )
     if column.kind == "ordered":
         levels = [level for level in map(as_level, column.levels) if level is not None]
     else:

@@ -14,6 +14,8 @@ from graftwood.tables.text import PARSERS, parse_number
 
 Level = str | int | float
 
+_LARGEST_FLOAT16 = 65504
+
 _MAY_PARSE = re.compile(r"[-+.,:()\[\] \detzucinf]+|true|false", re.IGNORECASE)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|-?[\d.e+-]+ s$")  # as `as_level` writes them
 _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
@@ -73,6 +75,19 @@ def _rounded(number: int | float) -> int | float:
     return float(np.float32(number)) or number
 
 
+def _in_float16(key: Hashable) -> float | None:
+    if isinstance(key, int | float) and abs(key) <= _LARGEST_FLOAT16:
+        return float(np.float16(key))
+    return None
+
+
+def _shows_float16(key: Hashable) -> bool:
+    """Whether it is a fraction such as 0.0999755859375, which is how float16 holds 0.1."""
+    if not isinstance(key, float) or _in_float16(key) != key:
+        return False
+    return float(str(np.float16(key))) != key
+
+
 def _caseless(key: Hashable) -> Hashable:
     return key.casefold() if isinstance(key, str) else key
 
@@ -89,12 +104,21 @@ class LevelMatcher:
             for key, level in zip(meanings, levels, strict=True)
             if isinstance(key, Interval)
         }
+        self._by_float16: dict[float | None, list[Level]] = {}
+        for key, level in zip(meanings, levels, strict=True):
+            if (rounded := _in_float16(key)) is not None:
+                self._by_float16.setdefault(rounded, []).append(level)
+        self._were_float16 = any(map(_shows_float16, meanings)) and all(
+            _in_float16(key) == key for key in meanings if isinstance(key, int | float)
+        )
         self.has_times = any(isinstance(key, str) and _TIME.match(key) for key in meanings)
         self.types = {level_type(each) for each in (*levels, *meanings)}
 
     def match(self, level: Level) -> int | None:
         """The position of the known level; None if there is none, or several."""
         key = meaning(level)
+        if key not in self._by_meaning and (self._were_float16 or _shows_float16(key)):
+            key = meaning(self.same_in_float16(level))
         code = self._by_meaning.get(key, self._by_caseless.get(_caseless(key)))
         if code is None and isinstance(key, Interval):
             for known, name in self._bins.items():
@@ -104,6 +128,16 @@ class LevelMatcher:
                         "tables at the same edges, or pass the numbers uncut."
                     )
         return code
+
+    def same_in_float16(self, level: Level) -> Level:
+        """The known level that float16 cannot tell from this one; or itself, if there is none."""
+        first, *others = self._by_float16.get(_in_float16(meaning(level)), [level])
+        if others:
+            raise ValueError(
+                f"its level {level} has been rounded to float16, and could be {first} or "
+                f"{others[0]} of the training table. Keep the column in a wider type."
+            )
+        return first
 
 
 def _unique_positions(keys: list[Hashable]) -> dict[Hashable, int | None]:

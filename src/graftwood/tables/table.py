@@ -110,6 +110,6 @@ def table_from_frame(
     pending = sorted({*pending, *copy_numbers(objects, matrix)})
 
     def small_column(j: int) -> Column:
-        return column(j) if roles[j] == "other" else from_cells(objects[:, j].tolist())
+        return from_cells(objects[:, j].tolist()) if roles[j] == "text" else column(j)
 
     return Table(matrix, pending, small_column, header)
