@@ -159,6 +159,8 @@ def test_pruning():
     assert_allclose(pruned.predict(X), SurvivalTree(max_depth=1).fit(X, Y).predict(X))
     with pytest.raises(ValueError, match="GridSearchCV"):
         SurvivalTree(ccp_alpha="cv").fit(X, Y)
+    with pytest.raises(ValueError, match=r"SurvivalTree cannot be pruned.* Set ccp_alpha"):
+        pruned.prune(2 * alpha)
 
 
 def test_trees_can_grow_in_other_processes(forest):

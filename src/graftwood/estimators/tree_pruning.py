@@ -55,8 +55,9 @@ class TreePruning(Model):
         state = twin._state
         if isinstance(state.leaf, Custom) and not isinstance(state.leaf.leaf, MeanLeaf):
             raise ValueError(
-                f"What {type(state.leaf.leaf).__name__} stores cannot be merged without the "
-                "training rows. Set ccp_alpha, and fit again."
+                f"This {type(self).__name__} cannot be pruned after its fit, since its "
+                f"{type(state.leaf.leaf).__name__} leaves cannot be merged without the training "
+                "rows. Set ccp_alpha, and fit again."
             )
         [fitted_tree] = state.ensemble.fitted_trees
         if TABLE_EXTRAS[0] in state.extras:
