@@ -6,6 +6,7 @@ the evidence (MacKay, 1992). A slope, or a column's bends, that stands out from 
 penalty of its own. The rest share one for each kind, so that idle columns drop out together.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ N_FOLDS = 5
 N_UPDATES = 8
 BLOCK_ROWS = 4096
 MIN_PENALTY, MAX_PENALTY = 1e-9, 1e9
+#: The weight is spread over at least so many rows, or over this share of the rows if that is fewer.
+MIN_CARRIERS, MIN_CARRIER_SHARE = 50, 0.5
 
 
 class Curve(NamedTuple):
@@ -60,7 +63,22 @@ def evaluate(curves: Sequence[Curve], X: Any) -> Floats:
 
 
 def column_of(X: Any, j: int) -> Floats:
-    return X[:, [j]].toarray().ravel() if sparse.issparse(X) else X[:, j]
+    if not sparse.issparse(X):
+        return X[:, j]
+    if X.format != "csc":
+        return X[:, [j]].toarray().ravel()
+    cells, column = slice(X.indptr[j], X.indptr[j + 1]), np.zeros(X.shape[0])
+    np.add.at(column, X.indices[cells], X.data[cells])  # many times quicker than indexing
+    return column
+
+
+def weight_cap(weights: Floats) -> float:
+    """The most that a row may weigh, so that enough rows carry the weight. Most tables obey it."""
+    n_carriers = max(1, min(MIN_CARRIERS, MIN_CARRIER_SHARE * len(weights)))
+    # If the k heaviest are capped, the others stand for the rest of the carriers.
+    n_capped = np.arange(math.ceil(n_carriers))
+    weight_of_others = np.sort(weights).cumsum()[-1 - n_capped]
+    return (weight_of_others / (n_carriers - n_capped)).min()
 
 
 def place_knots(x: Floats, column: int, is_categorical: bool = False) -> Curve | None:
@@ -113,8 +131,9 @@ class AdditiveFit:
     ) -> None:
         self._curves, self._columns, self._folds = curves, columns, folds
         is_used = weights > 0
+        weights = np.minimum(weights, weight_cap(weights[is_used]))
         weights = weights / weights.max()
-        weights /= weights[is_used].mean()
+        weights *= weights.sum() / (weights @ weights)  # they add up to Kish's effective rows
         self._centre = np.average(target[is_used], weights=weights[is_used])
         self._unit = np.abs(target[is_used] - self._centre).max() or 1.0
         scaled = np.where(is_used, target - self._centre, 0) / self._unit
@@ -204,6 +223,7 @@ def cross_fit(
     X : array or sparse matrix of shape (n_rows, n_features)
         As the trees see it, with codes for categories and NaN for missing values.
     target, weights : arrays of shape (n_rows,)
+        No row counts for more than 2% of the weight, and uneven weights shrink the curves more.
     n_levels : array of shape (n_features,)
         The number of levels of each categorical column, and 0 for the others.
     folds : array of shape (n_rows,)

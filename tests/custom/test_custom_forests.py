@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import graftwood as gw
-from graftwood.custom import CustomForest, CustomTree, Trend, parameters
+from graftwood.custom import CustomForest, CustomTree, Trend, assign_folds, cross_fit, parameters
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3))
@@ -102,3 +102,13 @@ def test_mistakes_are_named():
 
     with pytest.raises(ValueError, match=r"Misspelt.tree_parameters returned \['criteria'\]"):
         Misspelt().fit(X, y)
+
+
+def test_cross_fit_is_as_good_as_least_squares_on_the_rows_that_hold_the_weight():
+    rng = np.random.default_rng(0)
+    table, weights = rng.normal(size=(2000, 12)), np.where(np.arange(2000) < 100, 2000.0, 1)
+    mean = table.sum(axis=1) / 2
+    target, folds = mean + rng.normal(size=2000), assign_folds(weights, None, 0)
+    found = cross_fit(table, target, weights, np.zeros(12, int), folds)
+    plain = table @ np.linalg.lstsq(table[:80], target[:80])[0]  # as many as four folds have
+    assert np.std(found - mean) < 1.5 * np.std(plain - mean)

@@ -223,6 +223,14 @@ def test_a_trend_in_the_other_columns_does_not_pass_for_a_slope(model, trend):
     assert model.set_params(centring=False).fit(table, mean + noise).predict(new, 1).mean() > -0.3
 
 
+@pytest.mark.parametrize("n_heavy", [60, 100])
+def test_nor_does_it_when_a_few_rows_hold_the_weight(n_heavy):
+    (table, mean, noise), (new, _, _) = (confounded(seed, lambda u: 2 * u) for seed in (0, 1))
+    weights = np.where(np.arange(2000) < n_heavy, 0.99 / n_heavy, 0.01 / (2000 - n_heavy))
+    forest = GradientForestRegressor(10, random_state=0).fit(table, mean + noise, weights)
+    assert forest.predict(new, 1).mean() == pytest.approx(-1, abs=0.4)
+
+
 def test_a_parabola_is_exact_among_correlated_columns():
     table = confounded(0, np.zeros_like, 300)[0]
     forest = GradientForestRegressor(3).fit(table, table[:, 0] ** 2)
