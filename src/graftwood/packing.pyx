@@ -19,6 +19,7 @@ ctypedef fused Value:
 cdef enum:
     MAX_BITS = 31
     BLOCK = 1024    # codes that are unpacked at a time
+    LOADED_BITS = 56    # that one load is sure to hold
 
 PACKABLE = frozenset(map(np.dtype, ["u1", "u2", "u4", "i4", "f8"]))
 
@@ -128,6 +129,32 @@ def unpack(const uint8_t[::1] codes, int n_bits, const Value[::1] literals, Valu
             start, n_used = start + n, n_used + n_found
     if n_used != n_literals:
         raise ValueError("an array has the wrong number of literals")
+
+
+def are_below(
+    const uint8_t[::1] codes, int n_bits, Py_ssize_t start, Py_ssize_t stop, uint64_t limit
+):
+    """Whether all of these codes are below a limit of 1 or more.
+
+    Several are raised at once by what the limit lacks of 2**n_bits, so that any other overflows.
+    """
+    if start < 0 or n_bits == 0 or codes.shape[0] < n_code_bytes(stop, n_bits):
+        raise ValueError("an array has the wrong number of codes")
+    if limit >> n_bits:
+        return True
+    cdef uint64_t word, raises = 0, ends = 0, carries = 0, one = 1
+    cdef Py_ssize_t span = 0, position = start * n_bits, end = stop * n_bits
+    while span + n_bits <= LOADED_BITS:
+        raises |= ((one << n_bits) - limit) << span
+        span += n_bits
+        ends |= one << span
+    while position < end:
+        word = load_bits(&codes[0], position)
+        if position + span > end:
+            word &= (one << (end - position)) - 1
+        carries |= (word + raises) ^ word ^ raises
+        position += span
+    return not carries & ends
 
 
 cdef void read_codes(const uint8_t* codes, Py_ssize_t n, int n_bits, int32_t* out) noexcept nogil:

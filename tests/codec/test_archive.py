@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from specimens import assert_same_bits
 
+from graftwood import packing
 from graftwood.codec.archive import Reader, Writer
+from graftwood.codec.checksum import crc32
 
 DTYPES = ["?", "u1", "u2", "u4", "i4", "i8", "f4", "f8", "U3", "S2", "M8[ns]", "m8[D]"]
 
@@ -63,3 +66,20 @@ def test_an_array_cannot_be_read_more_often_than_the_file_pays_for():
     reader.array(reader.header["array"])
     with pytest.raises(ValueError, match="out of bounds"):
         reader.array(reader.header["array"])
+
+
+def test_the_checksum_is_zlibs():
+    data = np.random.default_rng(0).bytes(40_000)
+    for n in 0, 1, *range(2390, 2420), *range(18_775, 18_800), 39_999:
+        assert crc32(memoryview(data)[1 : n + 1]) == zlib.crc32(data[1 : n + 1])
+
+
+@pytest.mark.parametrize("n_bits", range(1, 32))
+def test_codes_are_compared_with_a_limit_while_packed(n_bits):
+    rng = np.random.default_rng(n_bits)
+    values = rng.integers(2**n_bits, size=130, dtype=np.uint32) >> rng.integers(3, size=130)
+    codes = packing.pack(values.astype(np.uint32), n_bits)[1]
+    for start, last in np.sort(rng.integers(130, size=(40, 2))):
+        highest = int(values[start : last + 1].max())
+        assert packing.are_below(codes, n_bits, start, last + 1, highest + 1)
+        assert not highest or not packing.are_below(codes, n_bits, start, last + 1, highest)

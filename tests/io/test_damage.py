@@ -20,6 +20,7 @@ from specimens import RECIPES, X, assert_same_fit, fitted, load
 
 import graftwood as gw
 from graftwood.ensemble import Ensemble
+from graftwood.ensemble.row_leaves import RowLeaves
 from graftwood.estimators.pickling import encode_model
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
@@ -160,6 +161,22 @@ def test_each_kind_of_index_is_checked(loads, field, position, value, message):
     with pytest.raises(gw.ModelFileError, match=message):
         loads(encode_model(model)[0])
     with pytest.raises(gw.ModelFileError, match=message):
+        pickle.loads(pickle.dumps(model))
+
+
+@pytest.mark.parametrize(("tree", "row"), [(0, 0), (1, 0), (1, -1), (2, -1)])
+def test_row_leaves_that_stay_in_the_file_are_checked(tree, row):
+    rows = np.random.default_rng(0).normal(size=(5000, 1))
+    model = gw.RandomForestRegressor(3, max_leaf_nodes=7, random_state=0).fit(rows, rows[:, 0])
+    fitted_trees = list(model._fitted.ensemble.fitted_trees)
+    loaded = pickle.loads(pickle.dumps(model))
+    assert loaded._fitted.ensemble.fitted_trees[1].row_leaves.n_foreign
+    assert encode_model(loaded) == encode_model(model)
+    leaves = fitted_trees[tree].leaves.copy()
+    leaves[row] = 7
+    fitted_trees[tree] = fitted_trees[tree]._replace(row_leaves=RowLeaves(leaves, len(leaves)))
+    model._fitted = replace(model._fitted, ensemble=Ensemble(fitted_trees))
+    with pytest.raises(gw.ModelFileError, match="leaf that does not exist"):
         pickle.loads(pickle.dumps(model))
 
 

@@ -4,19 +4,23 @@ import io
 import json
 import math
 import re
+import struct
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from graftwood import packing
+from graftwood.codec.checksum import crc32
 
 FORMAT, VERSION = "graftwood", 2
 HEADER, ARRAYS = "model.json", "arrays.bin"
 PLAIN_DTYPE = re.compile(r"[<|][biufcSUMm][1-9]\d{0,8}(\[\w+\])?")
+#: In a zip file. It ends with the lengths of the name and the extra field, which follow it.
+ENTRY_HEADER = struct.Struct("<26xHH")
 
 Json = Any
 
@@ -85,12 +89,31 @@ class Writer:
         return file.getvalue()
 
 
+class Stored(NamedTuple):
+    """An array as it lies in the file."""
+
+    shape: tuple[int, ...]
+    codes: NDArray[np.uint8]
+    n_bits: int
+    literals: NDArray
+
+    def unpack(self, out: NDArray | None = None) -> NDArray:
+        shape, codes, n_bits, literals = self
+        values = np.empty(math.prod(shape), literals.dtype) if out is None else out
+        if n_bits:
+            aligned = literals if literals.flags.aligned else literals.copy()
+            packing.unpack(codes, n_bits, aligned, values)
+        else:
+            values[:] = literals
+        return values.reshape(shape)
+
+
 class Reader:
     """Each value takes a bit of the file or more, and none is read twice: that bounds memory."""
 
     def __init__(self, content: bytes) -> None:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            self.header = json.loads(_read(archive, HEADER))
+            self.header = json.loads(bytes(_read(archive, content, HEADER)))
             require(self.header["format"] == FORMAT, "its header is another program's")
             version = whole(self.header["version"], "the version", 1)
             if version > VERSION:
@@ -98,8 +121,8 @@ class Reader:
                     f"This model is in format {version}, and this release of graftwood reads "
                     f"formats up to {VERSION}. Please upgrade graftwood."
                 )
-            self._bytes = np.frombuffer(_read(archive, ARRAYS), np.uint8)
-        self.n_unread = len(self._bytes)
+            self._bytes = np.frombuffer(_read(archive, content, ARRAYS), np.uint8)
+        self.n_bytes = self.n_unread = len(self._bytes)
 
     def array(
         self,
@@ -109,6 +132,9 @@ class Reader:
         out: NDArray | None = None,
     ) -> NDArray:
         """A new array, or the flat one `out`. It must have this type and shape if given."""
+        return self.stored(entry, dtype, shape).unpack(out)
+
+    def stored(self, entry: Json, dtype: DTypeLike | None, shape: tuple[int, ...] | None) -> Stored:
         require(PLAIN_DTYPE.fullmatch(entry["dtype"]), "an array has an unknown type")
         stored = np.dtype(entry["dtype"])
         native = stored.newbyteorder("=")
@@ -119,20 +145,15 @@ class Reader:
         size, n_bits = math.prod(found), whole(entry["bits"], "the width of a code")
         n_literals = whole(entry["literals"], "a count", 0 if n_bits else size, size)
 
-        start = whole(entry["offset"], "an offset", most=len(self._bytes))
+        start = whole(entry["offset"], "an offset", most=self.n_bytes)
         middle = start + packing.n_code_bytes(size, n_bits)
         stop = middle + n_literals * stored.itemsize
         self.n_unread -= stop - start
-        require(stop <= len(self._bytes) and self.n_unread >= 0, "an array is out of bounds")
+        require(stop <= self.n_bytes and self.n_unread >= 0, "an array is out of bounds")
         require(start % 8 == 0, "an array is misaligned")
         require(n_bits == 0 or native in packing.PACKABLE, "an array cannot be packed")
         literals = self._bytes[middle:stop].view(stored).astype(native, copy=False)
-        values = np.empty(size, native) if out is None else out
-        if n_bits:
-            packing.unpack(self._bytes[start:middle], n_bits, literals, values)
-        else:
-            values[:] = literals
-        return values.reshape(found)
+        return Stored(found, self._bytes[start:middle], n_bits, literals)
 
 
 def _entry(name: str, size: int) -> zipfile.ZipInfo:
@@ -141,7 +162,15 @@ def _entry(name: str, size: int) -> zipfile.ZipInfo:
     return entry
 
 
-def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+def _read(archive: zipfile.ZipFile, content: bytes, name: str) -> memoryview:
+    """An entry where it lies, which saves a copy of nearly the whole file."""
     require(name in archive.namelist(), f"it has no {name}")
-    require(archive.getinfo(name).compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
-    return archive.read(name)
+    entry = archive.getinfo(name)
+    require(entry.compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
+    archive.open(entry).close()  # which checks the entry's own header
+    start = entry.header_offset + ENTRY_HEADER.size
+    start += sum(ENTRY_HEADER.unpack_from(content, entry.header_offset))
+    body = memoryview(content)[start : start + entry.compress_size][: entry.file_size]
+    is_intact = len(body) == entry.file_size and crc32(body) == entry.CRC
+    require(is_intact, f"{name} fails its CRC check")
+    return body

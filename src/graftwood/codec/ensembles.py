@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from graftwood import packing
 from graftwood.codec.archive import Json, Reader, Writer, require, whole
 from graftwood.codec.validation import check_trees
 from graftwood.codec.values import decode_value, encode_value, same_value
@@ -18,6 +19,7 @@ from graftwood.tree import RULE, Tree
 RULE_FIELDS = "threshold", "feature", "n_levels", "flags", "n_surrogates"
 TREE_ARRAYS = "impurity", "levels", "leaf_sizes", "leaf_weights", "leaf_values"
 OPTIONAL_ARRAYS = "leaf_bounds", "split_values"
+NO_SUCH_LEAF = "a row is in a leaf that does not exist"
 
 
 def encode_ensemble(ensemble: Ensemble, parameters: Mapping[str, Any], writer: Writer) -> Json:
@@ -139,7 +141,7 @@ def decode_ensemble(
             min(1, sampler.n_rows) <= n <= sampler.n_rows,
             "a tree is filled by an impossible number of rows",
         )
-    leaves = _row_leaves(read("row_leaves", None, n_filled), n_filled, n_leaves)
+    leaves = _row_leaves(entry["row_leaves"], reader, n_filled, n_leaves)
     variants = [
         parameters | {name: decode_value(value, reader) for name, value in changed.items()}
         for changed in entry["parameters"]
@@ -154,13 +156,21 @@ def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:
     return [array[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
 
 
-def _row_leaves(leaves: NDArray, lengths: list[int], n_leaves: list[int]) -> list[RowLeaves]:
-    require(leaves.dtype.kind == "u", "an array has the wrong type")
-    is_filled = np.array(lengths) > 0
+def _row_leaves(
+    entry: Json, reader: Reader, lengths: list[int], n_leaves: list[int]
+) -> list[RowLeaves]:
+    stored = reader.stored(entry, None, (sum(lengths),))
+    _, codes, n_bits, literals = stored
+    require(literals.dtype.kind == "u", "an array has the wrong type")
+    if 2 * len(codes) > reader.n_bytes and not len(literals):
+        # They are most of the file, so it is kept in memory and they stay where they are.
+        spans = list(pairwise(accumulate(lengths, initial=0)))
+        for span, n in zip(spans, n_leaves, strict=True):
+            require(packing.are_below(codes, n_bits, *span, n), NO_SUCH_LEAF)
+        return [RowLeaves.among(codes, n_bits, *span) for span in spans]
+    leaves, is_filled = stored.unpack(), np.array(lengths) > 0
     highest = np.maximum.reduceat(leaves, (np.cumsum(lengths) - lengths)[is_filled])
-    require(
-        (highest < np.array(n_leaves)[is_filled]).all(), "a row is in a leaf that does not exist"
-    )
+    require((highest < np.array(n_leaves)[is_filled]).all(), NO_SUCH_LEAF)
     parts = zip(_cut(leaves, lengths), n_leaves, strict=True)
     return [RowLeaves.pack(part, n) for part, n in parts]
 

@@ -17,6 +17,7 @@ class RowLeaves(NamedTuple):
     codes: NDArray
     n_rows: int
     n_bits: int = 0
+    n_foreign: int = 0  # codes at the start that are another tree's
 
     @classmethod
     def pack(cls, leaves: NDArray, n_leaves: int) -> RowLeaves:
@@ -26,9 +27,17 @@ class RowLeaves(NamedTuple):
             return cls(leaves, len(leaves))
         return cls(packing.pack(leaves, n_bits)[1], len(leaves), n_bits)
 
+    @classmethod
+    def among(cls, codes: NDArray[np.uint8], n_bits: int, start: int, stop: int) -> RowLeaves:
+        """A view of some of the codes of several trees. It starts at a whole word."""
+        n_foreign = start % 64
+        first = (start - n_foreign) * n_bits // 8
+        own = codes[first : packing.n_code_bytes(stop, n_bits)]
+        return cls(own, stop - start, n_bits, n_foreign)
+
     def unpack(self) -> NDArray[np.unsignedinteger]:
         if not self.n_bits:
             return self.codes
-        leaves = np.empty(self.n_rows, np.min_scalar_type((1 << self.n_bits) - 1))
+        leaves = np.empty(self.n_foreign + self.n_rows, np.min_scalar_type((1 << self.n_bits) - 1))
         packing.unpack(self.codes, self.n_bits, leaves[:0], leaves)
-        return leaves
+        return leaves[self.n_foreign :]
