@@ -103,7 +103,7 @@ def _shap(state: Fitted, X: Any, n_jobs: int | None, with_pairs: bool) -> NDArra
     trees, is_numeric = state.ensemble.trees, state.classes is None
     routes = state.ensemble.routes(X, None)
     n_rows, n_features = X.shape
-    if n_rows * sum(tree.node_count for tree in trees) >= MIN_THREADED_WORK:
+    if n_rows * len(trees) * trees[0].node_count >= MIN_THREADED_WORK:
         routes = replace(routes, n_threads=count_threads(n_jobs))
     _, n_outputs, stored_width = trees[0].leaf_values.shape
     width = 1 if is_numeric else stored_width
@@ -117,7 +117,7 @@ def _shap(state: Fitted, X: Any, n_jobs: int | None, with_pairs: bool) -> NDArra
         if with_pairs:
             sums = _interactions(sums[:, 0], sums[:, 1:])
         sums = sums.reshape(*sums.shape[:2], *columns.shape, -1)
-        result[rows, ..., first:] = np.moveaxis(sums, -1, 0) / len(trees)
+        result[rows, ..., first:] = sums.transpose(4, 0, 1, 2, 3) / len(trees)
 
     routes.map(explain, MAX_PAIR_SPAN_ROWS if with_pairs else MAX_SPAN_ROWS)
     if first:

@@ -25,15 +25,16 @@ from libc.string cimport memset
 
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, data_of, reserve
+from graftwood.simd cimport inlined_int, inlined_void
+from graftwood.tree.arrivals cimport Sums
 from graftwood.tree.matrix cimport Matrix
 from graftwood.tree.rules cimport Rule
+from graftwood.tree.topology cimport sum_subtrees
 
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import roots_sh_legendre
-
-from graftwood.tree import topology
 
 cdef enum:
     MAX_POINTS = 8      # in one pass through the tree
@@ -71,7 +72,7 @@ def shapley_sums(
     sums = np.zeros((X.shape[1], 1 + with_pairs * X.shape[1], len(columns), stop - start))
     cdef Walk walk = Walk(columns, is_centred, Matrix(X), start, sums)
     for tree in trees:
-        if tree.n_features != X.shape[1]:
+        if tree.n_features != walk.X.n_features:
             raise ValueError(f"X has {X.shape[1]} features; the trees have {tree.n_features}.")
         walk.add_tree(tree)
     return sums
@@ -102,7 +103,7 @@ cdef class Walk:
     cdef const Rule* rules
     cdef const uint16_t* levels
     cdef const double* values
-    cdef const double* node_weights
+    cdef double* node_weights
 
     # The pass.
     cdef Py_ssize_t n_points
@@ -114,7 +115,7 @@ cdef class Walk:
     cdef Py_ssize_t[::1] last_edge      # for each feature, a depth on the current path, or 0
     cdef Py_ssize_t[::1] n_uses         # for each feature, its splits on the current path
     cdef double[::1] leaf               # the current leaf's columns
-    cdef Buffer steps, sums, flags
+    cdef Buffer steps, sums, flags, weights
     cdef Watch watch
 
     def __init__(self, columns, bint is_centred, Matrix X, Py_ssize_t start, out):
@@ -122,16 +123,20 @@ cdef class Walk:
         self.X, self.start, self.out = X, start, out
         self.last_edge, self.n_uses = np.zeros((2, X.n_features), np.intp)
         self.leaf = np.empty(self.n_columns)
-        self.steps, self.sums, self.flags = Buffer(), Buffer(), Buffer()
+        self.steps, self.sums, self.flags, self.weights = Buffer(), Buffer(), Buffer(), Buffer()
 
     cdef int add_tree(self, tree) except -1:
-        node_weights = topology.subtree_sums(tree.is_split, tree.leaf_weights)
-        self.node_weights, self.n_nodes = <const double*>data_of(node_weights), len(node_weights)
-        self.is_split = <const uint8_t*>data_of(tree.is_split)
+        cdef Py_ssize_t n_leaves = len(tree.leaf_values)
+        self.is_split, self.n_nodes = <const uint8_t*>data_of(tree.is_split), 2 * n_leaves - 1
+        self.node_weights = <double*>reserve(self.weights, 3 * n_leaves * sizeof(double))
+        sum_subtrees(
+            self.is_split, <const double*>data_of(tree.leaf_weights), n_leaves, self.node_weights,
+            self.node_weights + self.n_nodes,
+        )
         self.rules = <const Rule*>data_of(tree.rules)
         self.levels = <const uint16_t*>data_of(tree.levels)
         self.values = <const double*>data_of(tree.leaf_values)
-        self.leaf_size = tree.leaf_values.size // len(tree.leaf_values)
+        self.leaf_size = tree.leaf_values.size // n_leaves
         if self.n_nodes > 1:
             for points, weights in quadrature_passes((self.measure_paths() + 1) // 2):
                 self.points, self.n_points = <const double*>data_of(points), len(points)
@@ -171,7 +176,10 @@ cdef class Walk:
         with nogil:
             while self.first_row < self.out.shape[3]:
                 self.n_rows = min(block_rows, self.out.shape[3] - self.first_row)
-                self.visit_nodes()
+                if self.n_rows == 1:  # a copy of the code in which the loops over rows vanish
+                    self.visit_nodes(1)
+                else:
+                    self.visit_nodes(self.n_rows)
                 self.first_row += self.n_rows
         return 0
 
@@ -194,31 +202,31 @@ cdef class Walk:
             self.path.reach[i] = 1
         return 0
 
-    cdef int visit_nodes(self) except -1 nogil:
+    cdef inline inlined_int visit_nodes(self, Py_ssize_t n) except -1 nogil:
         cdef const Rule* rule = self.rules
         cdef const uint16_t* levels = self.levels
         cdef const double* values = self.values
         cdef Step* step = self.path
         cdef Py_ssize_t node
         for node in range(self.n_nodes):
-            poll(&self.watch, self.n_rows + self.n_columns)
+            poll(&self.watch, n + self.n_columns)
             step.node = node
             if self.is_split[node]:
                 if node:
-                    self.descend(step)
-                self.route(step, rule, levels)
+                    self.descend(step, n)
+                self.route(step, rule, levels, n)
                 for _ in range(1 + rule.n_surrogates):
                     rule, levels = rule + 1, levels + rule.n_levels
                 step += 1
                 step.is_left = True
                 continue
             if self.read_leaf(values):
-                self.descend(step)
-                self.ascend(step, &self.leaf[0])
+                self.descend(step, n)
+                self.ascend(step, &self.leaf[0], n)
             values += self.leaf_size
             while not step.is_left and step > self.path + 1:
                 step -= 1
-                self.ascend(step, NULL)
+                self.ascend(step, NULL, n)
             step.is_left = False
         return 0
 
@@ -232,14 +240,16 @@ cdef class Walk:
             counts |= self.leaf[i] != 0
         return counts
 
-    cdef void route(self, Step* step, const Rule* rule, const uint16_t* levels) noexcept nogil:
+    cdef inline inlined_void route(
+        self, Step* step, const Rule* rule, const uint16_t* levels, Py_ssize_t n
+    ) noexcept nogil:
         cdef Py_ssize_t row, first = self.start + self.first_row
         step.split_feature = rule.feature
         memset(step.has_sum, 0, self.n_columns)
-        for row in range(self.n_rows):
+        for row in range(n):
             step.goes_left[row] = self.X.goes_left(first + row, rule, levels)
 
-    cdef void descend(self, Step* step) noexcept nogil:
+    cdef inline inlined_void descend(self, Step* step, Py_ssize_t n) noexcept nogil:
         """Find a node's reach from its parent's, by putting one feature's new g for its old."""
         cdef const Step* parent = step - 1
         step.feature = parent.split_feature
@@ -248,7 +258,7 @@ cdef class Walk:
         cdef double share = self.node_weights[step.node] / self.node_weights[parent.node]
         step.z = earlier.z * share
 
-        cdef Py_ssize_t point, row, n = self.n_rows
+        cdef Py_ssize_t point, row
         cdef uint8_t is_right = not step.is_left
         for row in range(n):
             step.follows[row] = earlier.follows[row] * (parent.goes_left[row] ^ is_right)
@@ -270,33 +280,39 @@ cdef class Walk:
                 )
             above, reach = above + n, reach + n
 
-    cdef void ascend(self, Step* step, const double* leaf) noexcept nogil:
+    cdef inline inlined_void ascend(
+        self, Step* step, const double* leaf, Py_ssize_t n
+    ) noexcept nogil:
         """Credit the edge into a finished node, and pass the node's sums to its parent."""
         cdef double if_follows[MAX_POINTS]
         cdef double if_leaves[MAX_POINTS]
         cdef const Step* earlier = self.path + step.earlier
-        cdef double weight, old_h
-        cdef Py_ssize_t point, column, size = self.n_points * self.n_rows
+        cdef const double* sums
+        cdef double* out
+        cdef double weight, old_h, scale
+        cdef Py_ssize_t point, column, size = self.n_points * n
         self.last_edge[step.feature] = step.earlier
         for point in range(self.n_points):
             weight, old_h = self.point_weights[point], (1 - earlier.z) * earlier.inverse_g[point]
             if_follows[point] = weight * ((1 - step.z) * step.inverse_g[point] - old_h)
             if_leaves[point] = weight * (self.h_off_path[point] - old_h)
         for column in range(self.n_columns):
-            if leaf == NULL:
-                if step.has_sum[column]:
-                    self.credit(step, column, step.sums + column * size, 1, if_follows, if_leaves)
-            elif leaf[column] != 0:
-                self.credit(step, column, step.reach, leaf[column], if_follows, if_leaves)
+            if leaf == NULL and step.has_sum[column]:
+                sums, scale = step.sums + column * size, 1
+            elif leaf != NULL and leaf[column] != 0:
+                sums, scale = step.reach, leaf[column]
+            else:
+                continue
+            out = &self.out[step.feature, 0, column, self.first_row]
+            self.credit(step, column, sums, scale, if_follows, if_leaves, out, n)
 
-    cdef void credit(
+    cdef inline inlined_void credit(
         self, Step* step, Py_ssize_t column, const double* sums, double scale,
-        const double* if_follows, const double* if_leaves,
+        const double* if_follows, const double* if_leaves, Sums out, Py_ssize_t n,
     ) noexcept nogil:
         cdef Step* parent = step - 1
-        cdef Py_ssize_t point, row, n = self.n_rows
+        cdef Py_ssize_t point, row
         cdef double* above = parent.sums + column * self.n_points * n
-        cdef double* out = &self.out[step.feature, 0, column, self.first_row]
         cdef double follows, leaves, amount
         if self.out.shape[1] > 1:
             self.credit_pairs(step, column, sums, scale, if_follows, if_leaves)

@@ -9,10 +9,6 @@ import numpy as np
 
 INT32 = np.dtype(np.int32)
 
-ctypedef fused Amount:
-    int32_t
-    double
-
 ctypedef fused Index:
     int32_t
     int64_t
@@ -45,18 +41,9 @@ def depths(const Py_ssize_t[::1] right):
 
 def subtree_sums(const uint8_t[::1] is_split, const Amount[::1] at_leaves):
     """For each node, the total of an amount over the leaves below it."""
-    cdef Py_ssize_t node, n_open = 0, leaf = at_leaves.shape[0]
     result = np.empty(is_split.shape[0])
-    cdef double[::1] total = result, open_totals = np.empty(leaf)
-    for node in reversed(range(is_split.shape[0])):
-        if is_split[node]:
-            n_open -= 1
-            open_totals[n_open - 1] += open_totals[n_open]
-        else:
-            leaf -= 1
-            open_totals[n_open] = at_leaves[leaf]
-            n_open += 1
-        total[node] = open_totals[n_open - 1]
+    cdef double[::1] total = result, spare = np.empty(at_leaves.shape[0])
+    sum_subtrees(&is_split[0], &at_leaves[0], at_leaves.shape[0], &total[0], &spare[0])
     return result
 
 
