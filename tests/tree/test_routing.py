@@ -152,7 +152,7 @@ def with_sieve(trees, X):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i2", "u1"])
-@pytest.mark.parametrize("n_classes", [0, 2, 5, 40])
+@pytest.mark.parametrize("n_classes", [0, 2, 30])
 def test_sifted_rows_reach_the_right_leaves(dtype, n_classes):
     rng = np.random.default_rng(0)
     X = rng.integers([2, 1, 9, 100], size=(500, 4)) * 2.0
@@ -175,6 +175,8 @@ def test_sifted_rows_reach_the_right_leaves(dtype, n_classes):
     assert_array_equal([tree.leaf_nodes[x] for tree, x in zip(trees, leaves, strict=True)], ends)
     total = sum(tree.value[x] for tree, x in zip(trees, ends, strict=True))
     assert_array_equal(router.means(rows, None, 3, 1000, 4), total / 4)
+    alike = np.arange(997) % 3  # so that most subtrees are skipped
+    assert_array_equal(router.means(rows[3:][alike], None, 0, 997, 1), total[alike])
 
 
 @pytest.mark.parametrize("depth", [254, 255])

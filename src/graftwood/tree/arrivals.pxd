@@ -100,7 +100,10 @@ cdef inline void add_votes(PackedTrees packed, const Pairs* pairs, double* sums)
     cdef Arrival at
     for i in range(pairs.n_pairs):
         at = arrival(packed, pairs, i)
-        vote = packed.trees[at.tree].votes[at.leaf]
+        if Pairs is Sifted:
+            vote = packed.trees[at.tree].votes[at.leaf]
+        else:
+            vote = packed.votes[pairs.exits[i]]
         if vote != NO_VOTE:
             sums[at.place * width + vote] += 1
         else:

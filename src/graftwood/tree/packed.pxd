@@ -46,7 +46,7 @@ cdef struct PackedTree:
     const uint16_t* levels
     Source* sources         # NULL if each split is one rule with no levels
     const double* values
-    uint8_t* votes          # for each leaf: the index of its only value, which is 1; or NO_VOTE
+    uint8_t* votes          # its part of `leaf_votes`
     Py_ssize_t first_table, n_tables
 
 
@@ -55,8 +55,10 @@ cdef class PackedTrees:
     cdef list arrays
     cdef PackedNode* nodes
     cdef int8_t* missing_offsets    # for each node: where a missing value lies from the threshold
-    cdef int32_t* leaves    # for each exit, which is a node's handle plus a side that has a leaf
-    cdef uint8_t* votes     # those of all the trees
+    # An exit is a node's handle plus a side that has a leaf. For each exit:
+    cdef int32_t* leaves    # the leaf's number
+    cdef uint8_t* votes     # the index of its only value, which is 1; or NO_VOTE
+    cdef uint8_t* leaf_votes    # the same for each leaf, tree after tree
     cdef PackedTree* trees
     cdef Buffer rank_tables
     cdef Py_ssize_t n_trees, n_nodes, n_features, n_tables, width

@@ -24,7 +24,8 @@ cdef class PackedTrees:
         self.nodes = <PackedNode*>self.keep(np.empty(n_nodes * sizeof(PackedNode), np.uint8))
         self.leaves = <int32_t*>self.keep(np.zeros(2 * n_nodes, np.int32))
         self.missing_offsets = <int8_t*>self.keep(np.empty(n_nodes, np.int8))
-        self.votes = <uint8_t*>self.keep(np.empty(n_nodes + len(trees), np.uint8))
+        self.votes = <uint8_t*>self.keep(np.empty(2 * n_nodes, np.uint8))
+        self.leaf_votes = <uint8_t*>self.keep(np.empty(n_nodes + len(trees), np.uint8))
         self.all_vote = self.has_thresholds_only = True
         self.trees = <PackedTree*>self.keep(np.zeros(len(trees) * sizeof(PackedTree), np.uint8))
         self.n_trees, self.n_features = len(trees), trees[0].n_features
@@ -89,7 +90,7 @@ cdef int pack(PackedTrees self, tree, Py_ssize_t number, const int32_t[::1] bit_
     packed.rules = <const Rule*>self.keep(tree.rules)
     packed.levels = <const uint16_t*>self.keep(tree.levels)
     packed.values = <const double*>self.keep(tree.leaf_values)
-    packed.votes, packed.first_table = self.votes + self.n_nodes + number, self.n_tables
+    packed.votes, packed.first_table = self.leaf_votes + self.n_nodes + number, self.n_tables
     if len(tree.rules) > packed.n_splits or len(tree.levels):
         packed.sources = <Source*>self.keep(np.empty((packed.n_splits, 2), np.int32))
         self.has_thresholds_only = False
@@ -188,7 +189,7 @@ cdef int link_nodes(
             continue
         vote = vote_of(tree.values + leaf * self.width, self.width)
         self.leaves[tree.root + 2 * parent + side] = leaf
-        tree.votes[leaf] = vote
+        self.votes[tree.root + 2 * parent + side] = tree.votes[leaf] = vote
         self.all_vote &= vote != NO_VOTE
         n_rows, n_steps = n_rows + leaf_sizes[leaf], n_steps + <double>leaf_sizes[leaf] * depth
         n_turns += <double>leaf_sizes[leaf] * (depth - n_waiting)

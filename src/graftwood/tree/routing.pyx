@@ -10,16 +10,18 @@ from graftwood.tree.matrix cimport Matrix
 from graftwood.tree.nonzeros cimport NonZeros
 from graftwood.tree.packed cimport MAX_NARROW, PackedTrees
 from graftwood.tree.sieve cimport SIEVE_ROWS, Sieve, sift_rows
-from graftwood.tree.walking cimport walk_rows
+from graftwood.tree.walking cimport group_rows, walk_rows
 
 import numpy as np
 
 # What sifting costs, in the time that a walking row takes to pass one split.
-cdef double SPLIT_COST = 2      # for a block of rows
-cdef double CUT_COST = 1        # likewise
 cdef double CELL_COST = 4
-cdef double LEAF_COST = 1
-cdef double BUILDING_COST = 30  # for each split, once
+cdef double SPLIT_COST = 1.5    # for a block of rows
+cdef double VARIETY_COST = 2.3  # times as much again, if cuts are so many that they miss the cache
+cdef double BUILDING_COST = 16, SORTING_COST = 20  # once, for each split and for each cut
+cdef Py_ssize_t MIN_SIFTED_ROWS = 32
+
+cdef Py_ssize_t MIN_GROUPED_TREES = 10  # and one more for every 8 features, which are read twice
 
 cdef double LISTING_COST = 0.6  # of a wide leaf's non-zeros, as a share of adding the whole leaf
 
@@ -41,9 +43,10 @@ cdef class Router:
     cdef Py_ssize_t n_wide_reads
     cdef Sieve sieve
     cdef double lost_time
+    cdef double variety     # or -1 until it is needed
 
     def __init__(self, trees):
-        self.trees, self.packed = trees, PackedTrees(trees)
+        self.trees, self.packed, self.variety = trees, PackedTrees(trees), -1
 
     @property
     def has_sieve(self):
@@ -88,7 +91,7 @@ cdef class Router:
         return result.argmax(axis=2)
 
     cdef bint gains_by_stages(self, Matrix X, Task task) except -1:
-        cdef bint sifts = self.has_sieve and self.saving_by_sifting(X, task) > 0
+        cdef bint sifts = self.saving_by_sifting(X, task) > 0 and self.has_sieve
         return (
             task.n_rows >= (MIN_STAGED_SIFTED_ROWS if sifts else MIN_STAGED_ROWS)
             and self.packed.n_trees >= MIN_STAGED_TREES and self.packed.width <= MAX_NARROW
@@ -123,27 +126,44 @@ cdef class Router:
         cdef PackedTrees packed = self.packed
         if X.n_features != packed.n_features:
             raise ValueError(f"X has {X.n_features} features, not {packed.n_features}.")
+        if task.first_tree == 0 and packed.n_trees >= MIN_GROUPED_TREES + packed.n_value_slots // 8:
+            group_rows(packed, X, task)
         cdef double saving = self.saving_by_sifting(X, task)
         if saving > 0 and self.sieve is None:
             self.lost_time += saving
-            if self.lost_time > BUILDING_COST * packed.n_nodes:
+            if self.lost_time > (BUILDING_COST + SORTING_COST * self.variety) * packed.n_nodes:
                 self.lost_time = -INFINITY  # so that other threads build none
-                self.sieve = Sieve(self.trees)
+                self.sieve = Sieve(packed, self.trees)
         if saving > 0 and self.has_sieve:
             return sift_rows(self.sieve, packed, X, task, output)
         return walk_rows(packed, X, task, output)
 
-    cdef double saving_by_sifting(self, Matrix X, Task task) noexcept:
+    cdef double saving_by_sifting(self, Matrix X, Task task) except? -1:
         cdef PackedTrees packed = self.packed
         if X.is_sparse or task.skipped != NULL or not packed.has_thresholds_only:
             return 0
+        if task.n_rows < MIN_SIFTED_ROWS or packed.width > MAX_NARROW:  # whose sums miss the cache
+            return 0
         cdef double share = (task.stop_tree - task.first_tree) / <double>packed.n_trees
-        cdef double for_row = share * (packed.path_length - LEAF_COST * packed.n_trees)
-        cdef double for_block = share * SPLIT_COST * packed.n_nodes
-        if self.sieve is not None:
-            for_block += CUT_COST * self.sieve.cuts.shape[0]
-        for_row -= CELL_COST * packed.n_value_slots
-        return for_row * task.n_rows - for_block * ceil(task.n_rows / <double>SIEVE_ROWS)
+        cdef double walking = share * packed.path_length * task.n_rows
+        cdef double reading = CELL_COST * packed.n_value_slots * task.n_rows
+        # The more blocks there are, the more alike are the rows of each, and the more is skipped.
+        cdef double n_passes = ceil(task.n_rows / <double>SIEVE_ROWS) ** (2 / 3.0)
+        cdef double sifting = share * SPLIT_COST * packed.n_nodes * n_passes
+        if reading + sifting >= walking:
+            return 0
+        if self.variety < 0:
+            self.variety = variety(self.trees)
+        return walking - reading * (1 + self.variety) - sifting * (1 + VARIETY_COST * self.variety)
+
+
+cdef double variety(trees) except -1:
+    """About what share of the splits have a threshold that is new to the forest.
+
+    On real tables, that is near the cube of the share that is new to one other tree.
+    """
+    first, last = trees[0].rules["threshold"], trees[len(trees) - 1].rules["threshold"]
+    return np.isin(first, last, invert=True).mean() ** 3 if len(first) else 1
 
 
 cdef void drop_settled(

@@ -7,11 +7,11 @@
 # 3. In a Gray code, the numbers of neighbouring leaves differ in one bit. Each split flips that
 #    bit for the rows beyond it, and in the end the bits spell out every row's leaf.
 #
-# Every split is visited, whether or not a row reaches it, so this suits trees that are not large.
+# Large subtrees that no row reaches are skipped, so a block should hold rows that are alike.
 # It reads dense tables, and rules that have neither levels nor surrogates.
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
 from graftwood.memory cimport Buffer
 from graftwood.tree.arrivals cimport Output, Task
@@ -28,13 +28,14 @@ cdef struct SieveSplit:
     uint32_t cut                # doubled, plus 1 if missing values go right
     uint8_t own, left, right    # places on the path: its own, and its ancestors' on each side
     uint8_t bit                 # of the Gray code
+    uint16_t n_splits           # in its subtree
+    uint16_t bits               # what those splits flip between them
 
 
 @cython.final
 cdef class Sieve:
-    cdef SieveSplit* splits
+    cdef SieveSplit* splits             # in the same places as the packed nodes
     cdef Buffer split_buffer
-    cdef Py_ssize_t[::1] first_splits   # of each tree
     cdef const double[::1] cuts         # rising for each feature, and ending in infinity
     cdef Py_ssize_t[::1] features, first_cuts
     cdef Py_ssize_t max_sets

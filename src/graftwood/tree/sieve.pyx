@@ -2,11 +2,11 @@
 
 cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, uint16_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from graftwood.interrupts cimport Watch, poll
-from graftwood.memory cimport data_of, reserve
+from graftwood.memory cimport reserve
 from graftwood.simd cimport bit_length, cloned_void
 from graftwood.tree.arrivals cimport Sifted, record, start_sums, write_means
 from graftwood.tree.descent cimport Block
@@ -22,7 +22,11 @@ cdef enum:
     MAX_PATH = 256
     EVERY_ROW = 0   # the places on a path that stand in for the root's ancestors
     NO_ROW = 1
+    ROOT = 2
+    MIN_SKIPPED = 32    # fewer splits are passed in less time than a test for rows takes
     N_SEARCHES = 8  # that run in step, so that their loads overlap
+
+cdef uint64_t SCRAMBLER = 0x9E3779B97F4A7C15
 
 
 cdef struct RowSet:
@@ -41,63 +45,94 @@ cdef struct Sets:
 
 @cython.final
 cdef class Sieve:
-    def __init__(self, trees):
-        self.first_splits = np.cumsum([0] + [len(tree.rules) for tree in trees], dtype=np.intp)
-        cdef const uint32_t[::1] cuts = find_cuts(self, trees)
+    def __init__(self, PackedTrees packed, trees):
+        self.split_buffer = Buffer()
+        self.splits = <SieveSplit*>reserve(self.split_buffer, packed.n_nodes * sizeof(SieveSplit))
+        cdef const uint32_t[::1] places = sort_cuts(self, *find_cuts(packed, self.splits))
         self.max_sets = (np.minimum(np.diff(self.first_cuts), SIEVE_ROWS) + 1).sum()
         self.is_usable = self.max_sets <= 1 << N_BITS
-        self.split_buffer = Buffer()
-        self.splits = <SieveSplit*>reserve(self.split_buffer, len(cuts) * sizeof(SieveSplit))
-        cdef Py_ssize_t first
-        for first, tree in zip(self.first_splits, trees):
+        cdef Py_ssize_t i
+        for i, tree in enumerate(trees):
             self.is_usable &= tree.n_leaves <= 1 << N_BITS and link_splits(
-                tree.is_split, <const Rule*>data_of(tree.rules), &cuts[0] + first,
-                self.splits + first,
+                tree.is_split, packed.trees[i].rules, &places[0], splits_of(self, packed, i)
             )
 
 
-cdef find_cuts(Sieve self, trees):
-    """List each feature's cuts, and return the position of each split's."""
-    features = np.concatenate([tree.rules["feature"] for tree in trees])
-    thresholds = np.concatenate([tree.rules["threshold"] for tree in trees])
+cdef inline SieveSplit* splits_of(Sieve sieve, PackedTrees packed, Py_ssize_t tree) noexcept nogil:
+    return sieve.splits + packed.trees[tree].root // 2
+
+
+cdef tuple find_cuts(PackedTrees packed, SieveSplit* splits):
+    """Number the cuts as they are met, with a hash table. Return their features and thresholds."""
+    cdef int n_bits = bit_length(2 * packed.n_nodes)
+    cdef uint32_t[::1] table = np.zeros(<size_t>1 << n_bits, np.uint32)  # numbers, plus 1
+    features, thresholds = np.empty(packed.n_nodes, np.int32), np.empty(packed.n_nodes)
+    cdef int32_t[::1] feature = features
+    cdef double[::1] threshold = thresholds
+    cdef Py_ssize_t i, slot, cut, n_cuts = 0
+    cdef uint64_t key
+    cdef Rule rule
+    for tree in packed.trees[:packed.n_trees]:
+        for i in range(tree.n_splits):
+            rule = tree.rules[i]
+            memcpy(&key, &rule.threshold, sizeof(key))
+            slot = ((key ^ key >> 32) * SCRAMBLER + rule.feature) * SCRAMBLER >> (64 - n_bits)
+            while True:
+                cut = <Py_ssize_t>table[slot] - 1
+                if cut < 0:
+                    cut, table[slot], n_cuts = n_cuts, n_cuts + 1, n_cuts + 1
+                    feature[cut], threshold[cut] = rule.feature, rule.threshold
+                    break
+                if feature[cut] == rule.feature and threshold[cut] == rule.threshold:
+                    break
+                slot = (slot + 1) & (table.shape[0] - 1)
+            splits[tree.root // 2 + i].cut = cut
+    return features[:n_cuts], thresholds[:n_cuts]
+
+
+def sort_cuts(Sieve sieve, features, thresholds):
+    """Give the sieve its cuts in order, and return the place of each."""
     counts = np.bincount(features)
-    # NumPy sorts narrow integers by radix.
-    by_feature = features.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-    positions, cuts, first_cuts = np.empty(len(features), np.uint32), [], [0]
-    cdef Py_ssize_t start = 0, n_cuts = 0
-    for count in counts[counts > 0].tolist():
-        splits, start = by_feature[start:start + count], start + count
-        distinct, places = np.unique(thresholds[splits], return_inverse=True)
-        positions[splits], n_cuts = n_cuts + places, n_cuts + len(distinct) + 1
-        cuts += distinct, [np.inf]
-        first_cuts.append(n_cuts)
-    self.features, self.first_cuts = np.flatnonzero(counts), np.array(first_cuts, np.intp)
-    self.cuts = np.concatenate(cuts)
-    return positions
+    used = np.flatnonzero(counts)
+    thresholds = np.append(thresholds, np.full(len(used), np.inf))
+    features = np.append(features, used).astype(np.min_scalar_type(len(counts)))  # sorted by radix
+    order = thresholds.argsort()
+    order = order[features[order].argsort(kind="stable")]
+    sieve.features, sieve.cuts = used, thresholds[order]
+    sieve.first_cuts = np.append(0, np.cumsum(counts[used] + 1))
+    places = np.empty(len(order), np.uint32)
+    places[order] = np.arange(len(order))
+    return places
 
 
 cdef bint link_splits(
-    const uint8_t[::1] is_split, const Rule* rules, const uint32_t* cuts, SieveSplit* splits
+    const uint8_t[::1] is_split, const Rule* rules, const uint32_t* places, SieveSplit* splits
 ) noexcept:
     """Return whether the tree is shallow enough."""
-    cdef SieveSplit* waiting[MAX_PATH]  # those whose right side is still to come
-    cdef SieveSplit* parent
-    cdef Py_ssize_t node, i = 0, leaf = 0, own = NO_ROW + 1, left = EVERY_ROW, right = NO_ROW
-    for node in range(is_split.shape[0] - 1):
-        if not is_split[node]:
-            leaf += 1
-            parent = waiting[i - leaf]
-            parent.bit = bit_length(leaf & -leaf) - 1
-            own, left, right = parent.own + 1, parent.own, parent.right
-        elif own < MAX_PATH:
-            splits[i] = SieveSplit(
-                2 * cuts[i] + (not rules[i].flags & MISSING_LEFT), own, left, right, 0
-            )
-            waiting[i - leaf] = &splits[i]
+    cdef SieveSplit* path[MAX_PATH]
+    cdef SieveSplit* split
+    cdef Py_ssize_t node, i = 0, leaf = 0, own = ROOT, left = EVERY_ROW, right = NO_ROW
+    for node in range(is_split.shape[0]):
+        if is_split[node]:
+            if own == MAX_PATH:
+                return False
+            path[own] = split = &splits[i]
+            split.cut = 2 * places[split.cut] + (not rules[i].flags & MISSING_LEFT)
+            split.own, split.left, split.right, split.bits = own, left, right, gray_code(leaf)
             own, right, i = own + 1, own, i + 1
-        else:
-            return False
+            continue
+        for split in path[right + 1:own]:  # whose subtrees end at this leaf
+            split.n_splits = splits + i - split
+            split.bits ^= gray_code(leaf)
+        leaf += 1
+        if right != NO_ROW:
+            path[right].bit = bit_length(leaf & -leaf) - 1
+            own, left, right = right + 1, right, path[right].right
     return True
+
+
+cdef inline Py_ssize_t gray_code(Py_ssize_t number) noexcept:
+    return number ^ (number >> 1)
 
 
 cdef int sift_rows(Sieve sieve, PackedTrees packed, Matrix X, Task task, Output output) except -1:
@@ -115,7 +150,7 @@ cdef int sift_rows(Sieve sieve, PackedTrees packed, Matrix X, Task task, Output 
             start_sums(&block, output, task.first_tree > 0)
             for tree in range(task.first_tree, task.stop_tree):
                 n_splits, sifted.tree = packed.trees[tree].n_splits, tree
-                find_leaves(sieve.splits + sieve.first_splits[tree], n_splits, sets)
+                find_leaves(splits_of(sieve, packed, tree), n_splits, sets)
                 record(packed, &block, &sifted, output)
                 poll(&watch, n_splits + SIEVE_ROWS)
             write_means(&block, output)
@@ -218,20 +253,27 @@ cdef inline void subtract(const RowSet* rows, const RowSet* others, Unshared res
 
 
 cdef cloned_void find_leaves(
-    const SieveSplit* splits, Py_ssize_t n_splits, Sets sets
+    const SieveSplit* split, Py_ssize_t n_splits, Sets sets
 ) noexcept nogil:
     """Afterwards, the words of `sets.bits` are the leaves of the rows, in order."""
     cdef RowSet* bits = sets.bits
-    cdef const SieveSplit* split
+    cdef const SieveSplit* stop = split + n_splits
+    cdef const RowSet* left
+    cdef const RowSet* right
     cdef Py_ssize_t i, word
     memset(bits, 0, N_BITS * sizeof(RowSet))
-    for i in range(n_splits):
-        split = splits + i
+    while split < stop:
+        left, right = sets.beyond + split.left, sets.beyond + split.right
+        if split.n_splits >= MIN_SKIPPED and are_same(left, right):  # so no row comes here
+            flip(right, split.bits, bits)
+            split += split.n_splits
+            continue
         pass_split(
-            sets.beyond + split.left, sets.beyond + split.right,
+            left, right,
             sets.not_above + sets.of_cut[split.cut >> 1] + (split.cut & 1) * sets.to_known,
             sets.beyond[split.own].words, bits[split.bit].words,
         )
+        split += 1
     for i in reversed(range(N_BITS - 1)):  # from the Gray code to binary
         for word in range(N_WORDS):
             bits[i].words[word] ^= bits[i + 1].words[word]
@@ -239,6 +281,23 @@ cdef cloned_void find_leaves(
     swap_corners(bits, 4, 0x0F0F)
     swap_corners(bits, 2, 0x3333)
     swap_corners(bits, 1, 0x5555)
+
+
+cdef inline bint are_same(const RowSet* first, const RowSet* second) noexcept nogil:
+    cdef Py_ssize_t word
+    cdef uint16_t differences = 0
+    for word in range(N_WORDS):
+        differences |= first.words[word] ^ second.words[word]
+    return not differences
+
+
+cdef inline void flip(const RowSet* rows, size_t which, RowSet* bits) noexcept nogil:
+    cdef Py_ssize_t i, word
+    while which:
+        i = bit_length(which) - 1
+        which ^= 1 << i
+        for word in range(N_WORDS):
+            bits[i].words[word] ^= rows.words[word]
 
 
 cdef inline void pass_split(

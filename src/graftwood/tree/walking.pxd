@@ -4,3 +4,4 @@ from graftwood.tree.packed cimport PackedTrees
 
 
 cdef int walk_rows(PackedTrees packed, Matrix X, Task task, Output output) except -1
+cdef int group_rows(PackedTrees packed, Matrix X, Task task) except -1

@@ -1,7 +1,7 @@
 """Walk each row down each tree, a block of rows at a time."""
 
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, reserve
@@ -18,6 +18,9 @@ cdef enum:
     # Rounding this many slots takes as long as a step takes longer in place: on bytes, or not.
     BYTES_PER_STEP = 2
     SLOTS_PER_STEP = 16
+    # Rows are reordered within spans of X that stay in the cache.
+    SPAN_BYTES = 1 << 24
+    MIN_SPAN_ROWS = 512     # fewer gain too little
 
 
 cdef int walk_rows(PackedTrees packed, Matrix X, Task task, Output output) except -1:
@@ -31,27 +34,55 @@ cdef int walk_rows(PackedTrees packed, Matrix X, Task task, Output output) excep
     cdef Py_ssize_t start = 0, width = output.width, n_slots = packed.n_slots if is_rounded else 0
     cdef Py_ssize_t size = min(block_rows(packed, X, n_slots, width), task.n_rows)
     cdef Buffer buffer = Buffer()
-    cdef double* sums = <double*>reserve(buffer, size * (8 * width + 4 * n_slots + 16) + 4)
-    cdef int32_t* spare = <int32_t*>(sums + size * width)
-    cdef Block block = Block(NULL, spare + 3 * size + 1, sums, size, False)
+    cdef double* sums = <double*>reserve(buffer, size * (8 * width + 4 * n_slots))
+    cdef Block block = Block(NULL, NULL, sums, size, False)
     if is_rounded:
-        block.values = block.rows + size
+        block.values = <int32_t*>(sums + size * width)
     cdef Watch watch = Watch(0, 0)
     with nogil:
         if X.is_sparse:
             memset(block.values, 0, 4 * size * n_slots)
         while start < task.n_rows:
-            block.size = min(size, task.n_rows - start)
-            memcpy(block.rows, task.rows + start, 4 * block.size)
+            block.rows, block.size = task.rows + start, min(size, task.n_rows - start)
             if is_rounded:
-                fill_slots(packed, X, &block)
-                if block.size >= 512 and n_trees >= 10 + packed.n_value_slots // 8:
-                    group_by_first_tree(packed, X, &block, spare)
+                block.has_unknowns = X.round_rows(packed, block.rows, block.size, block.values)
+                fill_bits(packed, block.values, block.size)
             start_sums(&block, output, task.first_tree > 0)
             route_block(packed, X, &block, task, output, &watch)
             write_means(&block, output)
             X.clear_rows(packed, block.rows, block.size, block.values)
             start += block.size
+    return 0
+
+
+cdef int group_rows(PackedTrees packed, Matrix X, Task task) except -1:
+    """Reorder the task's rows, which are consecutive, by their leaf in the first tree.
+
+    Rows that end near each other in one tree tend to in the rest. Taken together, they share cache
+    lines, lanes wait less for one another, and a sieve can skip more.
+    """
+    cdef Py_ssize_t start, span = max(SPAN_BYTES // (8 * X.n_features), MIN_SPAN_ROWS)
+    for start in range(0, task.n_rows - MIN_SPAN_ROWS + 1, span):
+        group_span(packed, X, task.rows + start, min(span, task.n_rows - start))
+    return 0
+
+
+cdef int group_span(PackedTrees packed, Matrix X, int32_t* rows, Py_ssize_t n) except -1:
+    cdef Py_ssize_t i, first = rows[0]
+    cdef double groups_per_leaf = min(1.0, (n - 1.0) / (packed.trees[0].n_splits + 1))
+    cdef Buffer buffer = Buffer()
+    cdef int32_t* groups = <int32_t*>reserve(buffer, 4 * (2 * n + 1))
+    cdef int32_t* starts = groups + n
+    walk_rows(packed, X, Task(rows, n, 0, 1, NULL, 0), Output(groups, NULL, 0, 1, NULL, first, n))
+    memset(starts, 0, 4 * (n + 1))
+    for i in range(n):
+        groups[i] = <int32_t>(groups[i] * groups_per_leaf)
+        starts[groups[i] + 1] += 1
+    for i in range(n):
+        starts[i + 1] += starts[i]
+    for i in range(n):
+        rows[starts[groups[i]]] = first + i
+        starts[groups[i]] += 1
     return 0
 
 
@@ -65,42 +96,6 @@ cdef Py_ssize_t block_rows(
     if packed.leans_left:  # nodes are read in order, so it is the rows that must stay near
         n_bytes = RUN_BLOCK_BYTES
     return max(1, n_bytes // (row_bytes + 8 * width * (width > MAX_NARROW)))
-
-
-cdef void fill_slots(PackedTrees packed, Matrix X, Block* block) noexcept nogil:
-    block.has_unknowns = X.round_rows(packed, block.rows, block.size, block.values)
-    fill_bits(packed, block.values, block.size)
-
-
-cdef void group_by_first_tree(
-    PackedTrees packed, Matrix X, Block* block, int32_t* spare
-) noexcept nogil:
-    """Rows that end near each other in one tree tend to in the rest. Taken together, they share
-    cache lines, and lanes wait less for one another."""
-    cdef Py_ssize_t i, start = 0, size = block.size, n_leaves = packed.trees[0].n_splits + 1
-    cdef int32_t* groups = spare
-    cdef int32_t* rows = spare + size
-    cdef int32_t* starts = spare + 2 * size
-    cdef double groups_per_leaf = min(1.0, (size - 1.0) / n_leaves)
-    cdef Batch batch
-    memset(starts, 0, 4 * (size + 1))
-    fill_ranks(packed, 0, block.values, size)
-    while start < size:
-        batch.n_pairs = 0
-        add_pairs(packed, X, &batch, 0, start, block, NULL)
-        find_exits(packed, X, block, &batch)
-        for i in range(batch.n_pairs):
-            groups[start + i] = <int32_t>(packed.leaves[batch.exits[i]] * groups_per_leaf)
-            starts[groups[start + i] + 1] += 1
-        start += batch.n_pairs
-    for i in range(size):
-        starts[i + 1] += starts[i]
-    for i in range(size):
-        rows[starts[groups[i]]] = block.rows[i]
-        starts[groups[i]] += 1
-    X.clear_rows(packed, block.rows, size, block.values)
-    memcpy(block.rows, rows, 4 * size)
-    fill_slots(packed, X, block)
 
 
 cdef int route_block(
