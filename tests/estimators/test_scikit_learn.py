@@ -175,7 +175,9 @@ def test_calibration_and_boosting(name):
 
     def scores(model):
         calibrated = CalibratedClassifierCV(clone(model), cv=3)
-        boosted = ensemble.AdaBoostClassifier(model.set_params(max_depth=1), n_estimators=20)
+        boosted = ensemble.AdaBoostClassifier(
+            model.set_params(max_depth=1), n_estimators=20, random_state=0
+        )
         return [each.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) for each in (calibrated, boosted)]
 
     peer = theirs(name)(random_state=0, **({} if name in TREES else {"n_estimators": 10}))

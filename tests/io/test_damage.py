@@ -165,8 +165,8 @@ def test_each_kind_of_index_is_checked(loads, field, position, value, message):
 
 
 @pytest.mark.parametrize(("tree", "row"), [(0, 0), (1, 0), (1, -1), (2, -1)])
-def test_row_leaves_that_stay_in_the_file_are_checked(tree, row):
-    rows = np.random.default_rng(0).normal(size=(5000, 1))
+def test_row_leaves_that_stay_packed_are_checked(tree, row):
+    rows = np.random.default_rng(0).normal(size=(17_000, 1))
     model = gw.RandomForestRegressor(3, max_leaf_nodes=7, random_state=0).fit(rows, rows[:, 0])
     fitted_trees = list(model._fitted.ensemble.fitted_trees)
     loaded = pickle.loads(pickle.dumps(model))

@@ -12,7 +12,7 @@ from graftwood.codec.archive import Json, Reader, Writer, require, whole
 from graftwood.codec.validation import check_trees
 from graftwood.codec.values import decode_value, encode_value, same_value
 from graftwood.ensemble import Ensemble, FittedTree, Sampler
-from graftwood.ensemble.row_leaves import RowLeaves
+from graftwood.ensemble.row_leaves import MIN_PACKED_ROWS, RowLeaves
 from graftwood.tables import Schema
 from graftwood.tree import RULE, Tree
 
@@ -162,8 +162,9 @@ def _row_leaves(
     stored = reader.stored(entry, None, (sum(lengths),))
     _, codes, n_bits, literals = stored
     require(literals.dtype.kind == "u", "an array has the wrong type")
-    if 2 * len(codes) > reader.n_bytes and not len(literals):
-        # They are most of the file, so it is kept in memory and they stay where they are.
+    if min(lengths) >= MIN_PACKED_ROWS and not len(literals):  # they can stay as they are packed
+        if 2 * len(codes) < reader.n_bytes:  # a view would keep the whole file in memory
+            codes = codes.copy()
         spans = list(pairwise(accumulate(lengths, initial=0)))
         for span, n in zip(spans, n_leaves, strict=True):
             require(packing.are_below(codes, n_bits, *span, n), NO_SUCH_LEAF)
