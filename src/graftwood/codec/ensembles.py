@@ -1,5 +1,6 @@
 """A model's trees, with their arrays joined end to end, and the samplers that they share."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from graftwood import packing
-from graftwood.codec.archive import Json, Reader, Writer, require, whole
+from graftwood.codec.archive import Json, Reader, Stored, Writer, require, whole
 from graftwood.codec.validation import check_trees
 from graftwood.codec.values import decode_value, encode_value, same_value
 from graftwood.ensemble import Ensemble, FittedTree, Sampler
@@ -97,15 +98,11 @@ def decode_ensemble(
     def read(name: str, dtype: DTypeLike | None, lengths: list[int], *shape: int) -> NDArray:
         return reader.array(entry[name], dtype, (sum(lengths), *shape))
 
-    def each(name: str, lengths: list[int], *shape: int) -> list[NDArray]:
-        return _cut(read(name, np.float64, lengths, *shape), lengths)
-
     def some(name: str, present: list[int], lengths: list[int], *shape: int) -> list:
         if not any(present):
             return [None] * len(present)
-        parts = each(
-            name, [n if has else 0 for n, has in zip(lengths, present, strict=True)], *shape
-        )
+        lengths = [n if has else 0 for n, has in zip(lengths, present, strict=True)]
+        parts = _cut(read(name, np.float64, lengths, *shape), lengths)
         return [part if has else None for part, has in zip(parts, present, strict=True)]
 
     def by_tree(name: str) -> list[int]:
@@ -120,17 +117,22 @@ def decode_ensemble(
     for name in RULE_FIELDS:
         reader.array(entry[name], RULE[name], rules.shape, out=rules[name])
     check_trees(counts, is_split, sizes, rules, levels, schema.n_levels)
+    impurity, weights, values = _unpack_together(
+        reader.stored(entry["impurity"], np.float64, (sum(n_nodes),)),
+        reader.stored(entry["leaf_weights"], np.float64, (sum(n_leaves),)),
+        reader.stored(entry["leaf_values"], np.float64, (sum(n_leaves), n_outputs, width)),
+    )
     trees = map(
         Tree,
         [schema.n_features] * len(seeds),
         _cut(is_split.view(np.bool_), n_nodes),
-        each("impurity", n_nodes),
+        _cut(impurity, n_nodes),
         _cut(rules, n_rules),
         _cut(levels, n_levels),
         _cut(sizes, n_leaves),
-        each("leaf_weights", n_leaves),
+        _cut(weights, n_leaves),
         some("leaf_bounds", has_bounds, n_leaves, 2),
-        each("leaf_values", n_leaves, n_outputs, width),
+        _cut(values, n_leaves),
         some("split_values", has_values, n_splits, n_outputs, width),
         some("split_gains", by_tree("has_gains"), n_splits),
         strict=True,
@@ -150,6 +152,12 @@ def decode_ensemble(
     return Ensemble(
         list(map(FittedTree, trees, own_samplers, seeds.tolist(), leaves, own, strict=True))
     )
+
+
+def _unpack_together(*arrays: Stored) -> list[NDArray]:
+    """NumPy asks for huge pages for a large block, which saves most of the page faults."""
+    sizes = [math.prod(array.shape) for array in arrays]
+    return list(map(Stored.unpack, arrays, _cut(np.empty(sum(sizes)), sizes), strict=True))
 
 
 def _cut(array: NDArray, lengths: list[int]) -> list[NDArray]:
