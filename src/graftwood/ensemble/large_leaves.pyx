@@ -8,7 +8,9 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from graftwood.ensemble.neighbours cimport Entry, Neighbours, Tally, Visit, add, falls_short
+from graftwood.ensemble.neighbours cimport (
+    Entry, Neighbours, Tally, Visit, add, add_sorted, falls_short,
+)
 from graftwood.interrupts cimport Watch, poll
 from graftwood.memory cimport Buffer, reserve
 
@@ -139,7 +141,8 @@ cdef class LargeLeaves:
     ) noexcept nogil:
         """Tally the row's neighbours in some bins, which are listed in order and also marked."""
         cdef const Entry* entries = <const Entry*>self.entries.data
-        cdef Py_ssize_t tree, i, k, number, rank
+        cdef Py_ssize_t tree, i, k, number, rank, first, last = bins.shape[0] - 1
+        cdef const Py_ssize_t* starts
         cdef Visit visit
         for tree in range(leaves.shape[1]):
             if leaves[row, tree] < 0:
@@ -152,10 +155,11 @@ cdef class LargeLeaves:
                     if is_wanted[rank >> self.shift]:
                         add(tally, rank, visit.entries[i].weight / visit.span.total)
                 continue
+            starts, first = &self.starts[number, 0], bins[0]
             for k in range(bins.shape[0]):
-                if k == 0 or bins[k] != bins[k - 1]:
-                    for i in range(self.starts[number, bins[k]], self.starts[number, bins[k] + 1]):
-                        add(tally, entries[i].row, entries[i].weight)
+                if k == last or bins[k + 1] > bins[k] + 1:  # adjoining bins go together
+                    add_sorted(tally, entries + starts[first], entries + starts[bins[k] + 1])
+                    first = bins[min(k + 1, last)]
 
 
 cdef void find_bins(

@@ -51,10 +51,27 @@ cdef class Neighbours:
     ) except -1 nogil
 
 
+cdef inline void mark(Tally tally, Py_ssize_t word, uint64_t bits) noexcept nogil:
+    tally.marks[word] |= bits
+    tally.groups[word >> 6] |= <uint64_t>1 << (word & 63)
+
+
 cdef inline void add(Tally tally, Py_ssize_t key, double weight) noexcept nogil:
     tally.sums[key] += weight
-    tally.marks[key >> 6] |= <uint64_t>1 << (key & 63)
-    tally.groups[key >> 12] |= <uint64_t>1 << (key >> 6 & 63)
+    mark(tally, key >> 6, <uint64_t>1 << (key & 63))
+
+
+cdef inline void add_sorted(Tally tally, const Entry* entry, const Entry* stop) noexcept nogil:
+    """Their rows are keys. Each word of marks is written once, or its writes would queue up."""
+    cdef Py_ssize_t word
+    cdef uint64_t bits
+    while entry < stop:
+        word, bits = entry.row >> 6, 0
+        while entry < stop and entry.row >> 6 == word:
+            tally.sums[entry.row] += entry.weight
+            bits |= <uint64_t>1 << (entry.row & 63)
+            entry += 1
+        mark(tally, word, bits)
 
 
 cdef inline bint falls_short(double weight, double level, Py_ssize_t n_voters) noexcept nogil:
