@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import ensemble
+from sklearn import tree as sklearn_tree
 from sklearn.base import clone
 
 from graftwood import (
@@ -77,12 +79,64 @@ def test_the_far_rows_are_predicted_too(model, far):
     assert_allclose(found, np.square(far), rtol=0.25)  # a bootstrap may miss all three
 
 
+def error(model, table, truth):
+    return np.sqrt(np.mean((model.predict(table) - truth) ** 2))
+
+
 @pytest.mark.parametrize("n_far", [1, 5])
-def test_a_gradient_forest_cuts_off_a_huge_y_that_is_far_in_another_column(n_far):
-    table, target = X.copy(), y.copy()
+@pytest.mark.parametrize("confounding", [0, 0.5])
+def test_a_huge_y_that_is_far_in_another_column_harms_no_other_row(model, n_far, confounding):
+    table, new = (each + confounding * each[:, [2]] * [1, 0, 0] for each in (X, NEW))
+    target = wave(table) + NOISE
     table[:n_far, 1], target[:n_far] = 1e4, 1e8
-    forest = GradientForestRegressor(10, random_state=0).fit(table, target)
+    means = sklearn_tree.DecisionTreeRegressor(random_state=0).fit(table, target)
+    assert error(model.fit(table, target), new, wave(new)) < error(means, new, wave(new))
+
+
+def test_an_honest_gradient_forest_cuts_off_rows_that_are_far_in_another_column():
+    table, target = X.copy(), y.copy()
+    table[:30, 2], target[:30] = 1e4, 1e8
+    forest = GradientForestRegressor(10, honest="tree", random_state=0).fit(table, target)
     assert forest.score(NEW, NEW_Y) > 0.82
+    assert_allclose(forest.predict(NEW + np.array([0, 0, 1e4])), 1e8, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["gradient forest", "gradient tree"])
+@pytest.mark.parametrize("confounding", [0, 0.5])
+def test_a_long_tail_with_no_gap_does_not_spoil_lines(name, confounding):
+    table, new = (each + confounding * each[:, [2]] * [1, 0, 0] for each in (X, NEW))
+    table = with_x(table, np.geomspace(3, 1e4, 20))
+    lines = clone(MODELS[name]).set_params(degree=1).fit(table, table[:, 0] ** 2 + NOISE)
+    assert error(lines, new, new[:, 0] ** 2) < 1
+
+
+def test_a_long_tail_that_another_column_explains_stays_in_the_trend():
+    rng = np.random.default_rng(0)
+    table = rng.lognormal(sigma=1.2, size=(2000, 3))
+    table[:, 0] = 0.3 * table[:, 1] + rng.normal(size=2000)
+    target = 3 * table[:, 1] - table[:, 0] + rng.normal(size=2000)
+    forest = GradientForestRegressor(10, random_state=0).fit(table[:1500], target[:1500])
+    assert np.sqrt(np.mean((forest.predict(table[1500:], 1) + 1) ** 2)) < 0.3
+
+
+def test_a_long_tail_on_the_same_line_is_followed(model):
+    x, new_x = np.random.default_rng(5).lognormal(sigma=1.5, size=(2, 1000))
+    new_x = new_x.clip(max=x.max())
+    assert error(model.fit(with_x(X, x), 3 * x + NOISE), with_x(NEW, new_x), 3 * new_x) < 0.1
+
+
+def test_a_far_cluster_with_a_curve_of_its_own_is_learnt():
+    table, new = with_x(X, X[:200, 0] + 100), with_x(NEW, NEW[:, 0] + 100)
+    target, truth = (np.sin(each[:, 0]) + each[:, 1] for each in (table, new))
+    forest = GradientForestRegressor(20, random_state=0).fit(table, target + NOISE)
+    means = ensemble.RandomForestRegressor(20, random_state=0).fit(table, target + NOISE)
+    assert error(forest, new, truth) < error(means, new, truth)
+
+
+def test_many_rows_at_one_far_value_keep_the_slope_of_a_line():
+    table = with_x(X, [100] * 200)
+    forest = GradientForestRegressor(5, random_state=0).fit(table, 3 * table[:, 0])
+    assert_allclose(forest.predict(table, 1), 3)
 
 
 def test_far_rows_do_not_spoil_an_honest_forest():

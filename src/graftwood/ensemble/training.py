@@ -56,10 +56,14 @@ class Trainer(LeafFitter):
 
     grower: Grower
 
+    def grower_for(self, data: TrainingData) -> Grower:
+        """What grows a tree whose sample has the weights in `data`."""
+        return self.grower
+
     def train(self, seed: int, n_threads: int = 1) -> FittedTree:
         growing, filling = self.sampler.sample(seed)
         data = self._weighted(growing)
-        tree, rows = self.grower.grow(
+        tree, rows = self.grower_for(data).grow(
             data, seed, n_threads, self.sampler.weights, self.sampler.groups
         )
         if filling is not growing:

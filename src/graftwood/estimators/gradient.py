@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic
+from graftwood.criteria import Criteria, PartialLinear, PartialQuadratic, TrainingData
 from graftwood.ensemble import FittedTree, LeafFitter, Trainer
 from graftwood.estimators import checks
 from graftwood.estimators.docstrings import documented
@@ -20,11 +20,22 @@ from graftwood.estimators.trees import DecisionTreeRegressor
 from graftwood.growth import Grower, Settings
 from graftwood.leaves import BlendedPolynomial, LeafModel, Polynomial
 from graftwood.leaves.choosing import BEST_SPLIT_SMOOTHING, polynomial_column
-from graftwood.leaves.leverage import has_far_outliers
+from graftwood.leaves.leverage import in_other_wild_tails
 from graftwood.leaves.offsets import fit_offsets
 from graftwood.partitions import lazy_on_dask
 from graftwood.tables import Schema
 from graftwood.tree import Routes
+
+
+class _RankTrainer(Trainer):
+    """Draws thresholds by value where those drawn by rank would seldom cut off a wild tail."""
+
+    def grower_for(self, data: TrainingData) -> Grower:
+        grower, feature = self.grower, cast(Polynomial, self.leaf).feature
+        if not in_other_wild_tails(data.X, data.y, data.sample_weight, feature).any():
+            return grower
+        settings = replace(grower.settings, random_ranks=False)
+        return Grower(grower.table, grower.criterion, settings, grower.n_outputs)
 
 
 @parameters
@@ -99,12 +110,7 @@ class GradientRegressor(Regressor):
             offsets, _ = _fit_offsets(trainer, leaf.feature, trainer.grower.table.n_levels)
         trainer.leaf = leaf = replace(leaf, offsets=offsets)
         centred = data._replace(y=leaf.less_offsets(data))
-        trainer = replace(trainer, data=centred, leaf=replace(leaf, offsets=()))
-        grower, weights = trainer.grower, trainer.sampler.weights
-        # Thresholds drawn by rank would seldom cut such rows off. Honest splits may not see all y.
-        if not trainer.sampler.honest and has_far_outliers(data.X, data.y, weights, leaf.feature):
-            settings = replace(grower.settings, random_ranks=False)
-            trainer.grower = Grower(grower.table, grower.criterion, settings, grower.n_outputs)
+        trainer = _RankTrainer(replace(leaf, offsets=()), trainer.sampler, centred, trainer.grower)
         return super()._grow(trainer, seed, earlier)  # type: ignore[safe-super]
 
     def _finish(self, fitted: Fitted, leaf_fitter: LeafFitter) -> Fitted:

@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graftwood import additive
-from graftwood.additive import AdditiveFit, Curve, column_of
-from graftwood.leaves.leverage import Floats, is_near, weight_cap
+from graftwood.additive import AdditiveFit, Curve, column_of, weight_cap
+from graftwood.leaves.leverage import Floats, in_other_wild_tails, in_wild_tail, is_far_out, is_near
 
 MIN_ROWS = 50
 MAX_ROWS = 20_000  # evenly spaced; more would cost as much as the trees, and add little
 #: The other columns predict x if their cross-fitted R², times the number of rows, is above this.
 MIN_EVIDENCE = 10
+#: The curves follow a wild tail until y is this many interquartile ranges out.
+HUGE = 30
 #: y is a parabola in x if that leaves less than this share of its spread.
 EXACT = 1e-6
 
@@ -55,7 +57,13 @@ def fit_offsets(
     x = column_of(X, feature)
     if len(rows) < MIN_ROWS or X.shape[1] == 1 or not np.isfinite(x[rows]).all():
         return (), corrections
-    rows = rows[is_near(x[rows])]
+    # The curves are flat far out, so a huge y there would be spread over all the rows.
+    is_wild = np.any([in_wild_tail(x[rows], y) for y in Y[rows].T], axis=0)
+    is_huge = np.any([is_far_out(y, HUGE) for y in Y[rows].T], axis=0)
+    is_wild |= in_other_wild_tails(X, Y, weights, feature)[rows]
+    rows = rows[is_near(x[rows]) & ~(is_wild & is_huge)]
+    if not len(rows):
+        return (), corrections
     rows = rows[:: -(-len(rows) // MAX_ROWS)]
     X, Y, weights = X[rows], Y[rows], np.ones(len(rows)) if weights is None else weights[rows]
     weights = np.minimum(weights, weight_cap(weights))

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from graftwood.additive import weight_cap
 from graftwood.criteria import TrainingData
 from graftwood.leaves import least_squares
 from graftwood.leaves.base import BLOCK_PAIRS, Groups, LeafModel, ShownNode, Words
-from graftwood.leaves.leverage import Floats, weight_cap
+from graftwood.leaves.leverage import Floats, in_other_wild_tails
 from graftwood.leaves.offsets import Offset
 from graftwood.leaves.tree_filling import TreeFiller
 from graftwood.tree import Routes, Tree
@@ -181,10 +182,12 @@ class BlendedPolynomial(Polynomial):
         x, weights = self._x(data.X), data.sample_weight
         if tree.n_leaves > 1:  # a lone leaf is the plain weighted fit
             weights = np.minimum(weights, weight_cap(weights[rows]))
-        settings = tree, self.feature, self.degree, self.smoothing
+        Y = self.less_offsets(data)
+        is_wild = in_other_wild_tails(data.X, Y, weights, self.feature)
+        settings = tree, self.feature, self.degree, self.smoothing, is_wild
         outputs = [
             TreeFiller(*settings, x, y, weights, rows, sizes).values()[:, : self.width]
-            for y in np.ascontiguousarray(self.less_offsets(data).T)
+            for y in np.ascontiguousarray(Y.T)
         ]
         values = np.stack(outputs, axis=1)
         if self.trees_count_alike:

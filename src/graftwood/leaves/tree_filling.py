@@ -1,8 +1,11 @@
-"""Fill one tree with blended polynomials, so that rows far out in x spoil nothing for the others.
+"""Fill one tree with blended polynomials, so that far rows spoil nothing for the others.
 
-Such rows would set the slope of every node that holds one. So the tree is blended with them and
-without them. A node keeps the first fit only if that hardly changes its predictions for near values
-of x. If the fit that it keeps misses the far rows, it predicts their mean beyond the gap.
+Rows far out in x would set the slope of every node that holds one. So the tree is blended with them
+and without them. A node keeps the first fit only if that hardly changes its predictions for near
+values of x. If the fit that it keeps misses the far rows, it predicts their mean beyond the gap.
+
+A node cannot tell apart rows that are far in another column. If their y is extreme, they count
+only in the nodes that have no other rows.
 """
 
 from dataclasses import dataclass, replace
@@ -14,13 +17,17 @@ from numpy.typing import NDArray
 from graftwood.leaves import least_squares
 from graftwood.leaves.base import node_ranges
 from graftwood.leaves.blending import blend
-from graftwood.leaves.leverage import Floats, is_near
+from graftwood.leaves.leverage import Floats, Mask, in_wild_tail, is_near
 from graftwood.leaves.node_fits import NodeFits
 from graftwood.tree import Tree, topology
 
 ROUNDING = 1e-6  # as a share of the size of y
 MARGIN = 0.25  # new rows may lie this share of the near rows' range beyond them
 TOLERANCE = 3  # a difference of up to this many times the mean error is taken for noise
+MAX_HARM = 1.1  # the factor by which a tail with no gap may raise the other rows' mean error
+MIN_CLUSTER = 20  # far rows with so many values of x are blended by themselves
+#: A leaf that spans the gap knows little of the far side, so its weight is multiplied by this.
+STRADDLING = 0.03
 #: For the low side and then the high: the last x that the polynomial serves, and the value beyond.
 NO_FENCES = -np.inf, 0, np.inf, 0
 
@@ -33,6 +40,7 @@ class TreeFiller:
     feature: int
     degree: int
     smoothing: float
+    is_wild: Mask  # for each row of the table: it is in a wild tail of another column
     x: Floats
     y: Floats
     weights: Floats
@@ -41,15 +49,25 @@ class TreeFiller:
 
     def values(self) -> Floats:
         """What each node stores for this output; `BlendedPolynomial` describes it."""
+        is_apart = self.is_wild[self.rows]
+        if is_apart.all() or not is_apart.any():
+            return self._along_x()
+        starts, stops = node_ranges(self.tree.is_split, self.sizes)
+        n_others = np.r_[0, np.cumsum(~is_apart)]
+        has_others = (n_others[stops] > n_others[starts])[:, None]
+        return np.where(has_others, self._only(~is_apart)._along_x(), self._along_x())
+
+    def _along_x(self) -> Floats:
         with_far, x = self._blend(), self.x[self.rows]
-        if (near := is_near(x)).all():
+        if (near := is_near(x) & ~in_wild_tail(x, self.y[self.rows])).all():
             return with_far
         inner, margin = self._only(near), MARGIN * np.ptp(x[near])
-        least, most = x[near].min() - margin, x[near].max() + margin
-        without_far = inner._blend()
-        errors = self._predict(without_far, x[near], inner._leaves()) - self.y[inner.rows]
-        noise = max(TOLERANCE * np.abs(errors).mean(), ROUNDING * np.ptp(self.y[inner.rows]))
+        without_far, errors = inner._blend(), inner._errors
+        if is_near(x).all() and errors(with_far).mean() < MAX_HARM * errors(without_far).mean():
+            return with_far  # a tail that follows the same curve
+        noise = max(TOLERANCE * errors(without_far).mean(), ROUNDING * np.ptp(self.y[inner.rows]))
 
+        least, most = x[near].min() - margin, x[near].max() + margin
         low, high = _intervals(self.tree, self.feature)
         start, stop = np.maximum(low, least), np.minimum(high, most)
         changes = [
@@ -60,12 +78,18 @@ class TreeFiller:
         is_harmless = (np.max(changes, axis=0) <= noise) & ((low < least) | (high > most))
         values = np.where((is_only_far | is_harmless)[:, None], with_far, without_far)
 
-        for column, edge, is_beyond in (-4, least, x < least), (-2, most, x > most):
-            if is_beyond.any():
-                fence = edge / 2 + x[is_beyond][np.abs(x[is_beyond] / 2 - edge / 2).argmin()] / 2
-                means, misses = self._only(is_beyond)._means_and_misses(values, noise)
-                misses &= ~is_only_far
-                values[misses, column], values[misses, column + 1] = fence, means[misses]
+        sides = (-4, least, x < least, low < least), (-2, most, x > most, high > most)
+        for column, edge, is_beyond, reaches in sides:
+            if not is_beyond.any():
+                continue
+            outer = self._only(is_beyond)
+            if len(np.unique(x[is_beyond])) >= MIN_CLUSTER:
+                values[reaches & is_only_far] = outer._along_x()[reaches & is_only_far]
+            fence = edge / 2 + x[is_beyond][np.abs(x[is_beyond] / 2 - edge / 2).argmin()] / 2
+            means, misses = outer._means_and_misses(values, noise)
+            misses &= ~is_only_far
+            values[misses, column], values[misses, column + 1] = fence, means[misses]
+            values[reaches & ~is_only_far, self.degree + 3] *= STRADDLING
         return values
 
     def _blend(self) -> Floats:
@@ -79,7 +103,7 @@ class TreeFiller:
         blended = blend(fits).take([*range(self.degree + 1), *range(3, 8)], axis=1)
         return np.hstack([blended, np.broadcast_to(NO_FENCES, (len(blended), len(NO_FENCES)))])
 
-    def _only(self, is_kept: NDArray[np.bool_]) -> Self:
+    def _only(self, is_kept: Mask) -> Self:
         counts = np.bincount(self._leaves()[is_kept], minlength=self.tree.node_count)
         sizes = counts[self.tree.leaf_nodes].astype(np.int32)
         return replace(self, rows=self.rows[is_kept], sizes=sizes)
@@ -93,7 +117,10 @@ class TreeFiller:
         found = least_squares.mean_derivatives([values[:, None]], nodes[None], x, self.degree)
         return found[:, 0, 0]
 
-    def _means_and_misses(self, values: Floats, noise: float) -> tuple[Floats, NDArray[np.bool_]]:
+    def _errors(self, values: Floats) -> Floats:
+        return np.abs(self._predict(values, self.x[self.rows], self._leaves()) - self.y[self.rows])
+
+    def _means_and_misses(self, values: Floats, noise: float) -> tuple[Floats, Mask]:
         """Each node's mean y, and whether that is clearly closer to its first row than `values`.
 
         A node with no rows borrows its nearest ancestor's.
