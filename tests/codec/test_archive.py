@@ -1,7 +1,6 @@
 import io
 import json
 import zipfile
-import zlib
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from specimens import assert_same_bits
 
 from graftwood import packing
 from graftwood.codec.archive import Reader, Writer
-from graftwood.codec.checksum import crc32
 
 DTYPES = ["?", "u1", "u2", "u4", "i4", "i8", "f4", "f8", "U3", "S2", "M8[ns]", "m8[D]"]
 
@@ -66,12 +64,6 @@ def test_an_array_cannot_be_read_more_often_than_the_file_pays_for():
     reader.array(reader.header["array"])
     with pytest.raises(ValueError, match="out of bounds"):
         reader.array(reader.header["array"])
-
-
-def test_the_checksum_is_zlibs():
-    data = np.random.default_rng(0).bytes(40_000)
-    for n in 0, 1, *range(2390, 2420), *range(18_775, 18_800), 39_999:
-        assert crc32(memoryview(data)[1 : n + 1]) == zlib.crc32(data[1 : n + 1])
 
 
 @pytest.mark.parametrize("n_bits", range(1, 32))

@@ -246,6 +246,22 @@ def test_outputs_with_many_classes_are_summed_as_sparse_rows(criterion, paramete
     assert_optimal(model, criterion, X, y, weights)
 
 
+@pytest.mark.parametrize("scale", [1, 2.0**-660, 2.0**660])
+@pytest.mark.parametrize(
+    "parameters", [{}, {"min_weight_fraction_leaf": 0.1}, {"categorical_features": [0]}]
+)
+def test_estimating_gains_from_sparse_rows_changes_no_split(parameters, scale):
+    class Unestimated(GiniIndex):
+        pass
+
+    rng = np.random.default_rng(13)
+    X, y = make(rng, 300, 60)
+    X[:, 0], y = rng.integers(12, size=300), np.c_[y, rng.integers(40, size=300)]
+    data = X, y, scale * make_weights(rng, 300, 2)
+    estimated, plain = (tree(each, 60, **parameters).fit(*data) for each in ("gini", Unestimated()))
+    assert_same_splits(estimated, plain)
+
+
 @each_criterion
 @pytest.mark.parametrize(
     "parameters", [{}, {"splitter": "random"}, {"missing": "surrogate"}, {"min_samples_leaf": 7}]

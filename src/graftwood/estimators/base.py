@@ -40,7 +40,6 @@ class Model(
     """An estimator combines a task (`Classifier`, `Regressor`) and a size (one tree, a forest)."""
 
     _task: ClassVar[str]
-    _param_names: ClassVar[list[str]]
 
     # A splitter's groups must not reach the model unasked, under scikit-learn's metadata routing.
     __metadata_request__fit: ClassVar = {"groups": False}
@@ -108,13 +107,6 @@ class Model(
         if earlier is not None:
             earlier.check_compatible(classes, leaf, n_outputs)
         return settings, criterion, leaf
-
-    @classmethod
-    def _get_param_names(cls) -> list[str]:
-        """Boosting asks for these four times for each tree, and reading a signature is slow."""
-        if "_param_names" not in vars(cls):
-            cls._param_names = super()._get_param_names()
-        return cls._param_names.copy()
 
     def _for_table(self, schema: Schema) -> Self:
         """The estimator whose parameters the trees follow."""

@@ -1,3 +1,0 @@
-from collections.abc import Buffer
-
-def crc32(data: Buffer) -> int: ...
