@@ -4,7 +4,9 @@ import io
 import json
 import math
 import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -17,6 +19,8 @@ from graftwood import packing
 FORMAT, VERSION = "graftwood", 2
 HEADER, ARRAYS = "model.json", "arrays.bin"
 PLAIN_DTYPE = re.compile(r"[<|][biufcSUMm][1-9]\d{0,8}(\[\w+\])?")
+#: In a zip file. It ends with the lengths of the name and the extra field, which follow it.
+ENTRY_HEADER = struct.Struct("<26xHH")
 
 Json = Any
 
@@ -109,7 +113,7 @@ class Reader:
 
     def __init__(self, content: bytes) -> None:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            self.header = json.loads(_read(archive, HEADER))
+            self.header = json.loads(bytes(_read(archive, content, HEADER)))
             require(self.header["format"] == FORMAT, "its header is another program's")
             version = whole(self.header["version"], "the version", 1)
             if version > VERSION:
@@ -117,7 +121,7 @@ class Reader:
                     f"This model is in format {version}, and this release of graftwood reads "
                     f"formats up to {VERSION}. Please upgrade graftwood."
                 )
-            self._bytes = np.frombuffer(_read(archive, ARRAYS), np.uint8)
+            self._bytes = np.frombuffer(_read(archive, content, ARRAYS), np.uint8)
         self.n_bytes = self.n_unread = len(self._bytes)
 
     def array(
@@ -158,7 +162,15 @@ def _entry(name: str, size: int) -> zipfile.ZipInfo:
     return entry
 
 
-def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+def _read(archive: zipfile.ZipFile, content: bytes, name: str) -> memoryview:
+    """An entry where it lies, which saves a copy of nearly the whole file."""
     require(name in archive.namelist(), f"it has no {name}")
-    require(archive.getinfo(name).compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
-    return archive.read(name)
+    entry = archive.getinfo(name)
+    require(entry.compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
+    archive.open(entry).close()  # which checks the entry's own header
+    start = entry.header_offset + ENTRY_HEADER.size
+    start += sum(ENTRY_HEADER.unpack_from(content, entry.header_offset))
+    body = memoryview(content)[start : start + entry.compress_size][: entry.file_size]
+    is_intact = len(body) == entry.file_size and zlib.crc32(body) == entry.CRC
+    require(is_intact, f"{name} fails its CRC check")
+    return body

@@ -22,7 +22,8 @@ cdef class Presorter:
     cdef RankedMatrix table
     cdef Strategy strategy
     cdef FeaturePool pool
-    cdef Buffer stacks, moves, varying, scratch
+    cdef Key[::1] stacks
+    cdef Buffer moves, varying, scratch
 
     cdef SortedLists sort(self, const Sample* samples, SampleRange node) noexcept nogil
     cdef void divide(

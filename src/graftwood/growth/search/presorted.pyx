@@ -14,6 +14,8 @@ from graftwood.growth.search.strategy cimport keeps_list
 from graftwood.memory cimport reserve
 from graftwood.simd cimport Longs, Words, avx2_void, count_bits, longs, mix_1, shuffle, top_bits
 
+import numpy as np
+
 # For each set of the four keys in a vector, the order of halves that brings them to the front.
 cdef uint32_t[16][8] TO_FRONT = [
     sorted(range(8), key=lambda half: ~chosen >> half // 2 & 1)
@@ -25,9 +27,9 @@ cdef uint32_t[16][8] TO_FRONT = [
 cdef class Presorter:
     def __init__(self, RankedMatrix table, FeaturePool pool, Strategy strategy):
         self.table, self.pool, self.strategy = table, pool, strategy
-        self.stacks, self.moves, self.varying, self.scratch = Buffer(), Buffer(), Buffer(), Buffer()
+        self.moves, self.varying, self.scratch = Buffer(), Buffer(), Buffer()
         reserve(self.scratch, 2 * (strategy.list_room + 1) * sizeof(Key))
-        reserve(self.stacks, 2 * stack_size(self) * sizeof(Key))
+        self.stacks = np.empty(2 * stack_size(self) + 1, np.uint64)  # NumPy asks for huge pages
         reserve(self.moves, (1 << 16) * sizeof(int64_t))
         reserve(self.varying, table.n_features * sizeof(int32_t))
 
@@ -35,7 +37,7 @@ cdef class Presorter:
         """Make this node the root of a subtree."""
         cdef int32_t feature
         cdef Py_ssize_t n_rows = node.stop - node.start
-        cdef Key* keys = <Key*>self.stacks.data
+        cdef Key* keys = &self.stacks[0]
         cdef Key* spare = <Key*>self.scratch.data
         cdef uint32_t* codes = <uint32_t*>(spare + n_rows + 1)
         for feature in range(self.table.n_features):
