@@ -75,7 +75,7 @@ cdef class Strategy:
     cdef Py_ssize_t min_listed_rows, max_listed_rows    # of a node that has presorted lists
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
     cdef bint may_scan_lanes, scans_lanes, uses_surrogates
-    cdef Py_ssize_t max_unlisted_values   # a feature with so few is never presorted
+    cdef Py_ssize_t max_unlisted_values     # a feature with so few is never presorted
     # In a feature that varies. A category or a missing value counts as both none and very many.
     cdef Py_ssize_t fewest_values, most_values
     cdef Py_ssize_t n_packed            # two-valued features that are packed as bits, or 0
@@ -109,7 +109,7 @@ cdef inline uint32_t rarer_code(const Codes* codes) noexcept nogil:
 cdef inline Plan plan_scan(const Kernel* kernel, Strategy self, const Codes* codes) noexcept nogil:
     """How to search one numeric feature whose rows are not in order."""
     cdef Py_ssize_t n_rows = self.node.n_rows, width = stats_width(kernel, self.node)
-    cdef Py_ssize_t spread = codes.span.high - codes.span.low
+    cdef Py_ssize_t room, spread = codes.span.high - codes.span.low
     if codes.positions != NULL:
         return Plan(SPARSE, 0)
     if self.traits.reads_rows:
@@ -118,9 +118,8 @@ cdef inline Plan plan_scan(const Kernel* kernel, Strategy self, const Codes* cod
         return Plan(RARER_CODE, 0)
     if Kernel is Blocks:
         if not self.traits.has_bound or self.node.stats == NULL and self.loader.is_gini:
-            if spread * width > BLOCK_ROWS_PER_BIN * n_rows:
-                return Plan(SORTED, 0)
-            return Plan(SORTED if (spread + 1) * width > HISTOGRAM_DOUBLES else EXACT_HISTOGRAM, 0)
+            room = min(BLOCK_ROWS_PER_BIN * n_rows, HISTOGRAM_DOUBLES - width)
+            return Plan(EXACT_HISTOGRAM if spread * width <= room else SORTED, 0)
     cdef Py_ssize_t n_bins = max(2, min(MAX_BINS, HISTOGRAM_DOUBLES // (N_COPIES * width)))
     if spread < n_bins and (spread - 1) * width <= KERNEL_ROWS_PER_BIN * n_rows:
         return Plan(EXACT_HISTOGRAM, 0)

@@ -47,8 +47,8 @@ def forced(**thresholds):
 @cython.final
 cdef class Strategy:
     def __init__(self, RankedMatrix table, NodeLoader loader, settings):
-        self.node, self.traits, self.thresholds = &loader.node, loader.traits, THRESHOLDS.copy()
-        self.loader = loader
+        self.loader, self.node, self.traits = loader, &loader.node, loader.traits
+        self.thresholds = THRESHOLDS.copy()
         self.max_sorted_rows, self.uses_surrogates = THRESHOLDS["sorted"], settings.surrogates
         is_exhaustive = not (table.is_sparse or settings.random_splits or settings.splitter)
         if avx2 and is_exhaustive:

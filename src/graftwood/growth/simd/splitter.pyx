@@ -1,8 +1,8 @@
 """Search several features of a node at once, each in one lane of an AVX2 vector.
 
-A feature with few values is summed into bins. Any other has a presorted list, or is sorted
-here. Categories and missing values are left untried. For a criterion that cannot be scanned in
-lanes, this only sorts.
+A feature with few values is summed into bins. Any other has a presorted list, or is sorted here.
+Categories and missing values are left untried. For a criterion that cannot be scanned in lanes,
+this only sorts.
 """
 
 cimport cython
@@ -169,7 +169,7 @@ cdef inline avx2_int share_out(const Kernel* kernel, SimdSplitter self, Key* lis
         search_packed(kernel, self, fine, n_fine)
     if n_coarse:
         search_bins(kernel, self, coarse, n_coarse)
-    return poll(&self.work.watch, node.n_rows * n_regular)
+    return poll(&self.work.watch, node.n_rows * n_fine)
 
 
 cdef inline bint admit(
@@ -256,15 +256,15 @@ cdef inline avx2_int search_bins(
     cells.stride, cells.is_far = self.table.columns[0].code_stride, is_far(self.table, node.n_rows)
     four.n_vectors = vectors_per_bin(kernel, node, counts_rows)
     for first in range(0, n_places, 4):
-        n_lanes, four.n_bins = min(n_places - first, 4), 0
+        n_lanes = cells.n_lanes = min(n_places - first, 4)
+        four.n_bins = 0
         for lane in range(4):
             features[lane] = self.pool.candidates[places[first + min(lane, n_lanes - 1)]]
             column = &self.table.columns[features[lane]]
             cells.lanes[lane] = <const uint8_t*>column.codes
             four.n_bins = max(four.n_bins, column.missing_code)
-        size = four.n_bins * four.n_vectors * sizeof(Reals)
-        four.bins = <Reals*>reserve(self.bins, 2 * size)
-        cells.n_lanes = n_lanes
+        size = four.n_bins * four.n_vectors
+        four.bins = <Reals*>reserve(self.bins, 2 * size * sizeof(Reals))
         fill_bins(kernel, node, &cells, four, counts_rows)
         number_scans(places + first, n_lanes, scans)
         if Kernel is Blocks:
@@ -277,6 +277,7 @@ cdef inline avx2_int search_bins(
         self.any_varies |= vary != 0
         for lane in range(n_lanes):
             note_constant(self.pool, features[lane], self.here, ~vary >> lane & 1)
+        poll(&self.work.watch, n_lanes * node.n_rows + size)
     if Kernel is not Blocks:
         offer_best_lane(&bests, &self.work.best)
     return 0
