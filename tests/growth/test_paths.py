@@ -60,6 +60,7 @@ CASES = [
     Case(Path.SIMD_SORTED, BLOCKS, 60, (FINE,) * 9, SHALLOW | NO_LANES),
     Case(Path.SIMD_SCAN, LANES, 60, (FINE,) * 9, SHALLOW),
     Case(Path.SIMD_SCAN, LANES, 200, (FINE,) * 5 + (3,), {"min_samples_leaf": 7}),
+    Case(Path.SIMD_SCAN, LANES, 200, (FINE, 1, FINE), {}),  # a constant has no list
     Case(Path.SIMD_BINS, LANES, 400, (2, 5, 9, 20, 3, 30), {}),
     Case(Path.SIMD_BINS, LANES, 400, (2, 5, 9), {"min_samples_leaf": 30}),
     Case(Path.PAIR, LANES, 120, (FINE, FINE), {}),
@@ -86,7 +87,7 @@ def check(papers, method, case, **thresholds):
         X = (rng.random(X.shape) < [0.03, 0.1, 0.97]) * 1.0
     if case.path == Path.PACKED_BITS:
         X = (rng.random(X.shape) < 0.1) * 1.0
-    y = np.sin(5 * X / X.max(axis=0)).sum(axis=1) + rng.normal(size=len(X))
+    y = np.sin(5 * X / X.max(axis=0).clip(1)).sum(axis=1) + rng.normal(size=len(X))
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
     weights = rng.integers(1, 5, len(X)) * 1.0
     cls = DecisionTreeClassifier if n_classes else DecisionTreeRegressor

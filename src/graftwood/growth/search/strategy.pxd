@@ -76,7 +76,7 @@ cdef class Strategy:
     cdef Py_ssize_t list_room           # the most that `max_listed_rows` can be
     cdef bint may_scan_lanes, scans_lanes, uses_surrogates
     cdef Py_ssize_t max_unlisted_values     # a feature with so few is never presorted
-    # In a feature that varies. A category or a missing value counts as both none and very many.
+    # In any feature. A category or a missing value counts as both none and very many.
     cdef Py_ssize_t fewest_values, most_values
     cdef Py_ssize_t n_packed            # two-valued features that are packed as bits, or 0
     cdef bint has_only_bits

@@ -79,11 +79,10 @@ cdef class Strategy:
             column = &table.columns[j]
             n_binary += is_binary(column)
             n_constant += column.missing_code + column.has_missing == 1
+            self.fewest_values = min(self.fewest_values, column.missing_code)
             self.most_values = max(self.most_values, column.missing_code)
             if column.has_missing or column.is_categorical:
                 self.fewest_values, self.most_values = 0, table.n_rows
-            elif column.missing_code > 1:
-                self.fewest_values = min(self.fewest_values, column.missing_code)
         n_tried = <double>n_binary * settings.max_features / table.n_features
         is_deep = settings.max_depth >= MIN_PACKED_DEPTH
         if is_deep and n_tried >= THRESHOLDS["packed"] * ((n_binary + 63) // 64 + 1):
