@@ -6,7 +6,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
 from graftwood.criteria.base cimport Traits
-from graftwood.growth.data.ranked_matrix cimport Codes, Column
+from graftwood.growth.data.ranked_matrix cimport Codes, Column, RankedMatrix, is_far
 from graftwood.growth.data.sorting cimport avx2
 from graftwood.growth.scoring.bins cimport N_COPIES
 from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, stats_width
@@ -195,10 +195,14 @@ cdef inline bint bound_does_better(Strategy self) noexcept nogil:
     return self.traits.has_bound and self.node.n_rows > SIMD_ROWS_PER_CLASS * n_classes
 
 
-cdef inline Py_ssize_t most_lane_values(Strategy self, bint has_lists) noexcept nogil:
+cdef inline Py_ssize_t most_lane_values(
+    Strategy self, RankedMatrix table, bint has_lists
+) noexcept nogil:
     """A feature with more values is quicker to search by its rows than by bins in lanes."""
     if has_lists:
         return self.max_unlisted_values
+    if is_far(table, self.node.n_rows):  # so codes are best read once, and kept for the partition
+        return 0
     cdef Py_ssize_t budget = min(LANE_VECTORS_PER_ROW * self.node.n_rows, MAX_LANE_VECTORS)
     return <Py_ssize_t>(<float>budget / <float>(self.node.width + BIN_OVERHEAD))
 

@@ -9,13 +9,12 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from graftwood.growth.data.ranked_matrix cimport LOOK_AHEAD_ROWS
 from graftwood.growth.scoring.kernels cimport Blocks, Kernel, Squares, stats_width
 from graftwood.growth.scoring.node cimport Node
 from graftwood.growth.scoring.row_table cimport MAX_NARROW_WIDTH
 from graftwood.growth.simd.lanes cimport Binned
 from graftwood.simd cimport (
-    Reals, add_fours, add_pair, avx2_apart, avx2_inlined, avx2_void, copy_fours, prefetch,
+    Reals, add_fours, add_pair, avx2_apart, avx2_inlined, avx2_void, copy_fours,
 )
 
 cdef enum:
@@ -28,7 +27,6 @@ cdef struct Cells:
     const uint8_t* lanes[4]
     Py_ssize_t n_lanes
     size_t stride
-    bint is_far
 
 
 cdef inline Py_ssize_t vectors_per_bin(
@@ -44,43 +42,32 @@ cdef inline avx2_void fill_bins(
     cdef Py_ssize_t i, size = four.n_bins * four.n_vectors
     cdef Reals* copy = four.bins + size * (node.n_rows > ROWS_PER_COPIED_VECTOR * size)
     memset(four.bins, 0, (copy + size - four.bins) * sizeof(Reals))
-    if counts_rows or cells.is_far:
-        add_any_rows(kernel, node, cells, four.bins, copy, counts_rows)
-    else:
-        add_near_rows(kernel, node, cells, four.bins, copy)
+    add_node(kernel, node, cells, four.bins, copy, counts_rows)
     for i in range(copy - four.bins):
         four.bins[i] += copy[i]
 
 
-# The loop is built for each common case, and apart from its callers, so that it has the registers.
-
-cdef inline avx2_apart add_any_rows(
+cdef inline avx2_apart add_node(
     const Kernel* kernel, const Node* node, const Cells* cells, Reals* bins, Reals* copy,
     bint counts_rows,
 ) noexcept nogil:
-    add_rows(
-        kernel, node[0], cells[0], cells.n_lanes, stats_width(kernel, node), bins, copy,
-        counts_rows, cells.is_far,
-    )
-
-
-cdef inline avx2_apart add_near_rows(
-    const Kernel* kernel, const Node* node, const Cells* cells, Reals* bins, Reals* copy
-) noexcept nogil:
+    """The loop is built for each common case, and apart from its callers, to have the registers."""
     cdef Py_ssize_t width = stats_width(kernel, node)
-    if Kernel is Blocks and width == 4:
-        add_rows(kernel, node[0], cells[0], cells.n_lanes, 4, bins, copy, False, False)
+    if Kernel is not Blocks and counts_rows:
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, width, bins, copy, True)
+    elif Kernel is Blocks and width == 4:
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, 4, bins, copy, False)
     elif Kernel is Blocks and width == 8:
-        add_rows(kernel, node[0], cells[0], cells.n_lanes, 8, bins, copy, False, False)
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, 8, bins, copy, False)
     elif cells.n_lanes == 4:
-        add_rows(kernel, node[0], cells[0], 4, width, bins, copy, False, False)
+        add_rows(kernel, node[0], cells[0], 4, width, bins, copy, False)
     else:
-        add_rows(kernel, node[0], cells[0], cells.n_lanes, width, bins, copy, False, False)
+        add_rows(kernel, node[0], cells[0], cells.n_lanes, width, bins, copy, False)
 
 
 cdef inline avx2_inlined add_rows(
     const Kernel* kernel, Node node, Cells cells, Py_ssize_t n_lanes, Py_ssize_t width, Reals* bins,
-    Reals* copy, bint counts_rows, bint looks_ahead,
+    Reals* copy, bint counts_rows,
 ) noexcept nogil:
     node.width = width
     cdef Py_ssize_t i, lane, at
@@ -90,10 +77,6 @@ cdef inline avx2_inlined add_rows(
     cdef double weight
     cdef double stats[MAX_NARROW_WIDTH]
     for i in range(node.n_rows):
-        if looks_ahead:
-            offset = node.samples[min(i + LOOK_AHEAD_ROWS, node.n_rows - 1)].row * cells.stride
-            for lane in range(4):
-                prefetch(cells.lanes[lane] + offset)
         offset, weight = node.samples[i].row * cells.stride, node.samples[i].weight
         own ^= other
         sums = <double*>own

@@ -9,7 +9,7 @@ cimport cython
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from graftwood.growth.data.ranked_matrix cimport Column, code_at, is_far
+from graftwood.growth.data.ranked_matrix cimport Column, code_at
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport code_of
 from graftwood.growth.scoring.best_split cimport IN_A_BATCH, Cut, offer, scan_number, start_scan
@@ -143,7 +143,7 @@ cdef inline avx2_int share_out(const Kernel* kernel, SimdSplitter self, Key* lis
     cdef int32_t* coarse = regular + n_candidates
     cdef int32_t* fine = coarse + n_candidates
     cdef Py_ssize_t n_regular = 0, n_coarse = 0, n_fine = 0
-    cdef uint32_t most_values = most_lane_values(self.work.strategy, lists != NULL)
+    cdef uint32_t most_values = most_lane_values(self.work.strategy, self.table, lists != NULL)
     cdef bint are_all_fine = has_only_finer(self.work.strategy, most_values)
     self.pool.n_untried = 0
     if are_all_fine:  # so none will be left untried, and that list can serve
@@ -253,7 +253,7 @@ cdef inline avx2_int search_bins(
     cdef LaneBests bests
     count(self.work.strategy, SIMD_BINS)
     start_lanes(&bests, node)
-    cells.stride, cells.is_far = self.table.columns[0].code_stride, is_far(self.table, node.n_rows)
+    cells.stride = self.table.columns[0].code_stride
     four.n_vectors = vectors_per_bin(kernel, node, counts_rows)
     for first in range(0, n_places, 4):
         n_lanes = cells.n_lanes = min(n_places - first, 4)
