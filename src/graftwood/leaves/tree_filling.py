@@ -59,13 +59,15 @@ class TreeFiller:
 
     def _along_x(self) -> Floats:
         with_far, x = self._blend(), self.x[self.rows]
-        if (near := is_near(x) & ~in_wild_tail(x, self.y[self.rows])).all():
+        before_gaps = is_near(x)
+        if (near := before_gaps & ~in_wild_tail(x, self.y[self.rows])).all():
             return with_far
         inner, margin = self._only(near), MARGIN * np.ptp(x[near])
-        without_far, errors = inner._blend(), inner._errors
-        if is_near(x).all() and errors(with_far).mean() < MAX_HARM * errors(without_far).mean():
+        without_far = inner._blend()
+        error = inner._errors(without_far).mean()
+        if before_gaps.all() and inner._errors(with_far).mean() < MAX_HARM * error:
             return with_far  # a tail that follows the same curve
-        noise = max(TOLERANCE * errors(without_far).mean(), ROUNDING * np.ptp(self.y[inner.rows]))
+        noise = max(TOLERANCE * error, ROUNDING * np.ptp(self.y[inner.rows]))
 
         least, most = x[near].min() - margin, x[near].max() + margin
         low, high = _intervals(self.tree, self.feature)

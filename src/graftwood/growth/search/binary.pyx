@@ -20,7 +20,7 @@ from graftwood.growth.search.features cimport leave_untried, note_constant
 from graftwood.growth.search.strategy cimport PACKED_BITS, count, is_binary
 from graftwood.growth.search.workspace cimport begin_scan, evaluate, needs_counts
 from graftwood.memory cimport reserve
-from graftwood.simd cimport cloned_void, inlined_int, lowest_bit
+from graftwood.simd cimport cloned_void, inlined_void, lowest_bit
 
 import numpy as np
 
@@ -134,12 +134,13 @@ cdef inline void sum_rows(
                 hits[n_hits], n_hits = Hits(bits, 64 * word << 32 | i), n_hits + (bits != 0)
                 in_any, in_all = in_any | bits, in_all & bits
             if n_hits >= ROWS_AT_A_TIME:
-                n_hits = add_hits(kernel, self, &node, n_hits, counts_rows)
+                add_hits(kernel, self, &node, n_hits, counts_rows)
+                n_hits = 0
         self.wanted[word] = in_any & ~in_all
     add_hits(kernel, self, &node, n_hits, counts_rows)
 
 
-cdef inline inlined_int add_hits(
+cdef inline inlined_void add_hits(
     const Kernel* kernel, BinarySearch self, const Node* node, Py_ssize_t n_hits, bint counts_rows
 ) noexcept nogil:
     cdef Hits* hits = <Hits*>self.hits.data
@@ -157,7 +158,6 @@ cdef inline inlined_int add_hits(
                 counts[slot] += 1
             hits[n_left], n_left = Hits(bits, origin), n_left + (bits != 0)
         n_hits = n_left
-    return 0
 
 
 cdef inline int try_bits(const Kernel* kernel, BinarySearch self, SampleRange here) except -1 nogil:

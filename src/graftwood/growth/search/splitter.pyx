@@ -23,7 +23,7 @@ from graftwood.growth.search.missing cimport recode_missing_first, reorder_missi
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
     CHOSEN_THRESHOLDS, PRESORTED, SIMD_SORTED, choose_bits, count, draws_in_lanes, has_bits,
-    keeps_list, sorts_in_lanes,
+    is_symmetric, keeps_list, sorts_in_lanes,
 )
 from graftwood.growth.search.thresholds cimport Draw, bin_by_thresholds, draw_split, last_code_below
 from graftwood.growth.search.workspace cimport begin_scan, start_search
@@ -146,12 +146,11 @@ cdef int try_each(NodeSplitter self, SampleRange here, Key* lists) except -1 nog
 
 cdef inline double unbeatable_gain(NodeSplitter self) noexcept nogil:
     """Ties go to the earlier scan, so a split with pure sides ends the search. So does any split
-    of two rows, unless a proxy could tell it from its mirror image."""
+    of two rows, if the score is symmetric."""
     cdef const Node* node = &self.loader.node
     if node.method != BLOCKS:
         return node.cost - node.tolerance
-    cdef bint is_symmetric = self.loader.traits.has_bound or not self.loader.traits.has_proxy
-    return -INFINITY if node.n_rows == 2 and is_symmetric else INFINITY
+    return -INFINITY if node.n_rows == 2 and is_symmetric(self.work.strategy) else INFINITY
 
 
 cdef inline const Key* sorted_rows(NodeSplitter self, int32_t feature, Key* lists) noexcept nogil:

@@ -190,6 +190,11 @@ cdef inline bint can_scan_rows(Strategy self) noexcept nogil:
     )
 
 
+cdef inline bint is_symmetric(Strategy self) noexcept nogil:
+    """Whether a split surely scores as its mirror image does. A proxy could tell them apart."""
+    return self.traits.has_bound or not self.traits.has_proxy
+
+
 cdef inline bint bound_does_better(Strategy self) noexcept nogil:
     cdef Py_ssize_t n_classes = self.node.width if self.node.method == GINI else 2
     return self.traits.has_bound and self.node.n_rows > SIMD_ROWS_PER_CLASS * n_classes

@@ -20,13 +20,13 @@ from graftwood.growth.search.features cimport leave_untried, note_constant
 from graftwood.growth.search.presorted cimport list_of
 from graftwood.growth.search.strategy cimport (
     PAIR, SIMD_BINS, SIMD_SCAN, can_be_sorted, can_scan_rows, choose_sorted_in_lanes,
-    count, has_only_finer, most_lane_values, pays_to_sort_lanes,
+    count, has_only_finer, is_symmetric, most_lane_values, pays_to_sort_lanes,
 )
 from graftwood.growth.search.workspace cimport needs_counts
 from graftwood.growth.simd.bins cimport Cells, fill_bins, vectors_per_bin
 from graftwood.growth.simd.candidates cimport add_lanes
 from graftwood.growth.simd.lanes cimport (
-    POSITION_BITS, Binned, Lanes, Listed, Packed, SortedLanes, read_lanes,
+    Binned, Lanes, Listed, Packed, SortedLanes, code_in, position_in, read_lanes,
 )
 from graftwood.growth.simd.scan cimport (
     LaneBests, offer_best_lane, scan_bins, scan_rows, start_lanes,
@@ -76,9 +76,9 @@ cdef avx2_void take_lane(SimdSplitter self, Key* out) noexcept nogil:
     if lane == 0:
         read(self, self.places + self.n_taken, self.n_to_sort - self.n_taken, &lanes)
         sort_lanes(&lanes, self.work.node.n_rows)
-    cdef const uint32_t* keys = <uint32_t*>self.codes.data + lane
+    cdef Packed eight = Packed(<uint32_t*>self.codes.data)
     for i in range(self.work.node.n_rows):
-        out[i] = <Key>(keys[8 * i] >> POSITION_BITS) << 32 | keys[8 * i] & (1 << POSITION_BITS) - 1
+        out[i] = <Key>code_in(eight, i, lane) << 32 | position_in(eight, i, lane)
     self.n_taken += 1
 
 
@@ -101,8 +101,8 @@ cdef inline int part_pair(SimdSplitter self, const Node* node) except -1 nogil:
     cdef uint32_t a, b
     cdef Py_ssize_t place
     if node.method == BLOCKS:
-        if self.work.loader.traits.has_proxy and not self.work.loader.traits.has_bound:
-            return 0    # a proxy could tell a split from its mirror image
+        if not is_symmetric(self.work.strategy):
+            return 0
     elif 64 * min(node.samples[0].weight, node.samples[1].weight) < node.weight:
         return 0        # rounding could set two equal gains apart, as it would on other paths
     for place in range(self.pool.n_candidates):
