@@ -61,6 +61,6 @@ cdef inline bint update(BestSplit* best, double score, Cut cut) noexcept nogil:
     return True
 
 
-cdef inline bint offer(BestSplit* best, double score, Cut cut) noexcept nogil:
+cdef inline bint try_update(BestSplit* best, double score, Cut cut) noexcept nogil:
     """`update`, for any candidate."""
     return score >= best.score - best.tolerance and update(best, score, cut)

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from graftwood.criteria.base cimport Block, Summary, Traits, summary_of
 from graftwood.criteria.blocks cimport has_raised, this_thread
 from graftwood.growth.data.sorting cimport avx2, code_of, position_of
-from graftwood.growth.scoring.best_split cimport offer
+from graftwood.growth.scoring.best_split cimport try_update
 from graftwood.growth.scoring.bins cimport sum_bins, sum_equal
 from graftwood.growth.scoring.constraints cimport is_monotonic
 from graftwood.growth.scoring.kernels cimport Blocks, add_row, take_from_total
@@ -275,7 +275,7 @@ cdef cloned_int keep_best(BlockScorer self, Py_ssize_t size, double top) except 
     best.tolerance = tolerance if traits.has_proxy else max(tolerance, self.node.tolerance)
     cdef double earlier_gain = best.gain
     cdef Py_ssize_t found = earliest(self, size, max(top, best.score) - best.tolerance)
-    if found == size or not offer(best, self.scores[found], self.cuts[found]):
+    if found == size or not try_update(best, self.scores[found], self.cuts[found]):
         return 0
     if not traits.has_proxy:
         best.gain += self.node.cost

@@ -5,7 +5,7 @@ from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.string cimport memset
 
 from graftwood.growth.data.samples cimport Sample
-from graftwood.growth.scoring.best_split cimport BestSplit, Cut, offer
+from graftwood.growth.scoring.best_split cimport BestSplit, Cut, try_update
 from graftwood.growth.scoring.kernels cimport Gini, Kernel, Squares, TwoClasses
 from graftwood.growth.scoring.node cimport Node
 from graftwood.growth.simd.bins cimport vectors_per_bin
@@ -39,7 +39,7 @@ cdef inline avx2_void update_lanes(
     bests.min_gains = higher(gains + bests.tolerance, bests.min_gains)
 
 
-cdef inline avx2_void offer_best_lane(const LaneBests* bests, BestSplit* best) noexcept nogil:
+cdef inline avx2_void merge_lanes(const LaneBests* bests, BestSplit* best) noexcept nogil:
     """Of the lanes that tie for the best gain, the earliest cut wins."""
     cdef const double* min_gains = <const double*>&bests.min_gains
     cdef double gain = max(max(min_gains[0], min_gains[1]), max(min_gains[2], min_gains[3]))
@@ -48,7 +48,7 @@ cdef inline avx2_void offer_best_lane(const LaneBests* bests, BestSplit* best) n
     (<Longs*>cuts)[0] = bests.cuts | above(all_reals(gain), bests.min_gains)
     cdef uint64_t cut = min(min(cuts[0], cuts[1]), min(cuts[2], cuts[3]))
     if cut != UINT64_MAX:
-        offer(best, gain, Cut(cut & 0xFFFFFFFFU, cut >> 32))
+        try_update(best, gain, Cut(cut & 0xFFFFFFFFU, cut >> 32))
 
 
 cdef inline avx2_void scan_rows(

@@ -12,7 +12,9 @@ from libc.string cimport memset
 from graftwood.growth.data.ranked_matrix cimport Column, code_at
 from graftwood.growth.data.samples cimport Sample
 from graftwood.growth.data.sorting cimport code_of
-from graftwood.growth.scoring.best_split cimport IN_A_BATCH, Cut, offer, scan_number, start_scan
+from graftwood.growth.scoring.best_split cimport (
+    IN_A_BATCH, Cut, scan_number, start_scan, try_update,
+)
 from graftwood.growth.scoring.block_scorer cimport add_candidate
 from graftwood.growth.scoring.kernels cimport Blocks, Gini, Kernel, Squares, TwoClasses
 from graftwood.growth.scoring.node cimport BLOCKS, GINI, SQUARES, TWO_CLASSES, Node
@@ -29,7 +31,7 @@ from graftwood.growth.simd.lanes cimport (
     Binned, Lanes, Listed, Packed, SortedLanes, code_in, position_in, read_lanes,
 )
 from graftwood.growth.simd.scan cimport (
-    LaneBests, offer_best_lane, scan_bins, scan_rows, start_lanes,
+    LaneBests, merge_lanes, scan_bins, scan_rows, start_lanes,
 )
 from graftwood.growth.simd.sort cimport sort_lanes
 from graftwood.interrupts cimport poll
@@ -118,7 +120,7 @@ cdef inline int part_pair(SimdSplitter self, const Node* node) except -1 nogil:
             start_scan(&self.work.best, scan_number(place, IN_A_BATCH))
             if node.method == BLOCKS:
                 return add_candidate(self.work.blocks, node.stats + (b < a) * node.width, min(a, b))
-            offer(&self.work.best, node.cost, Cut(min(a, b), self.work.best.scan))
+            try_update(&self.work.best, node.cost, Cut(min(a, b), self.work.best.scan))
             break
     return 0
 
@@ -202,7 +204,7 @@ cdef inline avx2_int search_listed(
             four.keys[lane] = list_of(lists, n_rows, self.pool.candidates[place])
         scan_sorted(kernel, self, &four, places + first, n_admitted - first, &bests)
     if Kernel is not Blocks:
-        offer_best_lane(&bests, &self.work.best)
+        merge_lanes(&bests, &self.work.best)
     return 0
 
 
@@ -234,7 +236,7 @@ cdef inline avx2_int search_packed(
         if Kernel is not Blocks and top_bits(above(bests.min_gains, all_reals(node.cost))):
             break
     if Kernel is not Blocks:
-        offer_best_lane(&bests, &self.work.best)
+        merge_lanes(&bests, &self.work.best)
     return 0
 
 
@@ -279,7 +281,7 @@ cdef inline avx2_int search_bins(
             note_constant(self.pool, features[lane], self.here, ~vary >> lane & 1)
         poll(&self.work.watch, n_lanes * node.n_rows + size)
     if Kernel is not Blocks:
-        offer_best_lane(&bests, &self.work.best)
+        merge_lanes(&bests, &self.work.best)
     return 0
 
 
